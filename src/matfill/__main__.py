@@ -1,0 +1,3 @@
+from matfill.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arguments and terminal output. Heavy imports wait until a command runs, so that `--help` is instant."""

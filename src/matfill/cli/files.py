@@ -1,0 +1,103 @@
+"""The files that commands read and write."""
+
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from matfill.cli.options import ROLES, SPELLING
+from matfill.data.columns import typed_ids
+from matfill.data.fill import filled_columns, put_known
+from matfill.data.pairs import Pairs
+from matfill.data.read import Reading, naming, read_file, read_sheet
+from matfill.data.write import Output, filled_output, replacing, write, write_text
+from matfill.errors import InputError, count
+from matfill.model.model import Model
+from matfill.solvers.variational import Variational
+
+
+def check_destinations(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
+    """Refuse, before any work, a file that cannot be written or whose writing would lose another."""
+    taken = [path for path in inputs if path]
+    for path in filter(None, outputs):
+        if any(
+            path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other))
+            for other in taken
+        ):
+            raise InputError(f"{path} is also an input or another output of this command; choose another name")
+        folder = path.resolve().parent
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(
+                f"cannot write {path}: the folder {folder} " + ("is read-only" if folder.is_dir() else "does not exist")
+            )
+        taken.append(path)
+
+
+def read_input(path: Path, options: dict[str, Any]) -> tuple[Reading, str]:
+    """Takes its options out of `options`. Returns the reading and an account of it."""
+    reading = read_file(path, **{name: options.pop(name) for name in (*ROLES, *SPELLING) if name in options})
+    (height, width), entries = reading.observations.shape, len(reading.observations)
+    size = f"{count(entries, 'entry', 'entries')} of a {height:,} x {width:,} matrix ({entries / height / width:.1%})"
+    return reading, f"Read {path.name}: {reading.description}.\n{size}."
+
+
+def feature_tables(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes the feature files out of `options`, and reads them."""
+    tables = {}
+    for name in "row_features", "col_features":
+        if path := options.pop(name, None):
+            with naming(path):
+                tables[name] = read_sheet(path, header=True)
+    return tables
+
+
+def fit_options(options: dict[str, Any], columns: pd.Index) -> dict[str, Any]:
+    """The fitting flags as keywords of `complete`."""
+    keywords = {**feature_tables(options), **{name: value for name, value in options.items() if value is not None}}
+    for name in "bounds", "transform":
+        settings = keywords.pop(name)
+        if list(settings) == [None]:
+            keywords[name] = settings[None]
+        elif settings:
+            shared = dict.fromkeys(columns, settings.pop(None)) if None in settings else {}
+            keywords[name] = shared | dict(
+                zip(typed_ids(pd.Index(list(settings)), columns), settings.values(), strict=True)
+            )
+    if keywords.pop("quick"):
+        keywords["solver"] = Variational.quick()
+    return keywords
+
+
+def filled_table(reading: Reading, model: Model) -> Output:
+    """The input, with estimates in its holes."""
+    table, observations = reading.table, reading.observations
+    if table is not None:
+        return filled_output(table, filled_columns(table, model.predict, observations.ids))
+    matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
+    return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
+
+
+def predictions(pairs: Pairs, model: Model, level: float) -> Output:
+    columns = [*(labels.array for labels in pairs.labels), *model.predict_with_interval(*pairs.labels, level=level)]
+    return Output(pd.DataFrame(dict(enumerate(columns))).set_axis([*pairs.names, "prediction", "low", "high"], axis=1))
+
+
+def as_json(result: Any) -> str:
+    return json.dumps(dataclasses.asdict(result), indent=2)
+
+
+def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model, Path] | None = None) -> None:
+    """Write a table (to standard output if it has no path) and a model. If one fails, neither file changes."""
+    with ExitStack() as stack:
+        if table and table[1]:
+            write(table[0], stack.enter_context(replacing(table[1])), table[1])
+        if model:
+            model[0].save(model[1])
+    if table and not table[1]:
+        write_text(table[0], sys.stdout, ".csv")

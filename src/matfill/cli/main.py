@@ -1,0 +1,46 @@
+"""The `matfill` command."""
+
+import re
+import warnings
+from typing import Any
+
+import click
+
+from matfill import __version__
+from matfill.cli.completion import complete, demo, evaluate, predict
+from matfill.cli.terminal import say
+from matfill.errors import InputError, MatfillWarning
+
+
+def _as_flags(message: object) -> str:
+    """A library message, with its `option=` and `option=value` spelt as flags."""
+    return re.sub(r"`(\w+)=(\w*)`", lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(), str(message))
+
+
+class _Commands(click.Group):
+    """Turns what is the user's to fix into a message without a traceback."""
+
+    def invoke(self, context: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", MatfillWarning)
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_as_flags(message)}")
+            try:
+                return super().invoke(context)
+            except InputError as error:
+                raise click.ClickException(_as_flags(error)) from None
+            except BrokenPipeError:
+                raise  # click exits quietly
+            except OSError as error:
+                raise click.ClickException(f"{error.filename or 'a file'}: {error.strerror or error}") from None
+            except MemoryError as error:
+                raise click.ClickException(f"out of memory. {error}") from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[complete, predict, evaluate, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Fill in the missing entries of a matrix. Try: matfill demo"""

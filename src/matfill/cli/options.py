@@ -1,0 +1,115 @@
+"""Options that several commands share. They mean what the library's keywords of the same name mean."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _bounds(text: str) -> tuple[float | None, float | None] | str | None:
+    if text.lower() in ("none", "auto"):
+        return None if text.lower() == "none" else "auto"
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.replace(",", ":").split(":"))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not LOW:HIGH, none or auto") from None
+    return low, high
+
+
+def _per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
+    """Reads SETTING and COLUMN=SETTING into a dict, in which None stands for every column."""
+
+    def read(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+        return {column or None: convert(setting) for column, _, setting in (text.rpartition("=") for text in given)}
+
+    return read
+
+
+SPELLING = "header", "missing", "separator", "decimal", "sheet"
+ROLES = "layout", "row", "col", "value", "weights", "ignore"
+
+spelling = _together(
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the first line names the columns. If not, they are 1, 2, 3, ...",
+    ),
+    click.option(
+        "--missing", multiple=True, metavar="MARK", help="Another mark for a missing value, such as 99. Repeatable."
+    ),
+    click.option(
+        "--separator",
+        metavar="TEXT",
+        callback=lambda _, __, text: "\t" if text in ("tab", r"\t") else text,
+        help="What separates cells, or 'tab'.",
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--sheet", metavar="NAME", help="The worksheet to read."),
+)
+ids = _together(
+    click.option(
+        "--row",
+        metavar="COLUMN",
+        callback=lambda _, __, name: False if name == "none" else name,
+        help="The column of row ids, or 'none'.",
+    ),
+    click.option("--col", metavar="COLUMN", help="The column of column ids, in a long table."),
+)
+reading = _together(
+    click.option("--layout", type=click.Choice(["long", "wide"]), help="One entry a line, or one row a line."),
+    ids,
+    click.option("--value", metavar="COLUMN", help="The column of values, in a long table."),
+    click.option("--weights", metavar="COLUMN", help="The column of weights, in a long table."),
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out of the fit. Repeatable."),
+    spelling,
+)
+features = _together(
+    click.option("--row-features", type=INPUT, help="A table with a column of row ids and any features."),
+    click.option("--col-features", type=INPUT, help="The same for columns."),
+)
+fitting = _together(
+    features,
+    click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
+    click.option("--max-rank", type=int, help="The most components to learn."),
+    click.option("--offsets/--no-offsets", default=None, help="Give each row and column an offset. [default: yes]"),
+    click.option("--scale/--no-scale", default=None, help="Put each line in its own units. [default: the data decide]"),
+    click.option(
+        "--bounds",
+        multiple=True,
+        metavar="[COLUMN=]LOW:HIGH",
+        callback=_per_column(_bounds),
+        help="Limits on the values, or 'none'. Repeatable.",
+    ),
+    click.option(
+        "--transform",
+        multiple=True,
+        metavar="[COLUMN=]log|logit",
+        callback=_per_column(str),
+        help="Fit on this scale. Repeatable.",
+    ),
+    click.option("--quick", is_flag=True, help="A rough fit in about a tenth of the time."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same result."),
+    click.option("--threads", type=int, help="[default: all cores]"),
+)
+level = click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    show_default=True,
+    help="Of the intervals.",
+)

@@ -1,0 +1,1 @@
+"""Observations, ids, and tables in and out."""

@@ -1,0 +1,93 @@
+"""Observations from arrays, sparse matrices and data frames."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data.layout import Long, arrange, from_dense
+from matfill.data.observations import Observations
+from matfill.data.sheet import from_frame, is_frame
+from matfill.errors import InputError, show, some, warn
+
+
+def is_sparse(data: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # not imported: then `data` cannot be one
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def stored_entries(matrix: Any) -> tuple[Array, Array, Array]:
+    """Every stored entry of a sparse matrix, with zeros and repeats."""
+    if matrix.ndim != 2:
+        raise InputError(f"a matrix has two dimensions, but this one has shape {matrix.shape}")
+    if matrix.format == "dia":  # its conversions drop stored zeros
+        cols = np.broadcast_to(np.arange(matrix.data.shape[1]), matrix.data.shape)
+        rows = cols - matrix.offsets[:, None]
+        inside = (rows >= 0) & (rows < matrix.shape[0]) & (cols < matrix.shape[1])
+        return rows[inside], cols[inside], matrix.data[inside]
+    entries = matrix.tocoo()
+    return entries.row, entries.col, entries.data
+
+
+def as_dense(data: Any) -> Array:
+    """A two-dimensional array with NaN, or None, in its holes."""
+    try:
+        matrix = np.asarray(data)
+    except ValueError:
+        raise InputError("the rows of the matrix differ in length") from None
+    if matrix.ndim != 2:
+        found = f"has shape {matrix.shape}" if matrix.ndim else f"is a {type(data).__name__}"
+        raise InputError(
+            f"expected a two-dimensional array, a sparse matrix, a frame or Observations, but this {found}"
+        )
+    return np.where(np.ma.getmask(data), np.nan, matrix) if np.ma.is_masked(data) else matrix
+
+
+def from_matrix(data: Any, weights: Any) -> Observations:
+    if is_sparse(data):
+        rows, cols, values = stored_entries(data)
+        if is_sparse(weights) or np.shape(weights) == data.shape:
+            weights = np.asarray((weights.tocsr() if is_sparse(weights) else np.asarray(weights))[rows, cols]).ravel()
+        return Observations.from_positions(rows, cols, values, data.shape, weights)
+    matrix = as_dense(data)
+    return from_dense(matrix, weights, (pd.RangeIndex(len(matrix)), pd.RangeIndex(matrix.shape[1])))
+
+
+def as_observations(
+    data: Any,
+    *,
+    layout: str | None = None,
+    row: Any = None,
+    col: Any = None,
+    value: Any = None,
+    weights: Any = None,
+    ignore: Sequence[Any] = (),
+) -> Observations:
+    """Whatever a public call was given as its data."""
+    if isinstance(data, (str, os.PathLike)):
+        raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
+    if not is_frame(data):
+        if any(option is not None for option in (layout, row, col, value)) or ignore:
+            raise InputError("`layout=`, `row=`, `col=`, `value=` and `ignore=` apply to data frames only")
+        if isinstance(data, Observations):
+            return data if weights is None else data.with_weights(weights)
+        return from_matrix(data, weights)
+
+    named = weights if isinstance(weights, str) else None
+    table = arrange(from_frame(data), layout=layout, row=row, col=col, value=value, weights=named, ignore=ignore)
+    if not isinstance(table, Long):
+        text = [column.name for column in table.passed if column.name not in ignore]
+        if text:
+            warn(f"left out for holding no numbers: {some(text)}. To use such columns, pass them as `row_features=`")
+        return table.observations(weights)
+    if layout is None and col is None and value is None:
+        names = [show(column.name) for column in (table.row, table.col, table.value)]
+        raise InputError(
+            f"this frame looks long, with one entry a line. Pass row={names[0]}, col={names[1]}, value={names[2]}; "
+            "or layout='wide' if each line really is a row of the matrix"
+        )
+    return table.observations(None if named else weights)

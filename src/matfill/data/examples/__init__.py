@@ -1,0 +1,5 @@
+"""Bundled data. Each folder holds its licence and credit."""
+
+from pathlib import Path
+
+BENCHPRESS = Path(__file__).parent / "llm-benchpress"

@@ -1,0 +1,108 @@
+"""Row and column ids: from labels to positions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.errors import InputError, show, some
+
+_KINDS = {
+    "string": "text",
+    "integer": "numbers",
+    "floating": "numbers",
+    "mixed-integer-float": "numbers",
+    "datetime64": "dates",
+    "datetime": "dates",
+    "date": "dates",
+    "boolean": "booleans",
+    "bytes": "bytes",
+    "period": "periods",
+}
+
+
+def as_index(labels: Any) -> pd.Index:
+    """Any one-dimensional collection of labels, or a single label, as a flat index."""
+    if isinstance(labels, pd.MultiIndex):
+        return labels.to_flat_index()
+    if not isinstance(labels, (np.ndarray, list, range, pd.Series, pd.Index)):
+        if hasattr(labels, "__arrow_c_stream__") or hasattr(labels, "__arrow_c_array__"):
+            labels = labels.to_pandas()
+        else:
+            labels = list(labels) if pd.api.types.is_list_like(labels) else [labels]
+    if isinstance(labels, np.ndarray) and labels.ndim != 1:
+        if labels.ndim:
+            raise InputError(f"ids must be one-dimensional, but these have shape {labels.shape}")
+        labels = labels.reshape(1)
+    index = pd.Index(labels, tupleize_cols=False, copy=False)
+    if isinstance(index, pd.CategoricalIndex):
+        return index
+    return index.infer_objects(copy=False) if index.dtype == object else index
+
+
+def plain(ids: pd.Index) -> pd.Index:
+    """Distinct ids in the simplest type that holds them, whatever container they came in."""
+    if isinstance(ids, pd.RangeIndex):
+        return ids
+    if isinstance(ids.dtype, pd.api.extensions.ExtensionDtype):
+        ids = pd.Index(ids.tolist(), tupleize_cols=False, name=ids.name)
+    return ids.astype(np.int64) if ids.dtype.kind in "iu" and ids.dtype != np.uint64 else ids
+
+
+def kind(ids: pd.Index) -> str:
+    values = ids.categories if isinstance(ids, pd.CategoricalIndex) else ids
+    return _KINDS.get(values.inferred_type, "mixed")
+
+
+def order(ids: pd.Index) -> Array:
+    """The permutation that sorts ids, also where their types cannot be compared."""
+    try:
+        return np.asarray(ids.argsort())
+    except TypeError:
+        return np.argsort([f"{type(label).__name__} {label!r}" for label in ids])
+
+
+def factorize(labels: Any, what: str) -> tuple[Array, pd.Index]:
+    """Each label's position among the distinct labels, and those labels, sorted."""
+    index = as_index(labels)
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind == "i" and len(index):
+        values = index.to_numpy()
+        if values.min() >= 0 and values.max() < max(len(values), 2**16):  # a lookup table beats hashing
+            present = np.zeros(int(values.max()) + 1, bool)
+            present[values] = True
+            codes = values.astype(np.int32) if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[values]
+            return codes, pd.Index(np.flatnonzero(present))
+    codes, distinct = index.factorize()
+    if (codes < 0).any():
+        raise InputError(f"the {what} id of entry {int(codes.argmin())} is missing")
+    distinct = plain(as_index(distinct))
+    sorter = order(distinct)
+    return np.argsort(sorter).astype(np.int32)[codes], distinct[sorter]
+
+
+def distinct(labels: Any, what: str) -> pd.Index:
+    """The labels along one edge of a table, each of which must name one line."""
+    ids = as_index(labels)
+    if ids.hasnans:
+        raise InputError(f"{what} {int(ids.isna().argmax())} has no id")
+    if not ids.is_unique:
+        raise InputError(f"more than one {what} has the id {some(ids[ids.duplicated()].unique())}")
+    return plain(ids)
+
+
+def locate(ids: pd.Index, labels: Any, what: str) -> Array:
+    """Each label's position in `ids`, or -1. Labels of another type are a mistake rather than new ids."""
+    index = as_index(labels)
+    if kind(ids) == "dates" and kind(index) == "dates" and ids.dtype != index.dtype:
+        ids, index = pd.to_datetime(ids), pd.to_datetime(index)
+    elif len(index) and len(ids) and kind(ids) != "mixed" and kind(ids) != kind(index) and not index.hasnans:
+        stranger = next(label for label in index if kind(as_index([label])) != kind(ids))
+        raise InputError(
+            f"the {what} ids are {kind(ids)}, such as {show(ids[0])}, but {show(stranger)} is not; "
+            "convert one to the other's type"
+        )
+    found = np.asarray(ids.get_indexer(index))
+    if index.hasnans:
+        raise InputError(f"the {what} id at position {int(index.isna().argmax())} is missing")
+    return found

@@ -1,0 +1,287 @@
+"""Long or wide: which of a sheet's columns hold ids, and which hold values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.columns import Column, typed_ids
+from matfill.data.observations import Observations
+from matfill.data.sheet import Sheet
+from matfill.errors import InputError, count, show, some, warn
+
+_ID_NAME = re.compile(
+    r"(?i:|unnamed: 0|id|index|key|name|row|col|column|user|item|movie|(.*[_ .]|user|item|movie)id)|.*[a-z]I[dD]"
+)
+_VALUE_NAME = re.compile(r"(?i)values?|ratings?|scores?")
+_TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
+
+
+@dataclass(frozen=True)
+class Long:
+    """One entry a line."""
+
+    sheet: Sheet
+    row: Column
+    col: Column
+    value: Column
+    weights: Column | None
+
+    def observations(self, weights: Any = None) -> Observations:
+        (rows, row_ids), (cols, col_ids) = self.row.factorize(), self.col.factorize()
+        weights = self.weights.numbers() if self.weights else weights
+        names = (self.row.name, self.col.name, self.value.name) if self.sheet.header else (None, None, None)
+        return Observations.from_codes(rows, cols, self.value.numbers(), weights, (row_ids, col_ids), names)
+
+    def describe(self) -> str:
+        used = [self.row, self.col, self.value, *filter(None, [self.weights])]
+        roles = zip(("rows", "columns", "values", "weights"), used, strict=False)
+        unused = some(column.name for column in self.sheet.without(used))
+        text = ", ".join(f"{role} from {show(column.name)}" for role, column in roles)
+        return f"long: {text}" + f"; not used: {unused}" * bool(unused)
+
+
+@dataclass(frozen=True)
+class Wide:
+    """One row of the matrix a line. Columns that are neither `row` nor in `values` pass through."""
+
+    sheet: Sheet
+    row: Column | None
+    values: list[Column]
+
+    def ids(self, like: tuple[pd.Index, pd.Index] | tuple[None, None] = (None, None)) -> tuple[pd.Index, pd.Index]:
+        sheet = self.sheet
+        rows = (
+            self.row.labels(like[0]) if self.row else pd.RangeIndex(len(sheet)) if sheet.index is None else sheet.index
+        )
+        cols = ids.as_index([column.name for column in self.values] if sheet.header else range(len(self.values)))
+        return rows, typed_ids(cols, like[1]) if sheet.header and sheet.from_text else cols
+
+    def matrix(self) -> Array:
+        return np.array([column.numbers() for column in self.values]).T
+
+    def observations(self, weights: Any = None) -> Observations:
+        rows, cols = self.ids()
+        edges = ids.distinct(rows, "row"), ids.distinct(cols, "column")
+        return from_dense(self.matrix(), weights, edges, self.row.name if self.row else rows.name)
+
+    @property
+    def passed(self) -> list[Column]:
+        return self.sheet.without([*self.values, *filter(None, [self.row])])
+
+    def describe(self) -> str:
+        rows = f"row ids from {show(self.row.name)}" if self.row else "rows by position or index"
+        passed = some(column.name for column in self.passed)
+        return f"wide: {rows}, {count(len(self.values), 'column')} of values" + f"; passed through: {passed}" * bool(
+            passed
+        )
+
+
+def from_dense(matrix: Array, weights: Any, edges: tuple[pd.Index, pd.Index], row_name: Any = None) -> Observations:
+    """`weights` has the matrix's shape, or one number for each known cell, row by row."""
+    rows, cols = np.nonzero(~pd.isna(matrix))
+    if np.shape(weights) == matrix.shape:
+        weights = np.asarray(weights)[rows, cols]
+    return Observations.from_codes(rows, cols, matrix[rows, cols], weights, edges, (row_name, None, None))
+
+
+def blank_records(columns: Sequence[Column]) -> Array:
+    blank = np.ones(len(columns[0].cells), bool)
+    for column in columns:
+        if not blank.any():
+            break
+        blank &= pc.equal(pc.utf8_trim_whitespace(column.text), "").fill_null(True).to_numpy(zero_copy_only=False)
+    return blank
+
+
+def without_blank_records(sheet: Sheet) -> Sheet:
+    if not sheet.from_text or not len(sheet) or not (blank := blank_records(sheet.columns)).any():
+        return sheet
+    kept, place = np.flatnonzero(~blank), sheet.columns[0].place
+    columns = [
+        replace(column, cells=column.cells.iloc[kept], place=lambda at: place(int(kept[at])))
+        for column in sheet.columns
+    ]
+    return replace(sheet, columns=columns)
+
+
+def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
+    return isinstance(column.name, str) and bool(pattern.fullmatch(column.name))
+
+
+def _could_be_ids(column: Column) -> bool:
+    return column.is_whole or not column.is_numeric or bool(column.parsed[1].any()) or _is_named(column, _ID_NAME)
+
+
+def _has_holes(column: Column) -> bool:
+    holes = np.isnan(column.parsed[0])
+    return bool(holes.any() and not holes.all())
+
+
+def _is_timestamp(column: Column) -> bool:
+    return _is_named(column, _TIME_NAME) or (column.is_whole and column.parsed[0].min() > 1e8)
+
+
+def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | None:
+    """The id columns and the candidates for the value column, if the table can be long."""
+    if (
+        len(columns) > 3
+        and _is_named(columns[0], _ID_NAME)
+        and columns[0].cells.is_unique
+        and len(columns[0].cells) > 1
+    ) and (not columns[0].name or str(columns[0].name).startswith("Unnamed")):
+        columns = columns[1:]  # a saved line number
+    named = [column for column in columns if _is_named(column, _VALUE_NAME)]
+    if len(named) == 1 and any(column is named[0] for column in columns[:2]):
+        columns = [*(column for column in columns if column is not named[0] and not _is_timestamp(column)), *named]
+    if (
+        len(columns) < 3
+        or not all(map(_could_be_ids, columns[:2]))
+        or (any(each.cells.hasnans for each in columns[:2]) and not _is_named(columns[2], _VALUE_NAME))
+    ):
+        return None
+    numeric = [column for column in columns[2:] if column.is_numeric and not np.isnan(column.parsed[0]).all()]
+    if len(numeric) > 1:
+        numeric = [column for column in numeric if not _is_timestamp(column)] or numeric
+    labelled = _is_named(columns[1], _ID_NAME) or not columns[1].is_numeric
+    if len(numeric) > 1 and len(named) == 1 and labelled:
+        numeric = named
+    pairs = pd.DataFrame({at: columns[at].cells.array[:100_000] for at in (0, 1)})
+    if not numeric or (columns[0].cells.iloc[:100_000].is_unique and not (labelled and len(numeric) == 1)):
+        return None
+    if not labelled and not named and pairs.duplicated().mean() > 0.5:  # measurements on a coarse scale
+        return None
+    return columns[0], columns[1], numeric
+
+
+def _row_ids(sheet: Sheet, columns: list[Column]) -> Column | None:
+    """The first column, if it names the rows."""
+    first = columns[0]
+    if sheet.index is not None or first.cells.hasnans:
+        return None
+    if not first.is_numeric or first.parsed[1].any():
+        return first if first.cells.is_unique or _is_named(first, _ID_NAME) else None
+    if not first.cells.is_unique or not (first.is_whole or _is_named(first, _ID_NAME)) or len(columns) == 1:
+        return None
+    if _is_named(first, _ID_NAME) or (
+        first.cells.dtype.kind not in "biuf" and pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py()
+    ):
+        return first
+    if not sheet.from_text or len(sheet) < 3:
+        return None
+    steps = np.diff(first.parsed[0])
+    if sheet.header:
+        return first if not str(first.name).isdecimal() and (len(sheet) >= 10 or (steps > 0).all()) else None
+    if (steps == 1).all():
+        raise InputError(
+            "the first column counts up, so it could be ids or values; say which with `row=1` or `row=none`"
+        )
+    return None
+
+
+def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any]) -> Wide:
+    """`row` is a name, None to look for the id column, or False for none."""
+    full = without_blank_records(sheet)
+    columns = full.without([full.find(name, "ignore") for name in ignore])
+    if not columns or not len(full):
+        raise InputError("there are no entries: the table is empty")
+    labels = None if row is False else _row_ids(full, columns) if row is None else full.find(row, "row")
+    if labels is None and full is not sheet:  # without ids, a line of empty cells is a row to fill
+        full, columns = sheet, sheet.without([sheet.find(name, "ignore") for name in ignore])
+    values = [column for column in columns if column is not labels and column.is_numeric]
+    if not values:
+        others = [column for column in columns if column is not labels]
+        if others:
+            others[-1].numbers()
+        raise InputError("there are no entries: no column holds numbers")
+    return Wide(full, labels, values)
+
+
+def arrange(
+    sheet: Sheet,
+    *,
+    layout: str | None = None,
+    row: Any = None,
+    col: Any = None,
+    value: Any = None,
+    weights: Any = None,
+    ignore: Sequence[Any] = (),
+) -> Long | Wide:
+    """The sheet's layout. What is not given is inferred, unless it is ambiguous."""
+    if layout not in (None, "long", "wide"):
+        raise InputError(f"`layout=` is 'long' or 'wide', not {layout!r}")
+    needs_long = [name for name, given in (("col", col), ("value", value), ("weights", weights)) if given is not None]
+    if layout == "wide" and needs_long:
+        raise InputError(f"`{needs_long[0]}=` names a column of a long table, but the layout is wide")
+    if layout == "wide" or (layout is None and not needs_long and row is not None):
+        return _wide(sheet, row, ignore)
+
+    full = without_blank_records(sheet)
+    if not len(full):
+        raise InputError("there are no entries: the table is empty")
+    given = {"row": row, "col": col, "value": value, "weights": weights}
+    found = {role: full.find(name, role) for role, name in given.items() if name is not None}
+    free = full.without([*found.values(), *(full.find(name, "ignore") for name in ignore)])
+    if layout is None and not needs_long:
+        roles = _long_roles(free) if full.index is None or _is_line_numbers(full.index) else None
+        if roles is None:
+            return _wide(sheet, None, ignore)
+        first, second, numeric = roles
+        if (
+            len(numeric) > 1
+            and first.is_numeric
+            and second.is_numeric
+            and len(numeric) > 4
+            and any(map(_has_holes, numeric))
+        ):
+            return _wide(sheet, None, ignore)
+        plain = (
+            first.is_numeric
+            and second.is_numeric
+            and not _is_named(first, _ID_NAME)
+            and not _is_named(numeric[0], _VALUE_NAME)
+        )
+        if len(numeric) > 1 or (plain and _has_holes(numeric[0])):
+            raise InputError(
+                f"the table could be long, with ids in {show(first.name)} and {show(second.name)}, or wide. "
+                f"Name its column of values with `value=` ({some(column.name for column in numeric)}), or set `layout=wide`"
+            )
+        return Long(full, first, second, numeric[0], None)
+
+    for role in "row", "col", "value":
+        if role not in found:
+            choices = (
+                free
+                if role != "value" or len(free) == 1
+                else [each for each in free if each.is_numeric and not _is_timestamp(each)]
+            )
+            if not choices or (role == "value" and len(choices) > 1):
+                raise InputError(
+                    f"say which column `{role}=` is, out of {some((each.name for each in full.columns), 12)}"
+                )
+            found[role] = choices[0]
+            free = [column for column in free if column is not choices[0]]
+    if len(set(map(id, found.values()))) < len(found):
+        raise InputError("`row=`, `col=`, `value=` and `weights=` must name different columns")
+    return Long(full, found["row"], found["col"], found["value"], found.get("weights"))
+
+
+def _is_line_numbers(index: pd.Index) -> bool:
+    """Whether an index is what filtering or shuffling leaves of the default one."""
+    return index.name is None and index.dtype.kind == "i"
+
+
+def report_lookalikes(observations: Observations) -> None:
+    """Warn of ids that differ only in letter case or spacing. They stay distinct."""
+    for labels, side in zip(observations.ids, ("row", "column"), strict=True):
+        if ids.kind(labels) == "text":
+            alike = labels[labels.str.lower().str.replace(" ", "").duplicated(keep=False)]
+            if len(alike):
+                listed = some(sorted(alike, key=lambda label: label.lower().replace(" ", "")), 4)
+                warn(f"{count(len(alike), side + ' id')} differ only in case or spacing, and are kept apart: {listed}")

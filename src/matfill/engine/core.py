@@ -1,0 +1,52 @@
+"""The engine: a matrix's entries, and `map`, the one way to reach them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.blocks import Block, build_blocks
+from matfill.engine.operations import aligned
+from matfill.engine.workers import Workers
+
+R = TypeVar("R")
+
+
+class Engine:
+    """Side 0 holds the entries by row and side 1 by column. Results come in block order on any thread count."""
+
+    def __init__(self, blocks: tuple[list[Block], list[Block]], workers: Workers) -> None:
+        self._blocks = blocks
+        self.workers = workers
+        self.counts = tuple(np.concatenate([block.counts for block in side]) for side in blocks)
+        self.shape = len(self.counts[0]), len(self.counts[1])
+        self.size = int(self.counts[0].sum())
+
+    @classmethod
+    def build(
+        cls, rows: Array, cols: Array, values: Array, weights: Array | None, shape: tuple[int, int], workers: Workers
+    ) -> "Engine":
+        return cls(build_blocks(rows, cols, values, weights, shape, workers), workers)
+
+    def transposed(self) -> "Engine":
+        return Engine(self._blocks[::-1], self.workers)
+
+    def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
+        """`operation(block, *args)` for each block of a side."""
+        return self.workers.map(lambda block: operation(block, *args), self._blocks[side])
+
+    def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
+        """`map` for an operation that returns an array over the block's rows, or a tuple of them."""
+        results = self.map(side, operation, *args)
+        return tuple(map(_join, zip(*results, strict=True))) if isinstance(results[0], tuple) else _join(results)
+
+    def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
+        """Replace each block of a side by `operation(block, *args)`."""
+        self._blocks[side][:] = self.map(side, operation, *args)
+
+
+def _join(parts: Any) -> Array:
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts, out=aligned((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype))

@@ -1,0 +1,123 @@
+"""Pure functions of one block and some tables. An engine maps them over its blocks."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine import kernels
+from matfill.engine.blocks import Block
+from matfill.engine.simd import LANES, padded
+
+_MOMENT_BYTES = 2**18  # rows' moments are solved while they are still in the second-level cache
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def table(array: Array, dtype: Any = None) -> Array:
+    """A copy in the form that kernels read by vector."""
+    out = aligned((len(array), padded(array.shape[1])), dtype or array.dtype)
+    out[:, : array.shape[1]] = array
+    return out
+
+
+@dataclass(frozen=True)
+class Partners:
+    """The other side, as the regressors of a row solve. See `kernels.row_moments`."""
+
+    mean: Array  # a `table`; the last of its `size` coordinates is added to every prediction
+    size: int
+    weight: Array
+    spread: Array  # a `table`
+    place: Array
+    sign: Array
+
+
+def solve_rows(
+    block: Block, partners: Partners, precision: Array, prior_mean: Array, prior_precision: Array, pairs: Array
+) -> tuple[Array, Array, Array]:
+    """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
+    dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
+    width, packed = partners.mean.shape[1], d * (d + 1) // 2
+    shapes = (kernels.CHUNK, width), (kernels.CHUNK,), (width, width), (partners.spread.shape[1],)
+    gathering = [aligned(shape, dtype) for shape in shapes]
+    solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
+    batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
+    moments = aligned((batches, packed, LANES), dtype)
+    mean, spread, misfit = np.empty((rows, d - 1), dtype), aligned((rows, padded(len(pairs))), dtype), np.empty(rows)
+    precision, prior_mean = precision[block.rows], prior_mean[block.rows]
+    epsilon = 8 * float(np.finfo(dtype).eps)
+    for first in range(0, rows, batches * LANES):
+        part = slice(first, min(first + batches * LANES, rows))
+        live = moments[: -(-(part.stop - first) // LANES)]
+        kernels.row_moments(
+            *(block.indptr[first : part.stop + 1], block.index, block.value, block.weight),
+            *(partners.mean, partners.weight, partners.spread, partners.place, partners.sign, d),
+            *gathering,
+            live,
+        )
+        kernels.solve_moments(
+            *(live, precision[part], prior_mean[part], prior_precision, pairs, epsilon),
+            *solving,
+            *(mean[part], spread[part], misfit[part]),
+        )
+    return mean, spread, misfit
+
+
+def product(block: Block, coefficient: Array, right: Array) -> Array:
+    """The block's pattern, holding `coefficient` (ones if it is empty), times the table `right`."""
+    out = aligned((len(block.indptr) - 1, right.shape[1]), right.dtype)
+    kernels.sparse_product(block.indptr, block.index, coefficient, right, np.empty(kernels.CHUNK, right.dtype), out)
+    return out
+
+
+def mask_product(block: Block, right: Array) -> Array:
+    return product(block, np.empty(0), right)
+
+
+def predictions(block: Block, own: Array, partner: Array) -> Array:
+    """own @ partner.T at the block's entries. Both are tables over all rows of their side."""
+    out = np.empty(len(block.index))
+    kernels.entry_products(block.indptr, block.index, own[block.rows], partner, out)
+    return out
+
+
+def weighted(block: Block, per_entry: Array) -> Array:
+    return per_entry * block.weight if len(block.weight) else per_entry
+
+
+def residual_product(block: Block, own: Array, partner: Array, right: Array) -> Array:
+    """The sparse matrix of weighted residuals, value - prediction, times the table `right`."""
+    return product(block, weighted(block, block.value - predictions(block, own, partner)), right)
+
+
+def summaries(block: Block) -> tuple[Array, ...]:
+    """See `kernels.row_summaries`."""
+    out = np.zeros((6, len(block.indptr) - 1))
+    kernels.row_summaries(block.indptr, block.value, out)
+    return tuple(out)
+
+
+def count_within(block: Block, low: float, high: float) -> Array:
+    """How many of each row's values lie between `low` and `high`."""
+    running = np.concatenate([[0], np.cumsum((block.value >= low) & (block.value <= high))])
+    return np.diff(running[block.indptr])
+
+
+def standardised(block: Block, own: bool, centre: Array, scale: Array) -> Block:
+    """Replace each value by (value - centre) / scale, which are given per row (`own`), per partner, or once."""
+    for operation, array in (np.subtract, centre), (np.divide, scale):
+        operation(
+            block.value,
+            array if not array.ndim else block.per_entry(array) if own else array[block.index],
+            out=block.value,
+        )
+    return block

@@ -1,0 +1,83 @@
+"""Threads for one fit."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, Self, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from matfill.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs: its sums depend on its thread count, and its idle threads spin.
+
+    The limit belongs to the process, so only the last fit to leave may lift it.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+    def enter(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = _controller().limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def leave(self) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+_BLAS = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_BLAS.reset)
+
+
+class Workers:
+    """A context with a thread pool of its own (a global pool would hang after a fork)."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.threads = threads or available
+        self._pool = ThreadPoolExecutor(self.threads, "matfill")
+
+    def __enter__(self) -> Self:
+        _BLAS.enter()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        _BLAS.leave()
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Results in the order of the items. A single item runs inline."""
+        if self.threads == 1 or len(items) == 1:
+            return [function(item) for item in items]
+        return list(self._pool.map(function, items))
+
+
+def spans(n: int, size: int) -> list[slice]:
+    """range(n) in pieces of about `size`. They never depend on the thread count, so neither do sums over them."""
+    pieces = max(1, round(n / size))
+    return [slice(n * piece // pieces, n * (piece + 1) // pieces) for piece in range(pieces)]

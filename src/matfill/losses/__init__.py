@@ -1,0 +1,1 @@
+"""Losses, as working weights and targets for weighted least squares."""

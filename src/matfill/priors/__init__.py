@@ -1,0 +1,1 @@
+"""What a row is expected to be before its entries are seen."""

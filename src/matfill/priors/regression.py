@@ -1,0 +1,120 @@
+"""The Gaussian prior on one side's row vectors, learned from the data."""
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.workers import Workers, spans
+from matfill.priors.design import Design
+
+_FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
+_MOMENTUM = 0.5
+# Variances are drawn together as if by this many degrees of freedom: a group's to its family's, and
+# one coordinate's to its group's.
+_FAMILY_PULL, _GROUP_PULL = 10, 3
+# Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
+# from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
+_WEAK, _POOLING = 0.3, 0.25
+_SPAN = 2**16  # numbers in one piece of the row-by-row arithmetic, which then stays in cache
+
+
+class RegressionPrior:
+    """Row i is N(W' f_i, diag(variance)), and W[f, k] is N(0, strength[group of f, k]).
+
+    W is inferred jointly with the rows: a row counts in the regression only as far as its entries
+    have determined it. Treating rows as known, as plain mean field does, loses exactly the weak
+    components that only features can reveal.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self._squares = np.square(design.columns)
+        self._members = np.eye(len(design.family))[design.group].T
+        self._kin = np.eye(design.family.max() + 1)[design.family].T
+        self._damping, self._last_gain = 0.6, np.inf
+        self.variance = np.zeros(0)
+        self.strength = np.zeros((len(design.family), 0))
+        self.weights = self.weight_variance = self._last_step = np.zeros((len(design.group), 0))
+
+    def mean(self, workers: Workers) -> Array:
+        columns, weights = self.design.columns, self.weights.astype(np.float32)
+        out = np.empty((len(columns), len(self.variance)), np.float32)
+        workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), self._spans())
+        return out
+
+    def cold(self) -> tuple[Array, Array]:
+        """For a row with no entries: the matrix that takes (1, features) to its mean, and its variance."""
+        known = self.design.cold.shape[1]
+        mean = self.design.cold @ self.weights[:known]
+        derived = self.design.columns[:, known:] @ self.weights[known:].astype(np.float32)
+        mean[0] += derived.mean(axis=0, dtype=float)
+        return mean, self.variance + self._squares.mean(axis=0) @ self.weight_variance + derived.var(axis=0)
+
+    def grow(self, variance: Array) -> None:
+        """Add coordinates that no feature predicts yet."""
+        self.weights, self.weight_variance, self._last_step = (
+            np.hstack([array, np.zeros((len(array), len(variance)))])
+            for array in (self.weights, self.weight_variance, self._last_step)
+        )
+        self.variance = np.concatenate([self.variance, variance])
+        share = _FIRST_STRENGTH / self._kin.sum(axis=1)[self.design.family]
+        self.strength = np.hstack([self.strength, np.outer(share, variance)])
+
+    def change_basis(self, basis: Array) -> None:
+        """Follow the rows through z -> z @ basis."""
+        self.weights, self._last_step = self.weights @ basis, self._last_step @ basis
+        self.variance, self.weight_variance, self.strength = (
+            array @ basis**2 for array in (self.variance, self.weight_variance, self.strength)
+        )
+
+    def learn(self, mean: Array, variance: Array, expected: Array, workers: Workers) -> None:
+        """One step on every parameter, from the rows' posterior and their prior means `expected`.
+
+        `mean` moves along with W, in place.
+        """
+        columns, n = self.design.columns, len(mean)
+        precision = (1 / self.variance).astype(mean.dtype)
+
+        def gather(rows: slice) -> tuple[Array, ...]:
+            undecided = variance[rows] * precision  # the share of each coordinate that the entries leave to the prior
+            decided = np.maximum(1 - undecided, 1e-9).astype(np.float32, copy=False)
+            deviation = (mean[rows] - expected[rows]).astype(np.float32, copy=False)
+            powers = (np.einsum("ik,ik->k", each, each).astype(float) for each in (mean[rows], deviation))
+            return self._squares[rows].T @ decided, columns[rows].T @ deviation, *powers, np.einsum("ik->k", undecided)
+
+        data, pull, power, scatter, undecided = map(sum, zip(*workers.map(gather, self._spans()), strict=True))
+        self.strength[0] = 100 * (self.variance + power / n)  # the constant is all but free
+        ridge = self.variance / self.strength[self.design.group]
+
+        # A Jacobi step on W. It ignores how coordinates interact, so it can overshoot. Momentum
+        # cancels a mild zigzag, and one that grows is damped.
+        curvature, gradient = data + ridge, pull - ridge * self.weights
+        if np.sum(gradient * self._last_step / self.variance) < -self._last_gain:
+            self._damping = max(0.7 * self._damping, 0.1)
+        step = self._damping * gradient / curvature + _MOMENTUM * self._last_step
+        self._last_step, self._last_gain = step, abs(np.sum(gradient * step / self.variance))
+        self.weights = self.weights + step
+
+        def follow(rows: slice) -> None:
+            mean[rows] += variance[rows] * precision * (columns[rows] @ step.astype(np.float32))
+
+        workers.map(follow, self._spans())
+
+        # MacKay's update for the strengths, and EM for the variances.
+        fitted = data / curvature
+        energy, freedom = self._members @ self.weights**2 / self.variance, self._members @ fitted
+        family = (self._kin @ energy.sum(axis=1) + 1e-9) / (self._kin @ freedom.sum(axis=1) + 1e-9)
+        group = (energy.sum(axis=1) + _FAMILY_PULL * family[self.design.family]) / (freedom.sum(axis=1) + _FAMILY_PULL)
+        self.strength = (
+            self.variance * (energy + _GROUP_PULL * np.maximum(group, 1e-6)[:, None]) / (freedom + _GROUP_PULL)
+        )
+        self.weight_variance = self.variance / curvature
+        self.variance = np.maximum((scatter + self.variance * (undecided + fitted.sum(axis=0))) / n, 1e-16)
+
+    def pool(self, components: slice, noise: float) -> None:
+        """Draw the variances of the weak components together."""
+        weak = np.minimum(self.variance[components], _WEAK * np.sqrt(noise))
+        if len(weak):
+            self.variance[components] += _POOLING * (weak.mean() - weak)
+
+    def _spans(self) -> list[slice]:
+        return spans(len(self._squares), 1 + _SPAN // max(len(self.variance), 16))

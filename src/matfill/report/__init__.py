@@ -1,0 +1,1 @@
+"""Judging a fit: held-out error and diagnosis."""

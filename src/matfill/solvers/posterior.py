@@ -1,0 +1,99 @@
+"""One side's approximate posterior: an independent Gaussian for each row."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.operations import Partners, table
+from matfill.engine.workers import Workers, spans
+from matfill.structures.coupling import Coupling
+
+
+@cache
+def covariance_pairs(size: int, full: bool) -> Array:
+    """The (a, b), a >= b, of the covariances that are kept. The diagonal comes first."""
+    diagonal = np.repeat(np.arange(size), 2).reshape(-1, 2)
+    return np.concatenate([diagonal, np.transpose(np.tril_indices(size if full else 0, -1))])
+
+
+@dataclass
+class Posterior:
+    mean: Array
+    spread: Array  # a table of each row's covariances at `pairs`
+    full: bool  # False: only the variances are kept
+    precision: Array  # entry (i, j) has noise precision `precision[i]` times its partner's
+
+    @classmethod
+    def empty(cls, rows: int) -> "Posterior":
+        return cls(np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.float32), False, np.ones(rows))
+
+    @property
+    def pairs(self) -> Array:
+        return covariance_pairs(self.mean.shape[1], self.full)
+
+    @property
+    def variance(self) -> Array:
+        return self.spread[:, : self.mean.shape[1]]
+
+    def as_partners(self, coupling: Coupling, side: int) -> Partners:
+        """These rows as the regressors of the rows of `side`."""
+        meets, sign = coupling.destination(side)
+        high, low = meets[self.pairs].max(axis=1), meets[self.pairs].min(axis=1)
+        dtype = self.mean.dtype
+        return Partners(
+            table(coupling.regressors(side, self.mean)),
+            coupling.size + 1,
+            self.precision.astype(dtype),
+            self.spread,
+            high * (high + 1) // 2 + low,
+            sign[self.pairs].prod(axis=1).astype(dtype),
+        )
+
+    def moments(self, weight: Array, workers: Workers) -> tuple[Array, Array]:
+        """The covariance of the means and the mean of the covariances, under row weights that sum to 1."""
+        weight = weight.astype(self.mean.dtype)
+
+        def gather(rows: slice) -> tuple[Array, Array, Array]:
+            mean = self.mean[rows]
+            return weight[rows] @ mean, (mean.T * weight[rows]) @ mean, weight[rows] @ self.spread[rows]
+
+        parts = workers.map(gather, spans(len(weight), 2048))
+        centre, second, spread = (np.sum(part, axis=0, dtype=float) for part in zip(*parts, strict=True))
+        return second - np.outer(centre, centre), spread[self._square()] * (1.0 if self.full else np.eye(len(second)))
+
+    def change_basis(self, basis: Array, workers: Workers, exact: bool) -> None:
+        """z -> z @ basis. Unless `exact`, the covariances are about to be recomputed, so only variances follow."""
+        basis = basis.astype(self.mean.dtype)
+        old, new = basis.shape
+        if self.full and exact:
+            square, pairs = self._square().ravel(), covariance_pairs(new, True)
+            picked = pairs[:, 0] * new + pairs[:, 1]
+            spread = table(np.empty((len(self.mean), len(pairs)), basis.dtype))
+
+            def turn(rows: slice) -> None:
+                half = (self.spread[rows].take(square, axis=1).reshape(-1, old) @ basis).reshape(
+                    len(spread[rows]), old, new
+                )
+                spread[rows, : len(pairs)] = (basis.T @ half).reshape(len(half), new * new).take(picked, axis=1)
+
+            workers.map(turn, spans(len(spread), 1 + 2**18 // old**2))
+            self.spread = spread
+        else:
+            self.spread, self.full = table(self.variance @ basis**2), False
+        self.mean = self.mean @ basis
+
+    def grow(self, mean: Array) -> None:
+        """Add coordinates that are, for the moment, known exactly."""
+        old, new = self.mean.shape[1], self.mean.shape[1] + mean.shape[1]
+        spread = table(np.zeros((len(mean), len(covariance_pairs(new, self.full))), self.mean.dtype))
+        spread[:, :old] = self.variance
+        spread[:, new : new + len(self.pairs) - old] = self.spread[:, old : len(self.pairs)]
+        self.mean, self.spread = np.concatenate([self.mean, mean], axis=1, dtype=self.mean.dtype), spread
+
+    def _square(self) -> Array:
+        """For each cell of a covariance matrix, its column in `spread`."""
+        square = np.zeros((self.mean.shape[1],) * 2, int)
+        square[tuple(self.pairs.T)] = square[tuple(self.pairs.T[::-1])] = np.arange(len(self.pairs))
+        return square

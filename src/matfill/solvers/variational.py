@@ -1,0 +1,103 @@
+"""Variational Bayes by alternating row solves. It learns the rank, the priors and the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matfill.errors import InputError
+from matfill.priors.design import build_design
+from matfill.priors.pattern import pattern_features
+from matfill.priors.regression import RegressionPrior
+from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.sweeps import Sweeps
+
+_DEFAULT_MAX_RANK = 126
+_FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
+_SETTLED = 2e-3  # a sweep's change below which the components can be judged
+_WELL_KNOWN = 0.3  # of a component's second moment, the share in its mean; pure noise stays below
+_NEGLIGIBLE = 1e-3  # components that together predict this share of the noise variance do not count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variational:
+    """The solver for noisy data and row-wise structures.
+
+    Attributes:
+        sweeps: the most passes over the rows and columns.
+        tolerance: stop when a sweep's squared change of the predictions is this share of a new value's variance.
+        first_rank: the rank to start from. It grows while every component is well determined,
+            and components that the data do not support are dropped.
+        first_noise: the noise variance to start from, as a share of what the offsets leave. A low
+            start keeps weak components alive until the strong ones have settled.
+        pattern: how many features to draw from the pattern of observed cells.
+        covariance_bytes: keep each row's whole covariance if a side's take no more than this
+            (more for a dense table), and otherwise only its variances.
+    """
+
+    sweeps: int = 200
+    tolerance: float = 1e-4
+    first_rank: int = 30
+    first_noise: float = 0.1
+    pattern: int = 64
+    covariance_bytes: int = 2**25
+
+    name = "variational"
+
+    def __post_init__(self) -> None:
+        if min(self.sweeps, self.first_rank) < 1 or self.first_noise <= 0:
+            raise InputError("`sweeps`, `first_rank` and `first_noise` must be positive")
+
+    @classmethod
+    def quick(cls) -> "Variational":
+        """Settings for a first look: about a tenth of the time, for about 3% more error on ratings."""
+        return cls(sweeps=3, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0)
+
+    def solve(self, problem: Problem) -> Solution:
+        state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
+        if problem.offsets:
+            state.sweep()
+        learned = problem.rank is None
+        ceiling = _DEFAULT_MAX_RANK if problem.max_rank is None else problem.max_rank
+        ceiling = min(ceiling, min(problem.engine.shape) - problem.offsets) if problem.rank is None else problem.rank
+        capacity = min(self.first_rank, ceiling) if learned else ceiling
+        grown_at, age, status = state.noise, 0, Status.ITERATION_LIMIT
+        if capacity:
+            state.grow(capacity, rounds=2)
+            state.noise *= self.first_noise
+
+        for sweep in range(1, self.sweeps + 1):
+            if sweep > 1:
+                state.balance(prune=learned and age > 2)
+            change = state.sweep()
+            age += 1
+            done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
+            problem.report(f"sweep {sweep}, rank {state.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
+            if age <= 3 or change > _SETTLED:
+                continue
+            # More components are worth a try if all were needed, or if the noise that hid them has fallen.
+            room = learned and sweep + 4 <= self.sweeps
+            if room and state.rank == capacity < ceiling and state.known.min() > _WELL_KNOWN:
+                capacity = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
+            elif not (room and state.rank < capacity and state.noise < grown_at / 2):
+                if change < self.tolerance and sweep >= _FEWEST_SWEEPS:
+                    status = Status.CONVERGED
+                    break
+                continue
+            grown_at, age = state.noise, 0
+            state.grow(capacity, rounds=2)
+
+        if learned and status == Status.CONVERGED:
+            state.balance(prune=True)
+            state.trim(_NEGLIGIBLE)
+            state.sweep()
+        return Solution(state.factors(), state.rank, state.noise, status, sweep, (state.belief(0), state.belief(1)))
+
+    def _priors(self, problem: Problem) -> list[RegressionPrior]:
+        engine = problem.engine
+        derived = [[np.log(counts)[:, None]] for counts in engine.counts]
+        if self.pattern and min(engine.shape) > 1:
+            for groups, features in zip(derived, pattern_features(engine, self.pattern, problem.rng), strict=True):
+                groups.append(features)
+        return [
+            RegressionPrior(build_design(*each)) for each in zip(engine.counts, problem.features, derived, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Linear parameterizations of the two factors."""

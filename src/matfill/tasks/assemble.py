@@ -1,0 +1,84 @@
+"""From a solver's solution, in the engine's arrangement and units, to a model's sides in the user's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.model.side import Side
+from matfill.priors.features import Encoder, Features
+from matfill.solvers.problem import Solution
+from matfill.tasks.units import Units
+
+
+@dataclass(frozen=True)
+class Described:
+    """One side's features."""
+
+    features: Features
+    encoder: Encoder
+    groups: list[Array]  # of the lines that have entries
+
+
+def _in_units(factors: list[Array], units: Units) -> list[Array]:
+    """Factors of the values themselves. The rows after the lines are the cold map, starting with its constant."""
+
+    def extended(array: Array, rows: int, rest: Array | float) -> Array:
+        return np.concatenate([array, np.broadcast_to(rest, (rows - len(array), *array.shape[1:]))])
+
+    factors = [
+        factor * extended(scale, len(factor), scale[-1])[:, None]
+        for factor, scale in zip(factors, units.scales, strict=True)
+    ]
+    shifts = [extended(shift, len(factor), 0.0) for shift, factor in zip(units.shifts, factors, strict=True)]
+    for term in zip(shifts[0].T, shifts[1].T, strict=True):
+        # A shift that meets a column the other factor already has, such as its fixed 1, needs no new column.
+        twins = [
+            (s, k)
+            for s in (0, 1)
+            for k in np.flatnonzero(factors[s][0] == term[s][0])
+            if np.array_equal(factors[s][:, k], term[s])
+        ]
+        if twins:
+            s, k = twins[0]
+            factors[1 - s][:, k] += term[1 - s]
+        else:
+            factors = [np.column_stack([factor, column]) for factor, column in zip(factors, term, strict=True)]
+    return factors
+
+
+def assemble(
+    solution: Solution, units: Units, ids: list[pd.Index], lines: tuple[Array, Array], described: list[Described | None]
+) -> list[Side]:
+    """All arguments, and the result, are in the engine's order of sides."""
+    stacked = [
+        np.concatenate([factor, belief.cold], dtype=float)
+        for factor, belief in zip(solution.factors, solution.beliefs, strict=True)
+    ]
+    sides = []
+    for s, factor in enumerate(_in_units(stacked, units)):
+        belief, n, known = solution.beliefs[s], len(lines[s]), described[s]
+        source = np.full(len(ids[s]) + 1, n)  # each slot's line, or the row after the lines
+        source[lines[s]] = np.arange(n)
+        cold = factor[n:].copy()
+        if known:
+            factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
+        side = Side(
+            ids=ids[s],
+            described=ids[s][:0],
+            factor=factor[source],
+            spread=np.concatenate([belief.spread, belief.cold_spread[None]], dtype=np.float32)[source],
+            pairs=belief.pairs,
+            scale=units.scales[s][source],
+            noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
+            encoder=known.encoder if known else None,
+            cold=cold,
+        )
+        if known:
+            rows = known.features.ids.get_indexer(ids[s])
+            empty = np.flatnonzero((source[:-1] == n) & (rows >= 0))
+            side.factor[empty] = side.from_features(known.features, rows[empty])
+            side = side.describing(known.features)
+        sides.append(side)
+    return sides

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from problems import table
+
+import matfill
+from matfill.data.splits import held_out_cells
+
+
+def test_error_is_near_the_noise_and_below_the_baselines():
+    result = matfill.evaluate(table(300, 40)[0])
+    assert 0.3 < result.rmse < 0.38
+    assert result.to_frame().rmse.idxmin() == "matfill"
+    assert result.coverage == pytest.approx(0.9, abs=0.03)
+
+
+def test_repeated_and_mirrored_cells_stay_together():
+    rng = np.random.default_rng(0)
+    rows, cols = rng.integers(20, size=(2, 2000))
+    held = held_out_cells(matfill.Observations(rows, cols, rng.normal(size=2000)), 0.2, rng)
+    inside, outside = (set(map(frozenset, zip(rows[mask], cols[mask], strict=True))) for mask in (held, ~held))
+    assert not inside & outside
+    assert len(inside) == round(0.2 * len(inside | outside))
+
+
+def test_too_little_data():
+    with pytest.raises(matfill.InputError, match="too few"):
+        matfill.evaluate([[1.0, 2.0]])

@@ -1,0 +1,94 @@
+import datetime
+import io
+import json
+import uuid
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from problems import table
+
+import matfill
+
+
+def labelled(ids):
+    return pd.DataFrame(np.exp(table(len(ids), 6)[0]), pd.Index(ids, tupleize_cols=False))
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["007", "NA", "é", ""],
+        [5, -1, 2**62, 0],
+        [0.5, 1.5, 2.5, 3.5],
+        [1, "1", (1, "a"), b"x"],
+        pd.date_range("2020", periods=4),
+        pd.date_range("2020", periods=4, tz="Europe/Paris"),
+        pd.period_range("2020", periods=4, freq="M"),
+        [datetime.date(2020, 1, day) for day in range(1, 5)],
+        [uuid.UUID(int=i) for i in range(4)],
+    ],
+)
+def test_round_trip(ids, tmp_path):
+    model = matfill.complete(labelled(ids), transform={2: "log"})
+    model.save(tmp_path / "m.matfill")
+    loaded = matfill.load(tmp_path / "m.matfill")
+    assert list(loaded.row_ids) == list(ids)
+    assert loaded.info == model.info
+    np.testing.assert_array_equal(loaded.predict_with_interval(ids, 2), model.predict_with_interval(ids, 2))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    matfill.complete(table()[0]).save(tmp_path / "m.matfill")
+    return tmp_path / "m.matfill"
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {each: archive.read(each) for each in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for each, content in members.items():
+            archive.writestr(each, change(content) if each == name else content)
+
+
+@pytest.mark.parametrize("keep", [0, 0.5, 0.999])
+def test_truncated_file(saved, keep):
+    saved.write_bytes(saved.read_bytes()[: int(keep * saved.stat().st_size)])
+    with pytest.raises(matfill.InputError, match=r"m\.matfill.*truncated"):
+        matfill.load(saved)
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version=(2, 0))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("model.json", lambda text: json.dumps(json.loads(text) | {"matfill": 99}), "format 99"),
+        ("0.npy", lambda _: npy(np.array([print], object)), "damaged"),
+        ("0.npy", lambda _: npy(np.zeros((3, 2))), "do not fit together"),
+        ("0.npy", lambda _: npy(np.zeros((1, 1))).replace(b"(1, 1), }" + b" " * 14, b"(10000000, 10000000), }"), "GB"),
+    ],
+)
+def test_unusable_contents(saved, name, change, message):
+    rewrite(saved, name, change)
+    with pytest.raises(matfill.InputError, match=message):
+        matfill.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    model, before = matfill.load(saved), saved.read_bytes()
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np.lib.format, "write_array", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
