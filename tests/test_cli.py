@@ -49,7 +49,7 @@ def test_output_formats(cli, wide):
     for name in "out.csv", "out.tsv.gz", "out.parquet", "out.xlsx", "out.npy", "out.mtx":
         cli("complete", "wide.csv", "-o", name)
         np.testing.assert_allclose(matfill.read(name).values, matfill.read("out.csv").values, rtol=1e-8)
-    first = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()[1]
+    first = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()[1]
     assert (first[0], first[3]) == ("040", "=1+1")
 
 
@@ -70,9 +70,15 @@ def test_long_file_at_pairs_and_from_a_saved_model(cli, ratings):
     result = pd.read_csv("out.csv")
     assert list(result) == ["user", "item", "prediction", "low", "high"]
     np.testing.assert_allclose(result.iloc[:, 2:].T, ratings)
-    for text in "item;user\nc0001;r0003\nc0002;r0001\n", "r0003,c0001\nr0001,c0002\n", "a,b\nr0003,c0001\nr0001,c0002\n":
+    for text in (
+        "item;user\nc0001;r0003\nc0002;r0001\n",
+        "r0003,c0001\nr0001,c0002\n",
+        "a,b\nr0003,c0001\nr0001,c0002\n",
+    ):
         Path("pairs.csv").write_text(text)
-        np.testing.assert_allclose(pd.read_csv(io.StringIO(cli("predict", "m.matfill", "pairs.csv").stdout)).iloc[:, 2:].T, ratings)
+        np.testing.assert_allclose(
+            pd.read_csv(io.StringIO(cli("predict", "m.matfill", "pairs.csv").stdout)).iloc[:, 2:].T, ratings
+        )
 
 
 def test_pairs_are_read_in_the_models_type(cli):
@@ -90,7 +96,20 @@ def test_pairs_are_read_in_the_models_type(cli):
 def test_fitting_flags_match_the_library(cli, wide):
     features = pd.DataFrame({"size": np.nanmean(DATA, axis=1), "kind": ["p", "q"] * 20}, wide.index)
     features.to_csv("rows.csv")
-    cli("complete", "wide.csv", "--save", "m", "--row-features", "rows.csv", "--rank", 1, "--bounds", "-9:9", "--bounds", "a=none")
+    cli(
+        "complete",
+        "wide.csv",
+        "--save",
+        "m",
+        "--row-features",
+        "rows.csv",
+        "--rank",
+        1,
+        "--bounds",
+        "-9:9",
+        "--bounds",
+        "a=none",
+    )
     bounds = dict.fromkeys("bcdef", (-9, 9)) | {"a": None}
     expected = matfill.complete(wide, ignore=["note"], row_features=features, rank=1, bounds=bounds)
     np.testing.assert_allclose(matfill.load("m").to_dense(), expected.to_dense(), atol=1e-6)

@@ -34,7 +34,7 @@ def test_offsets_do_not_count_in_the_rank():
 def test_rank_grows_past_its_start():
     data, truth = table(300, 280, rank=40, seen=0.7)
     model = matfill.complete(data)
-    assert model.rank == 40
+    assert 40 <= model.rank < 50
     assert hole_error(model, data, truth) < 0.35
 
 

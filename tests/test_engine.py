@@ -11,10 +11,21 @@ from matfill.structures.coupling import Coupling
 
 
 def entries(rng, shape, size):
-    return rng.integers(shape[0], size=size), rng.integers(shape[1], size=size), rng.normal(size=size), rng.random(size) + 0.1
+    return (
+        rng.integers(shape[0], size=size),
+        rng.integers(shape[1], size=size),
+        rng.normal(size=size),
+        rng.random(size) + 0.1,
+    )
 
 
-@given(rank=st.integers(0, 35), size=st.integers(1, 900), full=st.booleans(), side=st.integers(0, 1), seed=st.integers(0, 99))
+@given(
+    rank=st.integers(0, 35),
+    size=st.integers(1, 900),
+    full=st.booleans(),
+    side=st.integers(0, 1),
+    seed=st.integers(0, 99),
+)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-9)])
 def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full, side, seed):
     rng, shape, k = np.random.default_rng(seed), (21, 7), rank + 1
@@ -37,12 +48,16 @@ def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full,
         for e in np.flatnonzero(cells[side] == i):
             j = cells[1 - side][e]
             p = join @ np.append(partner.mean[j], 1) - values[e] * np.eye(k + 1)[k]
-            moments += weights[e] * partner.precision[j] * (np.outer(p, p) + join[:, :k] @ covariance[j] @ join[:, :k].T)
+            moments += (
+                weights[e] * partner.precision[j] * (np.outer(p, p) + join[:, :k] @ covariance[j] @ join[:, :k].T)
+            )
         posterior = np.linalg.inv(precision[i] * moments[:k, :k] + np.diag(prior))
         z = np.append(posterior @ (prior * prior_mean[i] - precision[i] * moments[k, :k]), 1)
         np.testing.assert_allclose(mean[i], z[:k], atol=tolerance)
         np.testing.assert_allclose(spread[i, : len(pairs)], posterior[pairs[:, 0], pairs[:, 1]], atol=tolerance)
-        assert misfit[i] == pytest.approx(z @ moments @ z + np.sum(moments[:k, :k] * posterior), rel=tolerance, abs=tolerance)
+        assert misfit[i] == pytest.approx(
+            z @ moments @ z + np.sum(moments[:k, :k] * posterior), rel=tolerance, abs=tolerance
+        )
 
 
 def test_blocks_do_not_depend_on_the_order_of_entries_or_on_threads():
@@ -52,7 +67,9 @@ def test_blocks_do_not_depend_on_the_order_of_entries_or_on_threads():
     def contents(order, threads):
         with Workers(threads) as workers:
             engine = Engine.build(*(each[order] for each in given_entries), shape, workers)
-            return [engine.map(side, lambda block: (block.rows, block.index, block.value, block.weight)) for side in (0, 1)]
+            return [
+                engine.map(side, lambda block: (block.rows, block.index, block.value, block.weight)) for side in (0, 1)
+            ]
 
     expected = contents(slice(None), 1)
     assert len(expected[0]) > 1

@@ -15,11 +15,15 @@ def world():
     """Sparse ratings whose rows follow a number, a category and a date. The last 50 rows have no entries."""
     rng, n = np.random.default_rng(0), 500
     age, job, days = rng.normal(40, 10, n), rng.integers(5, size=n), rng.integers(2000, size=n)
-    vectors = np.column_stack([(age - 40) / 10, rng.normal(size=5)[job], days / 600 - 1.7]) + 0.1 * rng.normal(size=(n, 3))
+    vectors = np.column_stack([(age - 40) / 10, rng.normal(size=5)[job], days / 600 - 1.7]) + 0.1 * rng.normal(
+        size=(n, 3)
+    )
     truth = vectors @ rng.normal(size=(3, 60))
     data = np.where(rng.random(truth.shape) < 0.08, truth + 0.5 * rng.normal(size=truth.shape), np.nan)
     data[-50:] = np.nan
-    users = pd.DataFrame({"age": age, "job": np.array(list("abcde"))[job], "joined": pd.Timestamp("2020") + pd.to_timedelta(days, "D")})
+    users = pd.DataFrame(
+        {"age": age, "job": np.array(list("abcde"))[job], "joined": pd.Timestamp("2020") + pd.to_timedelta(days, "D")}
+    )
     users.loc[::40, ["age", "job"]] = None
     return data, truth, users.set_axis(pd.Index([f"r{i:04d}" for i in range(n)], name="user"))
 
@@ -51,7 +55,9 @@ def test_features_of_the_short_side_predict_its_offsets():
 def test_useless_features_do_no_harm(width):
     data, truth = table(300, 100, seen=0.15, noise=0.5)
     rng = np.random.default_rng(1)
-    noisy = matfill.complete(data, row_features=rng.normal(size=(300, width)), col_features=rng.normal(size=(100, width)))
+    noisy = matfill.complete(
+        data, row_features=rng.normal(size=(300, width)), col_features=rng.normal(size=(100, width))
+    )
     assert hole_error(noisy, data, truth) < 1.06 * hole_error(matfill.complete(data), data, truth)
 
 
@@ -81,7 +87,9 @@ def test_features_can_come_after_the_fit(world, tmp_path):
 def test_thousands_of_sparse_features():
     rng = np.random.default_rng(0)
     topic = rng.integers(6, size=600)
-    words = scipy.sparse.csr_array(rng.random((600, 3000)) < np.where(np.arange(3000) % 6 == topic[:, None], 0.05, 0.001))
+    words = scipy.sparse.csr_array(
+        rng.random((600, 3000)) < np.where(np.arange(3000) % 6 == topic[:, None], 0.05, 0.001)
+    )
     truth = rng.normal(size=(6, 40))[topic]
     data = np.where(rng.random(truth.shape) < 0.15, truth + 0.3 * rng.normal(size=truth.shape), np.nan)
     data[:50] = np.nan

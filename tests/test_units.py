@@ -49,7 +49,7 @@ def test_ratings_stay_on_their_scale(shape):
     model = matfill.complete(data)
     ends = model.interval(*np.indices(shape).reshape(2, -1))
     assert (np.min(ends), np.max(ends)) == (1, 5)
-    assert matfill.complete(data, bounds=None).to_dense().max() > 5
+    assert np.max(matfill.complete(data, bounds=None).interval(*np.indices(shape).reshape(2, -1))) > 5
 
 
 def test_percentages_stay_within_0_and_100():
@@ -79,7 +79,9 @@ def test_bounds_by_column():
 def test_transforms_make_the_data_low_rank():
     data, truth = table(noise=0.05)
     to_values = [np.exp] * 10 + [lambda x: 100 / (1 + np.exp(-x / 2))] * 10 + [lambda x: x] * 10
-    values, expected = (np.column_stack([f(x) for f, x in zip(to_values, each.T, strict=True)]) for each in (data, truth))
+    values, expected = (
+        np.column_stack([f(x) for f, x in zip(to_values, each.T, strict=True)]) for each in (data, truth)
+    )
     model = matfill.complete(values, transform=dict.fromkeys(range(10), "log") | dict.fromkeys(range(10, 20), "logit"))
     assert rms(np.log(model.to_dense()[:, :10] / expected[:, :10])) < 0.05
     assert rms((model.to_dense() - expected)[:, 10:20]) < 0.5

@@ -17,9 +17,10 @@ from matfill.errors import InputError, show
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\u2013", "\u2014"})
 NUMBER = {
-    ".": r"^[+-]?((\d+|\d{1,3}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
-    ",": r"^[+-]?((\d+|\d{1,3}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
+    ".": r"^[+-]?((\d+|\d{1,3}([, ']\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
+    ",": r"^[+-]?((\d+|\d{1,3}([. ']\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
 }
+_PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2019: "'"}  # the typeset minus and marks for thousands
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 
 
@@ -35,7 +36,15 @@ class Spelling:
 
 
 def reads_as_number(cell: str) -> bool:
-    return any(re.match(pattern, cell.replace("\u2212", "-")) for pattern in NUMBER.values())
+    return any(re.match(pattern, cell.translate(_PLAIN)) for pattern in NUMBER.values())
+
+
+def plain_text(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(text)
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        for code, plain in _PLAIN.items():
+            text = pc.replace_substring(text, chr(code), plain)
+    return text
 
 
 def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
@@ -46,10 +55,12 @@ def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
         except pa.ArrowInvalid:
             pass
     coded = pc.dictionary_encode(text.fill_null(""))
-    words = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(coded.dictionary)), "\u2212", "-")
+    words = pc.utf8_lower(plain_text(coded.dictionary))
     missing = pc.is_in(words, pa.array(sorted(spelling.missing))).to_numpy(zero_copy_only=False)
     good = pc.match_substring_regex(words, NUMBER[spelling.decimal])
-    digits = pc.replace_substring(pc.if_else(good, words, None), "," if spelling.decimal == "." else ".", "")
+    digits = pc.replace_substring_regex(
+        pc.if_else(good, words, None), "[, ']" if spelling.decimal == "." else "[. ']", ""
+    )
     numbers = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
     marks = [float(mark.replace(",", ".")) for mark in spelling.missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
     missing |= np.isin(numbers, marks)

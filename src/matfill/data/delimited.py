@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -32,30 +33,25 @@ class Grid:
 
 
 def _decode(path: Path) -> str:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
     with pa.input_stream(path) as stream:
-        match = from_bytes(stream.read(), threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None or "\0" in str(match):
+        text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError("this is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match)
+    return text
 
 
 def _separator(text: str) -> str:
     lines = list(islice((line for line in io.StringIO(text[: 2**22]) if re.search(r"\w", line)), _SAMPLE))
-    sample = "".join(lines[min(len(lines) // 2, 10) :]).replace("::", _UNIT)  # the top may be a title
+    lines = lines[min(len(lines) // 2, 10) :]  # the top may be a title
     sniffer = csv.Sniffer()
     sniffer.preferred = [_UNIT if each == "::" else each for each in _SEPARATORS]
-    try:
-        found = sniffer.sniff(
-            re.sub(r"\"[^\"]*\"|'", "", re.sub(r"(?m)^ +| +$|(?<= ) +", "", sample)), "".join(sniffer.preferred)
-        )
-    except csv.Error:
-        raise InputError(
-            "no separator splits the lines into the same number of cells. "
-            "Name it with `separator=`, and a line of another length will be pointed out"
-        ) from None
-    return found.delimiter.replace(_UNIT, "::")
+    for sample in "".join(lines), "".join(lines[:1]):  # if the lines disagree, the reader will name the ragged one
+        bare = re.sub(r"(?m)\"[^\"]*\"|'|^ +| +$|(?<= ) +", "", sample.replace("::", _UNIT))
+        with suppress(csv.Error):
+            return sniffer.sniff(bare, "".join(sniffer.preferred)).delimiter.replace(_UNIT, "::")
+    raise InputError("the lines do not seem to be split into cells; name the separator with `separator=`")
 
 
 def read_delimited(path: Path, separator: str | None) -> Grid:
@@ -131,7 +127,11 @@ def read_worksheet(path: Path, name: str | None) -> Grid:
         with CalamineWorkbook.from_path(str(path)) as book:
             if name is not None and name not in book.sheet_names:
                 raise InputError(f"`sheet=` is {name!r}, but the sheets are {some(book.sheet_names)}")
-            sheets = [book.get_sheet_by_name(each) for each in book.sheet_names if name in (None, each)]
+            sheets = [
+                book.get_sheet_by_name(each, load_merged_cells=False)
+                for each in book.sheet_names
+                if name in (None, each)
+            ]
     except CalamineError as error:
         raise InputError(f"this is not a readable workbook ({error})") from None
     sheets = [sheet for sheet in sheets if sheet.start is not None]

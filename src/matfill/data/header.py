@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from matfill.data.columns import NUMBER, Column, Spelling, reads_as_number
+from matfill.data.columns import NUMBER, Column, Spelling, plain_text, reads_as_number
 from matfill.data.delimited import Grid
 from matfill.data.sheet import Sheet
 from matfill.errors import InputError, count, show, some
@@ -63,7 +63,7 @@ def _decimal_mark(columns: list[Column]) -> str:
     only: dict[str, str] = {}
     unread = [column for column in columns if pc.any(pc.match_substring(column.text, ",")).as_py()]
     for column in columns if unread else []:
-        words = pc.utf8_trim_whitespace(column.text)
+        words = plain_text(column.text)
         point, comma = (pc.match_substring_regex(words, NUMBER[mark]) for mark in ".,")
         if 2 * (pc.sum(pc.or_(point, comma)).as_py() or 0) < len(words) - words.null_count:
             continue

@@ -20,6 +20,9 @@ _ID_NAME = re.compile(
     r"(?i:|unnamed: 0|id|index|key|name|row|col|column|user|item|movie|(.*[_ .]|user|item|movie)id)|.*[a-z]I[dD]"
 )
 _VALUE_NAME = re.compile(r"(?i)values?|ratings?|scores?")
+_USER, _ITEM = re.compile(r"(?i)(user|row)([_ ]?id)?"), re.compile(r"(?i)(item|movie|col|column)([_ ]?id)?")
+_UNNAMED = re.compile(r"|Unnamed: 0")
+_SAMPLE = 100_000  # lines in which to look for repeated pairs
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
 
 
@@ -67,6 +70,7 @@ class Wide:
         return np.array([column.numbers() for column in self.values]).T
 
     def observations(self, weights: Any = None) -> Observations:
+        _refuse_total(self)
         rows, cols = self.ids()
         edges = ids.distinct(rows, "row"), ids.distinct(cols, "column")
         return from_dense(self.matrix(), weights, edges, self.row.name if self.row else rows.name)
@@ -128,61 +132,88 @@ def _is_timestamp(column: Column) -> bool:
     return _is_named(column, _TIME_NAME) or (column.is_whole and column.parsed[0].min() > 1e8)
 
 
+def _in_usual_order(columns: list[Column]) -> list[Column]:
+    """Row ids, column ids, values: as far as the columns' names say so."""
+    if len(columns) > 3 and _is_named(columns[0], _UNNAMED) and columns[0].cells.is_unique:
+        columns = columns[1:]  # a saved line number
+    users, items, values = ([each for each in columns if _is_named(each, name)] for name in (_USER, _ITEM, _VALUE_NAME))
+    rest = [each for each in columns if not any(each is named for named in (*users, *items, *values))]
+    if len(users) == len(items) == 1:
+        return [*users, *items, *values, *rest]
+    if len(values) == 1 and any(each is values[0] for each in columns[:2]):
+        others = [each for each in columns if each is not values[0]]
+        return [*sorted(others, key=_is_timestamp)[:2], *values, *sorted(others, key=_is_timestamp)[2:]]
+    return columns
+
+
 def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | None:
     """The id columns and the candidates for the value column, if the table can be long."""
+    if len(columns := _in_usual_order(columns)) < 3:
+        return None
+    first, second, *rest = columns
+    named = [column for column in rest if _is_named(column, _VALUE_NAME)]
     if (
-        len(columns) > 3
-        and _is_named(columns[0], _ID_NAME)
-        and columns[0].cells.is_unique
-        and len(columns[0].cells) > 1
-    ) and (not columns[0].name or str(columns[0].name).startswith("Unnamed")):
-        columns = columns[1:]  # a saved line number
-    named = [column for column in columns if _is_named(column, _VALUE_NAME)]
-    if len(named) == 1 and any(column is named[0] for column in columns[:2]):
-        columns = [*(column for column in columns if column is not named[0] and not _is_timestamp(column)), *named]
-    if (
-        len(columns) < 3
-        or not all(map(_could_be_ids, columns[:2]))
-        or (any(each.cells.hasnans for each in columns[:2]) and not _is_named(columns[2], _VALUE_NAME))
+        not (_could_be_ids(first) and _could_be_ids(second))
+        or (first.cells.hasnans or second.cells.hasnans)
+        and not named
     ):
         return None
-    numeric = [column for column in columns[2:] if column.is_numeric and not np.isnan(column.parsed[0]).all()]
+    numeric = [column for column in rest if column.is_numeric and not np.isnan(column.parsed[0]).all()] or named
     if len(numeric) > 1:
         numeric = [column for column in numeric if not _is_timestamp(column)] or numeric
-    labelled = _is_named(columns[1], _ID_NAME) or not columns[1].is_numeric
-    if len(numeric) > 1 and len(named) == 1 and labelled:
+    labelled = _is_named(second, _ID_NAME) or not second.is_numeric
+    if labelled and len(named) == 1:
         numeric = named
-    pairs = pd.DataFrame({at: columns[at].cells.array[:100_000] for at in (0, 1)})
-    if not numeric or (columns[0].cells.iloc[:100_000].is_unique and not (labelled and len(numeric) == 1)):
+    pairs = pd.DataFrame({0: first.cells.array[:_SAMPLE], 1: second.cells.array[:_SAMPLE]})
+    if (
+        not numeric
+        or pairs[0].is_unique
+        and len(first.cells) <= _SAMPLE
+        and not (labelled and len(numeric) == 1 and named)
+    ):
         return None
-    if not labelled and not named and pairs.duplicated().mean() > 0.5:  # measurements on a coarse scale
-        return None
-    return columns[0], columns[1], numeric
+    if not labelled and not named and first.is_numeric and pairs.duplicated().mean() > 0.5:
+        return None  # measurements on a coarse scale
+    return first, second, numeric
 
 
 def _row_ids(sheet: Sheet, columns: list[Column]) -> Column | None:
-    """The first column, if it names the rows."""
+    """The column that names the rows: the first if it can, or else a column of distinct words."""
+    if sheet.index is not None or len(columns) == 1:
+        return None
     first = columns[0]
-    if sheet.index is not None or first.cells.hasnans:
-        return None
-    if not first.is_numeric or first.parsed[1].any():
-        return first if first.cells.is_unique or _is_named(first, _ID_NAME) else None
-    if not first.cells.is_unique or not (first.is_whole or _is_named(first, _ID_NAME)) or len(columns) == 1:
-        return None
-    if _is_named(first, _ID_NAME) or (
-        first.cells.dtype.kind not in "biuf" and pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py()
-    ):
+    if _is_named(first, _ID_NAME) and (first.cells.is_unique or not first.is_numeric) and first.cells.notna().any():
         return first
-    if not sheet.from_text or len(sheet) < 3:
-        return None
-    steps = np.diff(first.parsed[0])
-    if sheet.header:
-        return first if not str(first.name).isdecimal() and (len(sheet) >= 10 or (steps > 0).all()) else None
-    if (steps == 1).all():
-        raise InputError(
-            "the first column counts up, so it could be ids or values; say which with `row=1` or `row=none`"
-        )
-    return None
+    if (not first.is_numeric or first.parsed[1].any() and not first.cells.hasnans) and first.cells.dropna().is_unique:
+        return first
+    if first.is_whole and first.cells.is_unique and first.cells.dtype.kind not in "biuf":
+        if pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py():
+            return first
+        steps = np.diff(first.parsed[0])
+        if (
+            sheet.header
+            and not str(first.name).isdecimal()
+            and (len(steps) >= 9 or len(steps) > 1 and (steps > 0).all())
+        ):
+            return first
+        if not sheet.header and len(steps) > 1 and (steps == 1).all():
+            raise InputError(
+                "the first column counts up, so it may be ids or values; say which with `row=1` or `row=none`"
+            )
+    words = (each for each in columns[1:] if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
+    return next(words, None)
+
+
+def _refuse_total(table: Wide) -> None:
+    """A spreadsheet's last line of sums would be taken for one very large row."""
+    if (
+        table.row
+        and re.fullmatch(r"(?i)\W*(grand )?(total|sum)s?\W*", str(table.row.cells.iloc[-1]))
+        and len(table.sheet) > 2
+    ):
+        matrix = table.matrix()
+        if np.isclose(np.nansum(matrix[:-1], axis=0), matrix[-1], rtol=1e-3).any():
+            raise InputError(f"{table.row.place(len(matrix) - 1)} holds the totals of the rows above it; remove it")
 
 
 def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any]) -> Wide:
@@ -250,7 +281,7 @@ def arrange(
         if len(numeric) > 1 or (plain and _has_holes(numeric[0])):
             raise InputError(
                 f"the table could be long, with ids in {show(first.name)} and {show(second.name)}, or wide. "
-                f"Name its column of values with `value=` ({some(column.name for column in numeric)}), or set `layout=wide`"
+                f"Name its values with `value=` ({some(column.name for column in numeric)}), or set `layout=wide`"
             )
         return Long(full, first, second, numeric[0], None)
 

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -17,13 +18,20 @@ R = TypeVar("R")
 
 @cache
 def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which the controller must see)
+
     return ThreadpoolController()
+
+
+def _one_blas_thread() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
 
 
 class _SerialBlas:
     """Holds BLAS to one thread while any fit runs: its sums depend on its thread count, and its idle threads spin.
 
-    The limit belongs to the process, so only the last fit to leave may lift it.
+    OpenBLAS has one limit for the process, and only the thread that set it may lift it. So a thread
+    of its own holds it, from the first fit's start to the last one's end.
     """
 
     def __init__(self) -> None:
@@ -32,19 +40,20 @@ class _SerialBlas:
     def reset(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limit: Any = None
 
     def enter(self) -> None:
         with self.lock:
             if not self.users:
-                self.limit = _controller().limit(limits=1, user_api="blas")
+                self.keeper, self.held = ThreadPoolExecutor(1, "matfill-blas"), ExitStack()
+                self.keeper.submit(lambda: self.held.enter_context(_one_blas_thread())).result()
             self.users += 1
 
     def leave(self) -> None:
         with self.lock:
             self.users -= 1
             if not self.users:
-                self.limit.restore_original_limits()
+                self.keeper.submit(self.held.close)
+                self.keeper.shutdown()
 
 
 _BLAS = _SerialBlas()
@@ -60,15 +69,18 @@ class Workers:
             raise InputError(f"threads must be at least 1, not {threads}")
         available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.threads = threads or available
-        self._pool = ThreadPoolExecutor(self.threads, "matfill")
+        self._pool = ThreadPoolExecutor(self.threads, "matfill", _one_blas_thread)  # MKL has a limit for each thread
+        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
         _BLAS.enter()
+        self._exits.callback(_BLAS.leave)
+        self._exits.enter_context(_one_blas_thread())
+        self._exits.callback(self._pool.shutdown, cancel_futures=True)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        _BLAS.leave()
+        self._exits.close()
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Results in the order of the items. A single item runs inline."""

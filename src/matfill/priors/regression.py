@@ -13,7 +13,7 @@ _MOMENTUM = 0.5
 _FAMILY_PULL, _GROUP_PULL = 10, 3
 # Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
-_WEAK, _POOLING = 0.3, 0.25
+_WEAK, _POOLING = 0.4, 0.35
 _SPAN = 2**16  # numbers in one piece of the row-by-row arithmetic, which then stays in cache
 
 
@@ -112,9 +112,10 @@ class RegressionPrior:
 
     def pool(self, components: slice, noise: float) -> None:
         """Draw the variances of the weak components together."""
-        weak = np.minimum(self.variance[components], _WEAK * np.sqrt(noise))
+        variance = self.variance[components]
+        weak = 1 / (1 + (variance / (_WEAK * np.sqrt(noise))) ** 2)
         if len(weak):
-            self.variance[components] += _POOLING * (weak.mean() - weak)
+            variance += _POOLING * weak * (weak @ variance / weak.sum() - variance)
 
     def _spans(self) -> list[slice]:
         return spans(len(self._squares), 1 + _SPAN // max(len(self.variance), 16))

@@ -10,12 +10,14 @@ from matfill.limits import require_memory
 from matfill.priors.noise import learn_noise
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.posterior import Posterior, covariance_pairs
-from matfill.solvers.problem import Belief, Problem
+from matfill.solvers.problem import Belief, Problem, Solution, Status
 from matfill.structures.coupling import Coupling, with_one
 
 # A row's squared residual is a difference of sums of order 1, so it is lost below these variances.
 _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
+WELL_KNOWN = 0.3  # a component fitted to pure noise stays below this
+_NEGLIGIBLE, _GAP = 1e-3, 30  # a share of the noise variance, and a ratio of two components' variances
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
 _PROBE = 2048  # rows on which the change of the predictions is measured
 
@@ -77,13 +79,15 @@ class Sweeps:
         self.uncertain = float(np.sum(power.sum(axis=1).prod(axis=0) - self.signal))
         self._turn(bases, (self.known > _DEAD) | (not prune))
 
-    def trim(self, budget: float) -> None:
-        """Drop the weakest components, as far as together they predict less than `budget` times the noise variance."""
+    def trim(self) -> None:
+        """Drop the weakest components if together they predict next to nothing, or if they are noise below a gap."""
         order = np.argsort(self.signal)
-        keep = np.ones(self.rank, bool)
-        keep[order[np.cumsum(self.signal[order]) < budget * self.noise]] = False
-        if not keep.all():
-            self._turn([np.eye(self.rank)] * 2, keep)
+        share = np.cumsum(self.signal[order]) / self.noise
+        vague = np.maximum.accumulate(self.known[order]) < WELL_KNOWN
+        gap = np.append(self.signal[order][1:], 0) > _GAP * self.signal[order]
+        drop = np.flatnonzero((share < _NEGLIGIBLE) | vague & gap & (share < 20 * _NEGLIGIBLE))
+        if len(drop):
+            self._turn([np.eye(self.rank)] * 2, ~np.isin(np.arange(self.rank), order[: drop[-1] + 1]))
 
     def grow(self, rank: int, rounds: int) -> None:
         """Add components along the leading directions of the residual."""
@@ -114,7 +118,14 @@ class Sweeps:
     def factors(self, rows: tuple[slice, slice] = (slice(None), slice(None))) -> tuple[Array, Array]:
         return with_one(self.sides[0].mean[rows[0]]), self.coupling.regressors(0, self.sides[1].mean[rows[1]])
 
-    def belief(self, s: int) -> Belief:
+    def solution(self, status: Status, sweeps: int) -> Solution:
+        width = self.rank + 2 * self.coupling.offsets  # without offsets, the fixed 1 meets nothing
+        rows, cols = (factor[:, :width] for factor in self.factors())
+        return Solution(
+            (rows, cols), self.rank, self.noise, status, sweeps, (self._belief(0, width), self._belief(1, width))
+        )
+
+    def _belief(self, s: int, width: int) -> Belief:
         side, (cold, variance) = self.sides[s], self.priors[s].cold()
         cold = np.column_stack([cold, np.eye(len(cold), 1)])
         spread, pairs = side.spread[:, : len(side.pairs)], side.pairs
@@ -125,7 +136,9 @@ class Sweeps:
                 meets[pairs],
                 cold @ self.coupling.matrix(0).T,
             )
-        return Belief(spread, pairs, 1 / side.precision, cold, np.pad(variance, (0, len(pairs) - len(variance))))
+        return Belief(
+            spread, pairs, 1 / side.precision, cold[:, :width], np.pad(variance, (0, len(pairs) - len(variance)))
+        )
 
     def _coupling(self, rank: int) -> Coupling:
         coupling = self.problem.structure.coupling(rank, self.problem.offsets)

@@ -9,13 +9,11 @@ from matfill.priors.design import build_design
 from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.sweeps import Sweeps
+from matfill.solvers.sweeps import WELL_KNOWN, Sweeps
 
 _DEFAULT_MAX_RANK = 126
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
-_WELL_KNOWN = 0.3  # of a component's second moment, the share in its mean; pure noise stays below
-_NEGLIGIBLE = 1e-3  # components that together predict this share of the noise variance do not count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +74,7 @@ class Variational:
                 continue
             # More components are worth a try if all were needed, or if the noise that hid them has fallen.
             room = learned and sweep + 4 <= self.sweeps
-            if room and state.rank == capacity < ceiling and state.known.min() > _WELL_KNOWN:
+            if room and state.rank == capacity < ceiling and state.known.min() > WELL_KNOWN:
                 capacity = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
             elif not (room and state.rank < capacity and state.noise < grown_at / 2):
                 if change < self.tolerance and sweep >= _FEWEST_SWEEPS:
@@ -88,9 +86,9 @@ class Variational:
 
         if learned and status == Status.CONVERGED:
             state.balance(prune=True)
-            state.trim(_NEGLIGIBLE)
+            state.trim()
             state.sweep()
-        return Solution(state.factors(), state.rank, state.noise, status, sweep, (state.belief(0), state.belief(1)))
+        return state.solution(status, sweep)
 
     def _priors(self, problem: Problem) -> list[RegressionPrior]:
         engine = problem.engine

@@ -125,6 +125,19 @@ def _own_units(summary: Summary, centred: bool, alike: bool) -> tuple[Array, Arr
     return mean, np.where(varied | (n < 8), blended, 1e-6 * blended)  # a constant line stays constant
 
 
+def _onto_the_rest(summary: Summary, strays: Array, centred: bool) -> tuple[Array, Array]:
+    """The centres and scales that make the strays look like the other lines.
+
+    A factor alone keeps the rank, so it is preferred unless it leaves a line's spread far off.
+    """
+    (centre, scale), (own_centre, own_scale) = _bulk(summary, centred), _own_units(summary, centred, False)
+    factor = summary.distance(0) / (np.median(summary.distance(0)[~strays]) or scale)
+    ratio = own_scale / np.median(own_scale[~strays])
+    enough = (ratio < 3 * factor) & (factor < 3 * ratio) & (np.abs(own_centre - factor * centre) < 3 * factor * scale)
+    scales = np.where(strays, np.where(enough, factor, ratio), 1.0)
+    return np.append(np.where(strays & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
+
+
 def standardise(
     engine: Engine, summaries: list[Summary], centred: bool, by_line: bool | None, described: tuple[bool, bool]
 ) -> Units:
@@ -139,14 +152,7 @@ def standardise(
         for s in (0, 1) if _explained(summaries[0]) > _explained(summaries[1]) + _OTHER_SIDE else (1, 0):
             strays = _strays(engine, s, summaries[s], centred)
             if strays.any() and len(strays) > 2:
-                (centre, scale), (own_centre, own_scale) = (
-                    _bulk(summaries[s], centred),
-                    _own_units(summaries[s], centred, False),
-                )
-                ratio = np.where(strays, own_scale / scale, 1.0)
-                units.apply(
-                    engine, s, np.append(np.where(strays, own_centre - ratio * centre, 0.0), 0.0), np.append(ratio, 1.0)
-                )
+                units.apply(engine, s, *_onto_the_rest(summaries[s], strays, centred))
                 units.own[s], units.pull[s][strays] = strays, _STRAY_PULL
                 summaries = [Summary.of(engine, each) for each in (0, 1)]
             if _is_mixed(summaries[s], centred):
