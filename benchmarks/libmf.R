@@ -1,5 +1,6 @@
 # LIBMF through recosystem. Arguments: a folder of binary columns, then dim, l2, lrate, niter and threads.
 library(recosystem)
+set.seed(1) # unseeded, recosystem starts all components equal and they never part
 arguments <- commandArgs(TRUE)
 setting <- as.numeric(arguments[-1])
 column <- function(name, type, size) {

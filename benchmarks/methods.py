@@ -115,15 +115,15 @@ def plan(case):
         runs += [
             ("cmfrec", cmfrec, {"k": k, "ridge": ridge, "niter": n})
             for k, n in ((16, 5), (50, 10))
-            for ridge in (0.025, 0.05, 0.1)
+            for ridge in (0.02, 0.045, 0.06)
         ]
     if not dense and shutil.which("Rscript"):
         grid = (
-            (16, 0.05, 0.1, 10),
-            (32, 0.05, 0.1, 15),
-            (32, 0.075, 0.1, 20),
-            (64, 0.06, 0.1, 25),
-            (128, 0.075, 0.05, 60),
+            (16, 0.04, 0.1, 8),
+            (32, 0.05, 0.1, 12),
+            (64, 0.06, 0.1, 20),
+            (100, 0.05, 0.05, 25),
+            (100, 0.065, 0.1, 40),
         )
         runs += [("LIBMF", libmf, dict(zip(("dim", "ridge", "rate", "niter"), each, strict=True))) for each in grid]
     if not dense and size < 2e6 and _has("surprise"):

@@ -47,8 +47,8 @@ class Variational:
 
     @classmethod
     def quick(cls) -> "Variational":
-        """Settings for a first look: about a tenth of the time, for about 3% more error on ratings."""
-        return cls(sweeps=3, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0)
+        """Settings for a first look: about a tenth of the time, for about 2% more error on ratings."""
+        return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0)
 
     def solve(self, problem: Problem) -> Solution:
         state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
