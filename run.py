@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> None:
         "lint": ("dev", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
         "benchmark": ("bench", [["benchmarks", *rest]]),
     }.get(command, (None, [["matfill", command, *rest]]))
-    install("matfill", "--editable", str(ROOT))
+    install("matfill", "--editable", f"{ROOT}[plot]")
     if group:
         install(group, *groups[group])
     for step in steps:

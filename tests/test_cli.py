@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from problems import long, table
+from problems import long, planted, table
 from python_calamine import CalamineWorkbook
 
 import matfill
@@ -156,3 +156,23 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "complete" in result.stdout
     assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize(("name", "flag"), [("skew", "skew"), ("semidefinite", "psd"), ("rectangular", "rectangular")])
+def test_structures(cli, name, flag):
+    _, data, truth = planted(name, 2, 0.5)
+    np.save("m.npy", data)
+    cli("complete", "m.npy", "-o", "out.npy", "--structure", flag, "--solver", "gauss-newton", "--rank", 2)
+    np.testing.assert_allclose(np.load("out.npy"), truth, atol=1e-9)
+
+
+def test_subspace_bases_by_id_or_in_order(cli):
+    structure, data, truth = planted("subspace", 2, 0.5)
+    long(data[:30]).to_csv("long.csv", index=False)
+    pd.DataFrame(structure.bases[0], pd.Index([f"r{i:04d}" for i in range(40)], name="user"))[::-1].add_prefix(
+        "u"
+    ).to_csv("left.csv")
+    np.savetxt("right.csv", structure.bases[1], delimiter=",")
+    cli("complete", "long.csv", "--save", "m", "--structure", "subspace", "--left", "left.csv", "--right", "right.csv")
+    np.testing.assert_allclose(matfill.load("m").to_frame().sort_index(), truth, atol=1e-9)
+    assert "--left" in cli("complete", "long.csv", "--save", "m", "--structure", "subspace", code=1).stderr

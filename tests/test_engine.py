@@ -30,7 +30,7 @@ def entries(rng, shape, size):
 def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full, side, seed):
     rng, shape, k = np.random.default_rng(seed), (21, 7), rank + 1
     *cells, values, weights = entries(rng, shape, size)
-    coupling, pairs, n = Coupling(np.eye(rank), offsets=True), covariance_pairs(k, full), shape[1 - side]
+    coupling, pairs, n = Coupling(rank, offsets=True), covariance_pairs(k, full), shape[1 - side]
     roots = rng.normal(size=(n, k, k)) / k
     covariance = roots @ roots.transpose(0, 2, 1) * (1 if full else np.eye(k))
     spread = operations.table(covariance[:, pairs[:, 0], pairs[:, 1]], dtype)

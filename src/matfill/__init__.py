@@ -4,13 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from matfill import theory
     from matfill.data.observations import Observations
     from matfill.data.read import read
     from matfill.errors import InputError, MatfillWarning
     from matfill.model.model import Model, load
     from matfill.report.evaluate import evaluate
+    from matfill.solvers.gauss_newton import GaussNewton
+    from matfill.solvers.gradient_descent import GradientDescent
     from matfill.solvers.problem import Status
     from matfill.solvers.variational import Variational
+    from matfill.structures.base import Parameterization, Structure
+    from matfill.structures.check import check_structure
+    from matfill.structures.linear import Linear
+    from matfill.structures.rectangular import Rectangular
+    from matfill.structures.semidefinite import PositiveSemidefinite
+    from matfill.structures.skew import SkewSymmetric
+    from matfill.structures.subspace import Subspace
     from matfill.tasks.complete import complete
 
 __version__ = "0.1.0"
@@ -18,6 +28,16 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
     "InputError": "errors",
+    "GaussNewton": "solvers.gauss_newton",
+    "GradientDescent": "solvers.gradient_descent",
+    "Linear": "structures.linear",
+    "Parameterization": "structures.base",
+    "Structure": "structures.base",
+    "PositiveSemidefinite": "structures.semidefinite",
+    "Rectangular": "structures.rectangular",
+    "SkewSymmetric": "structures.skew",
+    "Subspace": "structures.subspace",
+    "check_structure": "structures.check",
     "MatfillWarning": "errors",
     "Model": "model.model",
     "Observations": "data.observations",
@@ -28,10 +48,12 @@ _HOMES = {
     "load": "model.model",
     "read": "data.read",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "theory"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("matfill.theory")
     if name not in _HOMES:
         raise AttributeError(f"module 'matfill' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"matfill.{_HOMES[name]}"), name)

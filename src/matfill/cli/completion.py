@@ -33,7 +33,7 @@ def complete(file: Path, output: Path | None, at: Path | None, save: Path | None
     from matfill.data.pairs import read_pairs
     from matfill.data.write import check_format
 
-    files.check_destinations([file, at, given["row_features"], given["col_features"]], [output, save])
+    files.check_destinations([file, at, *files.side_files(given)], [output, save])
     wanted = bool(output or at or not save)
     aside = wanted and not output
     with working() as report:
@@ -48,7 +48,7 @@ def complete(file: Path, output: Path | None, at: Path | None, save: Path | None
         if output:
             check_format(output, matrix=not at and not long)
         pairs = at and read_pairs(at, observations.ids, observations.names)
-        model = matfill.complete(observations, progress=report, **files.fit_options(given, observations.col_ids))
+        model = matfill.complete(observations, progress=report, **files.fit_options(given, observations))
         report("writing", None)
         table = (
             files.predictions(pairs, model, level) if pairs else files.filled_table(reading, model) if wanted else None
@@ -84,7 +84,7 @@ def predict(
     from matfill.data.pairs import read_pairs
     from matfill.data.write import check_format
 
-    files.check_destinations([model_file, path, given["row_features"], given["col_features"]], [output])
+    files.check_destinations([model_file, path, *files.side_files(given)], [output])
     if output:
         check_format(output, matrix=False)
     with working():
@@ -111,7 +111,7 @@ def evaluate(file: Path, holdout: float, as_json: bool, level: float, **given: A
     with working() as report:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
-        keywords = files.fit_options(given, reading.observations.col_ids)
+        keywords = files.fit_options(given, reading.observations)
         result = matfill.evaluate(reading.observations, holdout=holdout, level=level, progress=report, **keywords)
     tell(files.as_json(result) if as_json else f"Fitted {result.info}\n\n{result}")
 

@@ -14,12 +14,23 @@ import pandas as pd
 from matfill.cli.options import ROLES, SPELLING
 from matfill.data.columns import typed_ids
 from matfill.data.fill import filled_columns, put_known
+from matfill.data.layout import Wide, arrange
+from matfill.data.observations import Observations
 from matfill.data.pairs import Pairs
-from matfill.data.read import Reading, naming, read_file, read_sheet
+from matfill.data.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
 from matfill.data.write import Output, filled_output, replacing, write, write_text
 from matfill.errors import InputError, count
 from matfill.model.model import Model
 from matfill.solvers.variational import Variational
+from matfill.structures.base import Structure
+from matfill.structures.rectangular import Rectangular
+from matfill.structures.semidefinite import PositiveSemidefinite
+from matfill.structures.skew import SkewSymmetric
+from matfill.structures.subspace import Subspace
+
+
+def side_files(options: dict[str, Any]) -> list[Path | None]:
+    return [options.get(name) for name in ("row_features", "col_features", "left", "right")]
 
 
 def check_destinations(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
@@ -57,9 +68,46 @@ def feature_tables(options: dict[str, Any]) -> dict[str, Any]:
     return tables
 
 
-def fit_options(options: dict[str, Any], columns: pd.Index) -> dict[str, Any]:
+def _basis(path: Path, known: pd.Index, name: Any) -> Any:
+    """An array, or a frame indexed by id if the file has ids."""
+    with naming(path):
+        if file_kind(path) in (".npy", ".mtx"):
+            return read_matrix(path)
+        sheet = read_sheet(path)
+        keyed = name is not None and str(name) in [str(column.name) for column in sheet.columns]
+        table = arrange(sheet, layout="wide", row=name if keyed else None)
+        assert isinstance(table, Wide)
+        named = table.row or table.sheet.index is not None
+        return (
+            pd.DataFrame(table.matrix(), table.row.labels(known) if table.row else table.sheet.index)
+            if named
+            else table.matrix()
+        )
+
+
+def chosen_structure(options: dict[str, Any], observations: Observations) -> Structure | None:
+    """Takes --structure, --left and --right out of `options`."""
+    name, paths = options.pop("structure"), [options.pop("left"), options.pop("right")]
+    if any(paths) != (name == "subspace") and (name or not any(paths)):
+        raise InputError("`structure=subspace` goes together with `left=`, `right=` or both")
+    if any(paths):
+        return Subspace(
+            *(
+                path and _basis(path, *side)
+                for path, *side in zip(paths, observations.ids, observations.names, strict=False)
+            )
+        )
+    return name and {"r": Rectangular, "s": SkewSymmetric, "p": PositiveSemidefinite}[name[0]]()
+
+
+def fit_options(options: dict[str, Any], observations: Observations) -> dict[str, Any]:
     """The fitting flags as keywords of `complete`."""
-    keywords = {**feature_tables(options), **{name: value for name, value in options.items() if value is not None}}
+    columns, structure = observations.col_ids, chosen_structure(options, observations)
+    keywords = {
+        "structure": structure,
+        **feature_tables(options),
+        **{name: value for name, value in options.items() if value is not None},
+    }
     for name in "bounds", "transform":
         settings = keywords.pop(name)
         if list(settings) == [None]:
@@ -70,6 +118,8 @@ def fit_options(options: dict[str, Any], columns: pd.Index) -> dict[str, Any]:
                 zip(typed_ids(pd.Index(list(settings)), columns), settings.values(), strict=True)
             )
     if keywords.pop("quick"):
+        if "solver" in keywords:
+            raise InputError("`quick=` is a setting of the variational solver, so leave out `solver=`")
         keywords["solver"] = Variational.quick()
     return keywords
 

@@ -8,6 +8,7 @@ import click
 
 from matfill import __version__
 from matfill.cli.completion import complete, demo, evaluate, predict
+from matfill.cli.research import reproduce
 from matfill.cli.terminal import say
 from matfill.errors import InputError, MatfillWarning
 
@@ -38,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[complete, predict, evaluate, demo],
+    commands=[complete, predict, evaluate, demo, reproduce],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -82,8 +82,26 @@ features = _together(
     click.option("--row-features", type=INPUT, help="A table with a column of row ids and any features."),
     click.option("--col-features", type=INPUT, help="The same for columns."),
 )
+_STRUCTURES = "rectangular", "subspace", "skew", "skew-symmetric", "psd", "positive-semidefinite"
+structure = _together(
+    click.option(
+        "--structure",
+        type=click.Choice(_STRUCTURES, case_sensitive=False),
+        metavar="rectangular|subspace|skew|psd",
+        help="What is known about the matrix. The model is then plain.",
+    ),
+    click.option("--left", type=INPUT, help="For a subspace: a basis with one line for each row, by id or in order."),
+    click.option("--right", type=INPUT, help="The same for columns."),
+)
 fitting = _together(
     features,
+    structure,
+    click.option(
+        "--solver",
+        type=click.Choice(["auto", "variational", "gauss-newton", "gradient-descent"]),
+        help="[default: auto]",
+    ),
+    click.option("--penalty", type=float, help="A fixed ridge on the factors, rather than a learned prior."),
     click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
     click.option("--max-rank", type=int, help="The most components to learn."),
     click.option("--offsets/--no-offsets", default=None, help="Give each row and column an offset. [default: yes]"),

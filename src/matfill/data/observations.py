@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.ids import factorize
-from matfill.errors import InputError, count, show
+from matfill.data.ids import factorize, locate
+from matfill.errors import InputError, count, show, some
 
 SIDES = "row", "column"
 LARGEST = 1e100  # sums of squares must not overflow
@@ -133,6 +133,16 @@ class Observations:
         weights = None if self.weights is None else self.weights[entries]
         rows, cols, values = self.rows[entries], self.cols[entries], self.values[entries]
         return Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
+
+    def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
+        """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""
+        codes = []
+        for own, wider, positions, side in zip(self.ids, ids, (self.rows, self.cols), SIDES, strict=True):
+            found = None if own is wider else locate(wider, own, side)
+            if found is not None and (found < 0).any():
+                raise InputError(f"{holder} has nothing for the {side} ids {some(own[found < 0])}")
+            codes.append(positions if found is None else found[positions])
+        return Observations.from_codes(codes[0], codes[1], self.values, self.weights, ids, self.names)
 
     def with_weights(self, weights: Any) -> "Observations":
         return Observations.from_codes(self.rows, self.cols, self.values, weights, self.ids, self.names)

@@ -71,7 +71,7 @@ def read_sheet(
     return to_sheet(grid, header, decimal, spelling)
 
 
-def _read_matrix(path: Path) -> Any:
+def read_matrix(path: Path) -> Any:
     if file_kind(path) == ".npy":
         return np.load(path, mmap_mode="r", allow_pickle=False)
     import scipy.io
@@ -96,7 +96,7 @@ def read_file(
 ) -> Reading:
     with naming(path):
         if file_kind(path) in (".npy", ".mtx"):
-            observations = from_matrix(_read_matrix(path), None)
+            observations = from_matrix(read_matrix(path), None)
             marks = [float(mark) for mark in listed(spelling.get("missing"))]
             observations = observations.take(~np.isin(observations.values, marks)) if marks else observations
             return Reading(observations, None, "a matrix whose ids are positions, from 0")

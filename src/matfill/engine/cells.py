@@ -1,4 +1,4 @@
-"""Loops over arbitrary cells, for prediction."""
+"""Loops over arbitrary cells, and over rows' small symmetric matrices."""
 
 import numpy as np
 
@@ -23,6 +23,24 @@ def _quadratics(spread: Array, pairs: Array, partner: Array, rows: Array, cols: 
             a, b = np.uintp(pairs[q, 0]), np.uintp(pairs[q, 1])
             s += (1.0 if a == b else 2.0) * spread[i, q] * partner[j, a] * partner[j, b]
         out[e] = max(s, 0.0)
+
+
+@kernel
+def _symmetric_products(packed: Array, pairs: Array, vectors: Array, out: Array) -> None:
+    k = vectors.shape[1]
+    for i in range(len(out)):
+        for q in range(k):
+            a = np.uintp(pairs[q, 0])
+            out[i, a] = packed[i, q] * vectors[i, a]
+        for q in range(k, len(pairs)):
+            a, b = np.uintp(pairs[q, 0]), np.uintp(pairs[q, 1])
+            out[i, a] += packed[i, q] * vectors[i, b]
+            out[i, b] += packed[i, q] * vectors[i, a]
+
+
+def symmetric_products(packed: Array, pairs: Array, vectors: Array, out: Array) -> None:
+    """out[i] = S vectors[i], where the symmetric S holds packed[i] at `pairs`, the diagonal first."""
+    _symmetric_products(packed, pairs, np.ascontiguousarray(vectors), out)
 
 
 def _cells(rows: Array, cols: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from matfill.engine.operations import aligned
 from matfill.engine.workers import Workers
 
 R = TypeVar("R")
+_FEW = 2**16
 
 
 class Engine:
@@ -32,6 +33,14 @@ class Engine:
     def transposed(self) -> "Engine":
         return Engine(self._blocks[::-1], self.workers)
 
+    def derived(self, operation: Callable[..., Block], *args: Any) -> "Engine":
+        """An engine whose blocks are `operation(block, *args)`."""
+        return Engine((self.map(0, operation, *args), self.map(1, operation, *args)), self.workers)
+
+    def light(self) -> "Engine":
+        """This engine for cheap operations, which on few entries would not repay waking a thread."""
+        return self if self.size > _FEW else Engine((_merged(self._blocks[0]), _merged(self._blocks[1])), self.workers)
+
     def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         """`operation(block, *args)` for each block of a side."""
         return self.workers.map(lambda block: operation(block, *args), self._blocks[side])
@@ -44,6 +53,12 @@ class Engine:
     def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
         """Replace each block of a side by `operation(block, *args)`."""
         self._blocks[side][:] = self.map(side, operation, *args)
+
+
+def _merged(blocks: list[Block]) -> list[Block]:
+    indptr = np.concatenate([[0], *(block.counts for block in blocks)]).cumsum()
+    arrays = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("index", "value", "weight"))
+    return [Block(slice(0, len(indptr) - 1), indptr, *arrays)]
 
 
 def _join(parts: Any) -> Array:

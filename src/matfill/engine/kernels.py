@@ -86,6 +86,15 @@ def _inner(left: Array, i: int, right: Array, j: int, n: int):  # type: ignore[n
     return s
 
 
+@helper
+def _row_product(left: Array, i: int, right: Array, j: int):  # type: ignore[no-untyped-def]
+    """The inner product of the rows of two tables that start at offsets `i` and `j`."""
+    s = load(left, i) * load(right, j)
+    for c in range(LANES, left.shape[1], LANES):
+        s += load(left, i + c) * load(right, j + c)
+    return total(s)
+
+
 @kernel
 def row_moments(
     indptr: Array,
@@ -233,10 +242,36 @@ def entry_products(indptr: Array, index: Array, own: Array, partner: Array, out:
     width = own.shape[1]
     for i in range(len(indptr) - 1):
         for e in range(indptr[i], indptr[i + 1]):
-            s, p = fill(own, 0.0), index[np.uintp(e)] * width
-            for c in range(0, width, LANES):
-                s += load(own, i * width + c) * load(partner, p + c)
-            out[np.uintp(e)] = total(s)
+            out[np.uintp(e)] = _row_product(own, i * width, partner, index[np.uintp(e)] * width)
+
+
+@kernel
+def misfit_product(
+    indptr: Array,
+    index: Array,
+    value: Array,
+    weight: Array,
+    own: Array,
+    partner: Array,
+    weights: Array,
+    out: Array,
+    squares: Array,
+) -> None:
+    """out += (W * (own @ partner.T - V)) @ partner on the block's pattern, in one pass. An empty `value` means V = 0.
+
+    squares[0] gets the weighted sum of the squared differences.
+    """
+    width, summed = own.shape[1], 0.0
+    for i in range(len(indptr) - 1):
+        for first in range(indptr[i], indptr[i + 1], CHUNK):
+            n = min(CHUNK, indptr[i + 1] - first)
+            for t in range(n):
+                e = np.uintp(first + t)
+                difference = _row_product(own, i * width, partner, index[e] * width) - (value[e] if len(value) else 0.0)
+                weights[t] = difference * weight[e] if len(weight) else difference
+                summed += weights[t] * difference
+            _add_weighted_rows(out, i * width, partner, index, first, weights, n)
+    squares[0] = summed
 
 
 @kernel

@@ -99,6 +99,52 @@ def residual_product(block: Block, own: Array, partner: Array, right: Array) -> 
     return product(block, weighted(block, block.value - predictions(block, own, partner)), right)
 
 
+def value_product(block: Block, right: Array) -> Array:
+    return product(block, block.value, right)
+
+
+def weight_product(block: Block, right: Array) -> Array:
+    return product(block, block.weight, right)
+
+
+def misfit_product(block: Block, own: Array, partner: Array, against_values: bool) -> tuple[Array, Array]:
+    """See `kernels.misfit_product`. With the values this is a gradient, and without them a Gauss-Newton product."""
+    out, squares = aligned((len(block.indptr) - 1, own.shape[1]), own.dtype), np.empty(1)
+    value, scratch = block.value if against_values else block.value[:0], np.empty(kernels.CHUNK, own.dtype)
+    kernels.misfit_product(
+        block.indptr, block.index, value, block.weight, own[block.rows], partner, scratch, out, squares
+    )
+    return out, squares
+
+
+def residuals(block: Block, own: Array, partner: Array) -> Array:
+    """Each entry's value - prediction, times the root of its weight."""
+    residual = block.value - predictions(block, own, partner)
+    return residual * np.sqrt(block.weight) if len(block.weight) else residual
+
+
+def line_moments(block: Block, at: tuple[Array, Array], step: tuple[Array, Array]) -> Array:
+    """Along a line the misfit is r + t a + t^2 b. This is the weighted Gram matrix of r, a and b."""
+    slope = predictions(block, step[0], at[1]) + predictions(block, at[0], step[1])
+    terms = np.array([predictions(block, *at) - block.value, slope, predictions(block, *step)])
+    return np.array([[weighted(block, first) @ second for second in terms] for first in terms])
+
+
+def selected(block: Block, salt: int, low: float, high: float) -> Block:
+    """The entries whose cell hashes to between `low` and `high` in [0, 1). A cell and its mirror image hash alike."""
+    own = block.per_entry(np.arange(block.rows.stop))
+    key = (np.minimum(own, block.index) << 32 | np.maximum(own, block.index)).astype(np.uint64) + np.uint64(salt)
+    for multiplier in 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+        key = (key ^ key >> np.uint64(31)) * np.uint64(multiplier)
+    keep = (key >= low * 2.0**64) & (key < high * 2.0**64)
+    indptr = np.concatenate([[0], np.cumsum(keep)])[block.indptr]
+    return Block(block.rows, indptr, block.index[keep], block.value[keep], block.weight[keep[: len(block.weight)]])
+
+
+def weighted_squares(block: Block) -> float:
+    return float(weighted(block, block.value) @ block.value)
+
+
 def summaries(block: Block) -> tuple[Array, ...]:
     """See `kernels.row_summaries`."""
     out = np.zeros((6, len(block.indptr) - 1))

@@ -20,8 +20,8 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 
 
 def padded(width: int) -> int:
-    """The least whole number of vectors' worth of elements that holds `width`."""
-    return -(-width // LANES) * LANES
+    """The least whole number of vectors' worth of elements that holds `width`, and at least one."""
+    return -(-max(width, 1) // LANES) * LANES
 
 
 class _Vector(types.Type):

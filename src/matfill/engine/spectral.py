@@ -6,6 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.core import Engine
+from matfill.engine.operations import table, value_product
 
 Multiply: TypeAlias = Callable[[int, Array], Array]  # (0, B) -> A @ B and (1, B) -> A.T @ B
 
@@ -44,3 +46,20 @@ def leading(
         return image @ (vectors / np.sqrt(values)).astype(image.dtype)
     image = multiply(side, basis)
     return image @ principal(image)[1].astype(image.dtype)
+
+
+def value_products(engine: Engine) -> Multiply:
+    """Products with the sparse matrix of the engine's values."""
+    return lambda side, right: engine.stack(side, value_product, table(right, float))[:, : right.shape[1]]
+
+
+def spectral_norm(multiply: Multiply, shape: tuple[int, int]) -> float:
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    short = int(shape[1] <= shape[0])
+    n = shape[short]
+    if n <= _EXACT_SIDE and shape[0] * shape[1] <= _EXACT_CELLS or n < 3:
+        return float(principal(multiply(1 - short, np.eye(n)))[0].max(initial=0))
+    gram = LinearOperator((n, n), lambda v: multiply(short, multiply(1 - short, v.reshape(n, 1))), dtype=float)
+    start = np.random.default_rng(0).standard_normal(n)
+    return float(np.sqrt(eigsh(gram, 1, v0=start, tol=1e-10)[0][0])) if (gram @ start).any() else 0.0

@@ -1,5 +1,6 @@
 """A fitted model: arrays, and the questions they answer."""
 
+import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +34,7 @@ class Model:
     seen: tuple[Array, Array]  # the positions of the entries
     names: tuple[Any, Any, Any]
     info: Info
+    scores: Array  # sorted held-out errors, in posterior deviations. Without any, errors are taken to be Gaussian
 
     def __post_init__(self) -> None:
         if self.sides[0].factor.shape[1] != self.sides[1].factor.shape[1]:
@@ -75,7 +77,7 @@ class Model:
         if not 0 < level < 1:
             raise InputError(f"`level=` is a probability between 0 and 1, such as 0.9, not {level!r}")
         cells = self._slots(rows, cols)
-        estimate, reach = self._estimate(*cells), NormalDist().inv_cdf(0.5 + level / 2) * self._deviation(*cells)
+        estimate, reach = self._estimate(*cells), self._reach(level) * self._deviation(*cells)
         middle, low, high = (self.link(each, *cells) for each in (estimate.copy(), estimate - reach, estimate + reach))
         return middle, low, high
 
@@ -133,6 +135,18 @@ class Model:
 
     def _estimate(self, rows: Array, cols: Array) -> Array:
         return cell_products(self.sides[0].factor, self.sides[1].factor, rows, cols)
+
+    def _reach(self, level: float) -> float:
+        """How many deviations an interval reaches to each side."""
+        if not len(self.scores):
+            return NormalDist().inv_cdf(0.5 + level / 2)
+        position = math.ceil((len(self.scores) + 1) * level)
+        if position > len(self.scores):
+            most = len(self.scores) / (len(self.scores) + 1)
+            raise InputError(
+                f"only {len(self.scores)} entries could be held out, which supports a `level=` of at most {most:.3f}"
+            )
+        return float(self.scores[position - 1])
 
     def _deviation(self, rows: Array, cols: Array) -> Array:
         """The posterior standard deviation of a new measurement, before the link."""

@@ -51,8 +51,8 @@ class Posterior:
             sign[self.pairs].prod(axis=1).astype(dtype),
         )
 
-    def moments(self, weight: Array, workers: Workers) -> tuple[Array, Array]:
-        """The covariance of the means and the mean of the covariances, under row weights that sum to 1."""
+    def moments(self, weight: Array, centred: bool, workers: Workers) -> tuple[Array, Array]:
+        """The second moment of the means and the mean of the covariances, under row weights that sum to 1."""
         weight = weight.astype(self.mean.dtype)
 
         def gather(rows: slice) -> tuple[Array, Array, Array]:
@@ -61,7 +61,9 @@ class Posterior:
 
         parts = workers.map(gather, spans(len(weight), 2048))
         centre, second, spread = (np.sum(part, axis=0, dtype=float) for part in zip(*parts, strict=True))
-        return second - np.outer(centre, centre), spread[self._square()] * (1.0 if self.full else np.eye(len(second)))
+        return second - centred * np.outer(centre, centre), spread[self._square()] * (
+            1.0 if self.full else np.eye(len(second))
+        )
 
     def change_basis(self, basis: Array, workers: Workers, exact: bool) -> None:
         """z -> z @ basis. Unless `exact`, the covariances are about to be recomputed, so only variances follow."""

@@ -1,7 +1,7 @@
 """What every solver is given, and what it returns."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -11,27 +11,39 @@ from matfill.engine.core import Engine
 from matfill.losses.base import Loss
 from matfill.progress import Report
 from matfill.structures.base import Structure
+from matfill.structures.coupling import Coupling
 
 
 class Status(enum.StrEnum):
     CONVERGED = "converged"
     ITERATION_LIMIT = "iteration limit"
+    STALLED = "stalled"  # at a residual that could be noise or a local minimum
+    DIVERGED = "diverged"  # the entries are matched, but the rest of the matrix has run away
+    UNDETERMINED = "undetermined"  # many matrices of this rank match the entries
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Every row and column of `engine` has an entry, and the values are of order 1."""
+    """Every line of `engine` has an entry."""
 
     engine: Engine
     structure: Structure
     loss: Loss
+    shape: tuple[int, int]  # of the whole matrix
+    lines: tuple[Array, Array]  # the position in it of each of the engine's lines
     offsets: bool
     rank: int | None
     max_rank: int | None
+    penalty: float | None
     features: tuple[list[Array], list[Array]]  # groups of encoded features, for each side
     noise_pull: tuple[Array, Array]  # see `priors.noise.learn_noise`
     rng: np.random.Generator
     report: Report
+
+    @property
+    def coupling(self) -> Coupling:
+        assert self.structure.coupling is not None
+        return replace(self.structure.coupling, offsets=self.offsets)
 
 
 @dataclass(frozen=True)
@@ -47,14 +59,20 @@ class Belief:
 
 @dataclass(frozen=True)
 class Solution:
-    """The estimate is factors[0] @ factors[1].T."""
+    """The estimate is factors[0] @ factors[1].T.
+
+    With `beliefs`, the factors have a row for each of the engine's lines. Without, they cover the whole matrix.
+    """
 
     factors: tuple[Array, Array]
     rank: int
     noise: float
     status: Status
     iterations: int
-    beliefs: tuple[Belief, Belief]
+    beliefs: tuple[Belief, Belief] | None = None
+    scores: Array = field(default_factory=lambda: np.zeros(0))  # held-out absolute errors, in deviations of the noise
+    warning: str = ""
+    solver: str = ""  # if it is not the one that was asked
 
 
 class Solver(Protocol):
@@ -62,5 +80,8 @@ class Solver(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        """Whether it takes values of order 1, features and a prior, rather than fitting the plain model to the raw values."""
 
     def solve(self, problem: Problem) -> Solution: ...

@@ -10,6 +10,7 @@ from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
 from matfill.solvers.sweeps import WELL_KNOWN, Sweeps
+from matfill.structures.base import Structure
 
 _DEFAULT_MAX_RANK = 126
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
@@ -50,45 +51,70 @@ class Variational:
         """Settings for a first look: about a tenth of the time, for about 2% more error on ratings."""
         return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0)
 
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        return True
+
     def solve(self, problem: Problem) -> Solution:
+        state, status, sweeps = self.run(problem)
+        return state.solution(status, sweeps)
+
+    def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
+        if problem.structure.coupling is None:
+            raise InputError(
+                "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
+            )
+        if problem.penalty is not None:
+            raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
         state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
-        if problem.offsets:
+        rows, step = state.rows, problem.coupling.step
+        pace = 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
+        for _ in range(pace * problem.offsets):
             state.sweep()
-        learned = problem.rank is None
-        ceiling = _DEFAULT_MAX_RANK if problem.max_rank is None else problem.max_rank
-        ceiling = min(ceiling, min(problem.engine.shape) - problem.offsets) if problem.rank is None else problem.rank
-        capacity = min(self.first_rank, ceiling) if learned else ceiling
+        ceiling = min(
+            _DEFAULT_MAX_RANK if problem.max_rank is None else problem.max_rank,
+            min(problem.engine.shape) - problem.offsets,
+        )
+        ceiling = ceiling // step * step if problem.rank is None else problem.rank
+        capacity = min(-(-self.first_rank // step) * step, ceiling) if problem.rank is None else ceiling
         grown_at, age, status = state.noise, 0, Status.ITERATION_LIMIT
         if capacity:
-            state.grow(capacity, rounds=2)
+            state.grow(capacity)
             state.noise *= self.first_noise
 
         for sweep in range(1, self.sweeps + 1):
-            if sweep > 1:
-                state.balance(prune=learned and age > 2)
+            if age:
+                state.balance(prune=age > 2 * pace)
             change = state.sweep()
             age += 1
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
-            problem.report(f"sweep {sweep}, rank {state.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
-            if age <= 3 or change > _SETTLED:
+            problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
+            if age <= 3 * pace or change > _SETTLED:
                 continue
             # More components are worth a try if all were needed, or if the noise that hid them has fallen.
-            room = learned and sweep + 4 <= self.sweeps
-            if room and state.rank == capacity < ceiling and state.known.min() > WELL_KNOWN:
-                capacity = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
-            elif not (room and state.rank < capacity and state.noise < grown_at / 2):
-                if change < self.tolerance and sweep >= _FEWEST_SWEEPS:
-                    status = Status.CONVERGED
-                    break
+            room = sweep + 4 <= self.sweeps
+            if room and rows.rank == capacity < ceiling and rows.known.min() > WELL_KNOWN:
+                capacity = target = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
+            elif room and rows.rank < capacity and state.noise < grown_at / 2:
+                # Few, because the doubt about each new component counts as noise, and hides the others.
+                target = min(capacity, rows.rank + step * max(2, rows.rank // 4))
+            elif change < self.tolerance and sweep >= _FEWEST_SWEEPS:
+                status = Status.CONVERGED
+                break
+            else:
                 continue
             grown_at, age = state.noise, 0
-            state.grow(capacity, rounds=2)
+            state.grow(target)
+            state.noise *= np.sqrt(self.first_noise)
 
-        if learned and status == Status.CONVERGED:
+        if problem.rank is None and status == Status.CONVERGED:
             state.balance(prune=True)
             state.trim()
             state.sweep()
-        return state.solution(status, sweep)
+        elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
+            state.grow(problem.rank)
+            for _ in range(3):
+                state.sweep()
+        return state, status, sweep
 
     def _priors(self, problem: Problem) -> list[RegressionPrior]:
         engine = problem.engine
@@ -96,6 +122,5 @@ class Variational:
         if self.pattern and min(engine.shape) > 1:
             for groups, features in zip(derived, pattern_features(engine, self.pattern, problem.rng), strict=True):
                 groups.append(features)
-        return [
-            RegressionPrior(build_design(*each)) for each in zip(engine.counts, problem.features, derived, strict=True)
-        ]
+        sides = list(zip(engine.counts, problem.features, derived, strict=True))
+        return [RegressionPrior(build_design(*side)) for side in sides[: 1 if problem.coupling.tied else 2]]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from matfill.arrays import Array
+from matfill.data.observations import Observations
 from matfill.structures.coupling import Coupling
 
 
@@ -12,22 +13,49 @@ from matfill.structures.coupling import Coupling
 class Parameterization:
     """M = X Y' with (X, Y) = factors(theta) + constant, for a vector theta of `size` numbers.
 
-    `factors` is linear, and `adjoint(dX, dY)` is its transpose: a vector of `size` numbers.
+    Attributes:
+        factors: a linear map from theta to the two factors.
+        adjoint: its transpose, from (dX, dY) to a vector of `size` numbers.
+        constant: the factors at theta = 0, if they are not zero.
+        freedom: the dimension of the set of matrices M. If not given, `size - rank**2` is assumed.
+        restrict: optionally, from positions of rows and of columns to the map onto those rows of
+            X and Y alone. It lets the cost of a fit follow the entries rather than the shape.
     """
 
     size: int
     factors: Callable[[Array], tuple[Array, Array]]
     adjoint: Callable[[Array, Array], Array]
     constant: tuple[Array, Array] | None = None
+    freedom: int | None = None
+    restrict: Callable[[Array, Array], "Parameterization"] | None = None
+
+    def at(self, theta: Array) -> tuple[Array, Array]:
+        """(X, Y), with the constant."""
+        x, y = self.factors(theta)
+        return (x, y) if self.constant is None else (x + self.constant[0], y + self.constant[1])
 
 
 class Structure(ABC):
-    """What is known about a matrix's factors. A structure is an immutable description."""
+    """What is known about a matrix's factors. A structure is an immutable description.
+
+    A subclass needs only `bind`. `matfill.check_structure` tests it.
+    """
+
+    rank: int | None = None  # set if the structure exists at one rank only
+    heights: tuple[int | None, int | None] = None, None  # the rows of X and of Y, where it fixes them
+    coupling: Coupling | None = None  # set if it is row-wise: each row has a vector of its own
 
     @abstractmethod
     def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
-        """The factors of a matrix of this shape, each with `rank` columns."""
+        """The factors of a matrix of this shape, each with `rank` columns. Raises ValueError if there are none."""
 
-    def coupling(self, rank: int, offsets: bool = False) -> Coupling | None:
-        """For a row-wise structure, in which each row has a vector of its own: how two vectors give an entry."""
-        return None
+    def place(self, observations: Observations) -> Observations:
+        """The observations in the matrix that the structure describes, whose ids may be more than theirs."""
+        return observations
+
+
+def bound(structure: Structure, shape: tuple[int, int], rank: int) -> Parameterization:
+    """`structure.bind`, which may return any object with the attributes of a `Parameterization`."""
+    found = structure.bind(shape, rank)
+    extras = (getattr(found, name, None) for name in ("constant", "freedom", "restrict"))
+    return Parameterization(int(found.size), found.factors, found.adjoint, *extras)

@@ -13,12 +13,14 @@ from matfill.structures.coupling import Coupling
 class Rectangular(Structure):
     """M = A B', with A and B free."""
 
+    coupling = Coupling(0)
+
     def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
         def factors(theta: Array) -> tuple[Array, Array]:
             stacked = theta.reshape(sum(shape), rank)
             return stacked[: shape[0]], stacked[shape[0] :]
 
-        return Parameterization(sum(shape) * rank, factors, lambda dx, dy: np.concatenate([dx, dy]).ravel())
+        def adjoint(dx: Array, dy: Array) -> Array:
+            return np.concatenate([dx, dy]).ravel()
 
-    def coupling(self, rank: int, offsets: bool = False) -> Coupling:
-        return Coupling(np.eye(rank), offsets=offsets)
+        return Parameterization(sum(shape) * rank, factors, adjoint, freedom=rank * (sum(shape) - rank))

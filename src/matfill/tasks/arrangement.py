@@ -45,19 +45,15 @@ def _comes_first(engine: Engine) -> bool:
     return first >= second
 
 
-def arrange(observations: Observations, values: Array, workers: Workers) -> Arrangement:
+def arrange(observations: Observations, values: Array, workers: Workers, may_transpose: bool) -> Arrangement:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
-    (rows, row_lines), (cols, col_lines) = (
-        workers.map(
-            lambda side: _number(*side),
-            [(observations.rows, observations.row_ids), (observations.cols, observations.col_ids)],
-        )
-        if len(values) > 2**18
-        else map(_number, (observations.rows, observations.cols), observations.ids)
+    sides = list(zip((observations.rows, observations.cols), observations.ids, strict=True))
+    (rows, row_lines), (cols, col_lines) = (workers.map if len(values) > 2**18 else map)(
+        lambda side: _number(*side), sides
     )
     weights = None if observations.weights is None else observations.weights / np.median(observations.weights)
     engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers)
-    if _comes_first(engine):
+    if not may_transpose or _comes_first(engine):
         return Arrangement(engine, (0, 1), (row_lines, col_lines))
     return Arrangement(engine.transposed(), (1, 0), (col_lines, row_lines))

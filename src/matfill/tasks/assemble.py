@@ -8,8 +8,9 @@ import pandas as pd
 from matfill.arrays import Array
 from matfill.model.side import Side
 from matfill.priors.features import Encoder, Features
-from matfill.solvers.problem import Solution
-from matfill.tasks.units import Units
+from matfill.solvers.posterior import covariance_pairs
+from matfill.solvers.problem import Belief, Solution
+from matfill.tasks.units import Units, line_of_slot
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,33 @@ def _in_units(factors: list[Array], units: Units) -> list[Array]:
     return factors
 
 
+def _without_posterior(factor: Array) -> Belief:
+    """No spread on any row, and for an unseen id the spread of all rows about zero."""
+    n, width = factor.shape
+    return Belief(
+        np.zeros((n, width), np.float32),
+        covariance_pairs(width, False),
+        np.ones(n),
+        np.zeros((1, width)),
+        np.mean(factor**2, axis=0),
+    )
+
+
 def assemble(
     solution: Solution, units: Units, ids: list[pd.Index], lines: tuple[Array, Array], described: list[Described | None]
 ) -> list[Side]:
     """All arguments, and the result, are in the engine's order of sides."""
+    beliefs = solution.beliefs or [_without_posterior(factor) for factor in solution.factors]
+    if not solution.beliefs:
+        lines, units = (np.arange(len(ids[0])), np.arange(len(ids[1]))), units.over(lines, (len(ids[0]), len(ids[1])))
     stacked = [
         np.concatenate([factor, belief.cold], dtype=float)
-        for factor, belief in zip(solution.factors, solution.beliefs, strict=True)
+        for factor, belief in zip(solution.factors, beliefs, strict=True)
     ]
     sides = []
     for s, factor in enumerate(_in_units(stacked, units)):
-        belief, n, known = solution.beliefs[s], len(lines[s]), described[s]
-        source = np.full(len(ids[s]) + 1, n)  # each slot's line, or the row after the lines
-        source[lines[s]] = np.arange(n)
+        belief, n, known = beliefs[s], len(lines[s]), described[s]
+        source = line_of_slot(lines[s], len(ids[s]))
         cold = factor[n:].copy()
         if known:
             factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
@@ -68,7 +83,9 @@ def assemble(
             ids=ids[s],
             described=ids[s][:0],
             factor=factor[source],
-            spread=np.concatenate([belief.spread, belief.cold_spread[None]], dtype=np.float32)[source],
+            spread=np.concatenate(
+                [belief.spread, belief.cold_spread[None]], dtype=np.float32 if units.applied else float
+            )[source],
             pairs=belief.pairs,
             scale=units.scales[s][source],
             noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),

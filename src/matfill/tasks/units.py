@@ -5,7 +5,7 @@ side may be standardised line by line. That is done if its lines differ widely, 
 side of any ordinary table, where it costs little and makes the fit independent of the units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,13 @@ _OTHER_SIDE = 0.5  # how much better (in log variance) the long side must explai
 _LONG_PULL, _SHORT_PULL, _STRAY_PULL = 100, 20, 2
 
 
+def line_of_slot(lines: Array, ids: int) -> Array:
+    """For each id, and then for any other: its line, or the row after the lines if it has none."""
+    source = np.full(ids + 1, len(lines))
+    source[lines] = np.arange(len(lines))
+    return source
+
+
 @dataclass
 class Units:
     """value = scales[0][i] * scales[1][j] * standard + shifts[0][i] @ shifts[1][j].
@@ -35,6 +42,7 @@ class Units:
     shifts: list[Array]
     own: list[Array]  # which lines are in units of their own
     pull: list[Array]  # see `priors.noise.learn_noise`
+    applied: bool = False
 
     @classmethod
     def none(cls, shape: tuple[int, int]) -> "Units":
@@ -46,6 +54,15 @@ class Units:
             pull,
         )
 
+    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Units":
+        """The scales and shifts of all rows and columns, given where the lines are among them."""
+        sources = [line_of_slot(each, n) for each, n in zip(lines, shape, strict=True)]
+        scales, shifts = (
+            [array[source] for array, source in zip(arrays, sources, strict=True)]
+            for arrays in (self.scales, self.shifts)
+        )
+        return replace(self, scales=scales, shifts=shifts)
+
     def apply(self, engine: Engine, side: int, centre: Array, scale: Array) -> None:
         """Standardise the engine's values by a centre and a scale for each line of a side, or one for all."""
         for s in 0, 1:
@@ -53,7 +70,7 @@ class Units:
         if centre.any():
             self.shifts[side] = np.column_stack([self.shifts[side], self.scales[side] * centre])
             self.shifts[1 - side] = np.column_stack([self.shifts[1 - side], self.scales[1 - side]])
-        self.scales[side] = self.scales[side] * scale
+        self.scales[side], self.applied = self.scales[side] * scale, True
 
 
 def _explained(summary: Summary) -> float:

@@ -1,0 +1,77 @@
+"""Half the weighted squared residual, as a function of the two factors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine import operations
+from matfill.engine.core import Engine
+from matfill.engine.operations import table
+
+Pair = tuple[Array, Array]
+
+
+def polynomial(gram: Array) -> Array:
+    """The coefficients, from the constant up, of |r + t a + t^2 b|^2, given the Gram matrix of r, a and b."""
+    return np.array([gram[0, 0], 2 * gram[0, 1], gram[1, 1] + 2 * gram[0, 2], 2 * gram[1, 2], gram[2, 2]])
+
+
+def lowest_point(quartic: Array) -> float:
+    """Where a quartic that falls from 0 has its first minimum."""
+    if not (quartic[1] < 0 and np.isfinite(quartic).all()):
+        return 0.0
+    # Solved for 1 / t, whose leading coefficient is the slope: the top ones vanish near a solution.
+    roots = np.roots(quartic[1:] * np.arange(1, 5))
+    real = roots.real[np.abs(roots.imag) <= 1e-9 * np.abs(roots)]
+    return 1 / float(real.max()) if len(real) and real.max() > 0 else 0.0
+
+
+def mean_square(engine: Engine) -> float:
+    """Of the values, weighted. 1 if all are zero."""
+    return sum(engine.map(0, operations.weighted_squares)) / max(engine.size, 1) or 1.0
+
+
+class Misfit:
+    """The misfit at one pair of factors. Their rows are the engine's lines."""
+
+    def __init__(self, engine: Engine, factors: Pair) -> None:
+        self.engine, self.factors, self.rank = engine, factors, factors[0].shape[1]
+        self._tables = table(factors[0]), table(factors[1])
+
+    def gradient(self) -> tuple[float, Pair]:
+        """The value and its gradient."""
+        (dx, squares), (dy, _) = (
+            self.engine.stack(s, operations.misfit_product, self._tables[s], self._tables[1 - s], True) for s in (0, 1)
+        )
+        return float(squares.sum()) / 2, (dx[:, : self.rank], dy[:, : self.rank])
+
+    def gauss_newton(self) -> Callable[[Array, Array], Pair]:
+        """The product with J'J, where J is the derivative of the predictions."""
+        k, (x, y) = self.rank, self.factors
+        tables = table(np.hstack([x, x]), float), table(np.hstack([y, y]), float)
+
+        def multiply(dx: Array, dy: Array) -> Pair:
+            tables[0][:, :k], tables[1][:, k : 2 * k] = dx, dy  # [dX, X] [Y, dY]' is the change of X Y'
+            rows, cols = (
+                self.engine.stack(s, operations.misfit_product, tables[s], tables[1 - s], False)[0] for s in (0, 1)
+            )
+            return rows[:, :k], cols[:, k : 2 * k]
+
+        return multiply
+
+    def residual_product(self, side: int, right: Array) -> Array:
+        """The sparse matrix of weighted residuals, value - prediction, or its transpose, times `right`."""
+        own, partner = self._tables[side], self._tables[1 - side]
+        return self.engine.stack(side, operations.residual_product, own, partner, table(right, own.dtype))[
+            :, : right.shape[1]
+        ]
+
+    def residuals(self) -> Array:
+        """In the engine's order. For a sample of the entries, such as those held out."""
+        return np.concatenate(self.engine.map(0, operations.residuals, *self._tables))
+
+    def along(self, step: Pair) -> Array:
+        """The coefficients of the quartic that the misfit is along a line."""
+        tables = table(step[0], float), table(step[1], float)
+        return polynomial(sum(self.engine.map(0, operations.line_moments, self._tables, tables), np.zeros((3, 3)))) / 2

@@ -1,0 +1,23 @@
+"""Matplotlib, which is optional."""
+
+from pathlib import Path
+from typing import Any
+
+from matfill.data.write import replacing
+from matfill.errors import InputError
+
+
+def new_figure(size: tuple[float, float]) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise InputError("plots need Matplotlib: install matfill with its extra, as in pip install '.[plot]'") from None
+    return Figure(size, layout="constrained")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    kind = path.suffix[1:].lower()
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"cannot write {path.name}: a picture's name must end in .png, .svg or .pdf")
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=kind, dpi=110)

@@ -1,0 +1,99 @@
+"""Lowering the noise level of a Gauss-Newton fit until the entries are matched or the residual is noise."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.core import Engine
+from matfill.progress import Report
+from matfill.solvers.newton import Step
+from matfill.solvers.problem import Solution, Status
+
+_ROUNDING = 1e-22  # a residual below this share of the values' mean square that stops falling is rounding
+FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
+
+
+class Fit(Protocol):
+    """A Gauss-Newton iterate whose ridge follows a noise level."""
+
+    engine: Engine
+    rank: int
+    measurements: int
+
+    @property
+    def freedom(self) -> int: ...
+
+    def factors(self) -> tuple[Array, Array]:
+        """Over the engine's lines."""
+
+    def step(self, noise: float, tolerance: float, limit: int) -> Step: ...
+
+    def refresh(self, noise: float) -> None:
+        """Prepare for a new noise level."""
+
+    def doubtful(self) -> bool:
+        """Whether the iterate shows the marks of a local minimum."""
+
+    def solution(self, noise: float, status: Status, iterations: int) -> Solution: ...
+
+
+@dataclass
+class Annealing:
+    fit: Fit
+    power: float  # the mean square of the values
+    tolerance: float
+    budget: int
+    report: Report
+    steps: int = 0
+    residual: float = np.inf  # mean square
+    exact: bool = False
+    finished: bool = False  # within the budget
+
+    @property
+    def oversampling(self) -> float:
+        return self.fit.measurements / max(self.fit.freedom, 1)
+
+    @property
+    def noise(self) -> float:
+        """The variance that the residual implies."""
+        return self.residual / max(1 - 1 / self.oversampling, 0.02) if self.fit.measurements else self.power
+
+    def cool(self, start: float, floor: float = 0.0) -> None:
+        """From the level `start`. It goes on below the noise that the residual implies, in case that is a passing stall."""
+        shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if self.oversampling < FEW else (3, 0.03, 6, 2)
+        level, age = max(start, floor), 0
+        self.fit.refresh(level)
+        while level > floor and self.steps < self.budget and not self.exact:
+            close = level < 1e-5 * self.power
+            progress = self._step(level, *((0.03, 300) if close else (0.2, 60)))
+            age += 1
+            if self.noise < level / shrink:
+                level = max(self.noise, level / 100)
+            elif progress > stall and age <= patience:
+                continue
+            elif self.residual > overshoot * level:
+                break
+            else:
+                level /= shrink
+            if not self.exact and level > floor:
+                self.fit.refresh(level)
+            age = 0
+
+    def settle(self, level: float | None = None, tolerance: float = 1e-5) -> None:
+        """Converge at a level, by default that of the noise."""
+        while self.steps < self.budget and not (self.exact and not level) and not self.finished:
+            self.finished = self._step(self.noise if level is None else level, 0.03, 300) < tolerance
+        self.finished |= self.exact
+
+    def _step(self, level: float, tolerance: float, limit: int) -> float:
+        step, before = self.fit.step(max(level, 1e-30 * self.power), tolerance, limit), self.residual
+        self.steps, self.residual = self.steps + 1, step.squares / max(self.fit.engine.size, 1)
+        share = self.residual / self.power
+        self.exact = share <= self.tolerance**2 or share < _ROUNDING and self.residual > before / 2
+        done = np.log(max(share, 1e-300)) / np.log(max(self.tolerance**2, 1e-32))
+        self.report(
+            f"step {self.steps}, rank {self.fit.rank}, residual {np.sqrt(share):.1e}", float(np.clip(done, 0, 1))
+        )
+        return step.progress

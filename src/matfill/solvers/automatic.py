@@ -1,0 +1,59 @@
+"""The solver that needs no settings."""
+
+from dataclasses import dataclass, replace
+
+from matfill.engine.misfit import mean_square
+from matfill.solvers.annealing import Annealing
+from matfill.solvers.gauss_newton import GaussNewton
+from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.row_ridge import RowRidge
+from matfill.solvers.sweeps import Sweeps
+from matfill.solvers.variational import Variational
+from matfill.structures.base import Structure
+
+_QUIET = 1e-9  # a noise variance, of standardised values, at which sweeps hand over
+
+
+@dataclass(frozen=True)
+class Automatic:
+    """Variational sweeps for a row-wise structure, finished by Gauss-Newton if the data prove exact.
+
+    Any other structure gets Gauss-Newton with a validated rank and ridge.
+    """
+
+    name = "auto"
+
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        return structure.coupling is not None and penalty is None
+
+    def solve(self, problem: Problem) -> Solution:
+        if not self.standardised(problem.structure, problem.penalty):
+            solver = GaussNewton()
+            return replace(
+                solver.solve(problem) if problem.penalty is not None else solver.solve_validated(problem),
+                solver=solver.name,
+            )
+        state, status, sweeps = Variational().run(problem)
+        solution = replace(state.solution(status, sweeps), solver=Variational.name)
+        if state.rows.rank and (state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3):
+            return _polished(problem, state, solution) or solution
+        return solution
+
+
+def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | None:
+    """The exact fit near the sweeps' result, if there is one. Sweeps cannot see a residual below 1e-7."""
+    rows = state.rows
+    if problem.rank is None:  # what is left of a component without data is of the size of the noise
+        state.balance(prune=False)
+        state.keep(rows.signal > state.noise)
+    cold = [prior.cold() for prior in state.priors]
+    fit = RowRidge(rows, rows.rank, 1.0, problem.rng, anchored=True)
+    if fit.measurements <= fit.freedom or not rows.coupling.size:
+        return None
+    run = Annealing(fit, mean_square(problem.engine), GaussNewton.tolerance, 40, problem.report)
+    run.residual = state.noise
+    run.settle(tolerance=0.02)
+    if not run.exact:
+        return None
+    solution = rows.solution(run.noise, cold, Status.CONVERGED, rough.iterations + run.steps)
+    return replace(solution, solver=f"{Variational.name}, then {GaussNewton.name}")

@@ -1,0 +1,91 @@
+"""Damped Gauss-Newton: matrix-free, in double precision, for any structure."""
+
+from dataclasses import dataclass, replace
+
+from matfill.engine.core import Engine
+from matfill.engine.misfit import mean_square
+from matfill.errors import InputError
+from matfill.solvers.annealing import FEW, Annealing, Fit
+from matfill.solvers.plain_ridge import PlainRidge
+from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.row_ridge import RowRidge
+from matfill.solvers.rows import Rows
+from matfill.solvers.validation import validate
+from matfill.solvers.verdict import verdict
+from matfill.structures.base import Structure
+from matfill.structures.space import Space
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussNewton:
+    """The solver for exact recovery, and for structures that are not row-wise.
+
+    It starts with a large ridge and shrinks it, to nothing on exact data and to what the noise calls
+    for otherwise. Without `rank=`, the rank and the ridge are chosen on held-out entries.
+
+    Attributes:
+        steps: the most steps of one attempt.
+        tolerance: stop when the residual is this small, relative to the values.
+        attempts: the most starts. A further one is made only if the fit fails with few entries.
+    """
+
+    steps: int = 500
+    tolerance: float = 1e-13
+    attempts: int = 3
+
+    name = "gauss-newton"
+
+    def __post_init__(self) -> None:
+        if min(self.steps, self.attempts) < 1 or self.tolerance < 0:
+            raise InputError("`steps` and `attempts` must be positive, and `tolerance` must not be negative")
+
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        return False
+
+    def solve(self, problem: Problem) -> Solution:
+        if problem.rank is not None:
+            return self.solve_at(problem, problem.rank)
+        return self.solve_validated(problem)
+
+    def solve_validated(self, problem: Problem) -> Solution:
+        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank))
+        solution = self.solve_at(problem, choice.rank, choice.ridge)
+        if solution.beliefs is None and solution.noise > 1e-20 * mean_square(problem.engine) and choice.errors.any():
+            solution = replace(solution, scores=choice.errors / solution.noise**0.5)
+        return solution
+
+    def solve_at(self, problem: Problem, rank: int, ridge: float = 1.0) -> Solution:
+        """`ridge` multiplies the one that the noise calls for."""
+        runs = []
+        for _ in range(self.attempts):
+            run = self.attempt(problem, problem.engine, rank)
+            runs.append((run, *verdict(run, problem)))
+            if (
+                runs[-1][1] in (Status.CONVERGED, Status.UNDETERMINED)
+                or run.oversampling >= FEW
+                and runs[-1][1] != Status.DIVERGED
+            ):
+                break
+        run, status, warning = min(
+            runs, key=lambda each: (each[1] != Status.CONVERGED, each[1] == Status.DIVERGED, each[0].residual)
+        )
+        noise = run.noise
+        if ridge != 1 and not run.exact:
+            run.finished = False
+            run.settle(ridge * noise)
+        return replace(run.fit.solution(noise, status, sum(each[0].steps for each in runs)), warning=warning)
+
+    def attempt(self, problem: Problem, engine: Engine, rank: int) -> Annealing:
+        """One fit from a fresh start."""
+        power, level = mean_square(engine), problem.penalty
+        fit: Fit
+        if problem.structure.coupling and not problem.penalty and rank:
+            fit = RowRidge(Rows(engine, problem.coupling), rank, power, problem.rng)
+        else:
+            space = Space(problem.structure, problem.shape, problem.lines, rank, problem.offsets)
+            fit = PlainRidge(engine, space, power, problem.rng)
+            level = problem.penalty and problem.penalty * fit.variance
+        run = Annealing(fit, power, self.tolerance, self.steps, problem.report)
+        run.cool(0.3 * power, level or 0.0)
+        run.settle(level, 1e-5 if level is None else 1e-12)
+        return run

@@ -1,0 +1,44 @@
+"""New components for a row-wise fit, along the leading directions of its residual."""
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.core import Engine
+from matfill.engine.misfit import Misfit
+from matfill.engine.spectral import leading, orthonormal
+from matfill.limits import require_memory
+from matfill.structures.coupling import Coupling
+
+
+def new_components(
+    engine: Engine,
+    factors: tuple[Array, Array],
+    coupling: Coupling,
+    number: int,
+    noise: float,
+    rng: np.random.Generator,
+    rounds: int,
+) -> list[Array]:
+    """`number` coordinates of mean square 1 for each set of vectors. Side 0 of an untied fit gets zeros, and is solved next."""
+    rank = coupling.rank + number
+    require_memory(24.0 * rank * (sum(engine.shape) + 16 * rank), f"a fit of rank {rank:,}")
+    misfit = Misfit(engine, factors)
+    # Damp the busiest rows and columns, whose residuals would otherwise be the leading directions.
+    powers = (-0.375, -0.375) if coupling.tied else (-0.5, -0.25)
+    scales = [
+        ((counts + 5.0) ** power).astype(np.float32)[:, None]
+        for counts, power in zip(engine.counts, powers, strict=True)
+    ]
+
+    def multiply(out: int, right: Array) -> Array:
+        return misfit.residual_product(out, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
+
+    if coupling.tied:  # twice as many, since half of a symmetric residual's directions have the wrong sign
+        found = orthonormal(leading(multiply, engine.shape, 1, 2 * number, rng, rounds))
+        usable = min(number, found.shape[1] - found.shape[1] % coupling.step)
+        found = found @ coupling.canonical((found.T @ multiply(0, found)).astype(float), usable)[0]
+    else:
+        found = leading(multiply, engine.shape, 1, number, rng, rounds)
+    new = np.zeros((len(found), number))
+    new[:, : found.shape[1]] = found / np.maximum(np.linalg.norm(found, axis=0), 1e-30) * np.sqrt(len(found))
+    return [new] if coupling.tied else [np.zeros((engine.shape[0], number)), new]

@@ -1,0 +1,93 @@
+"""The vectors of a row-wise fit with their posterior, as sweeps and Gauss-Newton both keep them."""
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.core import Engine
+from matfill.engine.operations import table
+from matfill.solvers.posterior import Posterior
+from matfill.solvers.problem import Belief, Solution, Status
+from matfill.structures.coupling import Coupling, with_one
+
+
+class Rows:
+    """One `Posterior` for each side, or one for both if the coupling is tied."""
+
+    def __init__(self, engine: Engine, coupling: Coupling) -> None:
+        self.engine, self.coupling = engine, coupling.at(0)
+        self.sides = [Posterior.empty(n) for n in engine.shape[: 1 if coupling.tied else 2]]
+        self.share = [counts / engine.size for counts in engine.counts[: len(self.sides)]]
+        self.append([np.zeros((len(side.mean), self.coupling.size)) for side in self.sides], 0)
+        self.signal = np.zeros(0)  # each component's variance in the predictions
+        self.known = np.zeros(0)  # and its share of the component's whole variance
+        self.uncertain = 0.0  # the variance that the components leave in a prediction
+
+    @property
+    def rank(self) -> int:
+        return self.coupling.rank
+
+    @property
+    def components(self) -> slice:
+        return slice(int(self.coupling.offsets), None)
+
+    def partner(self, s: int) -> Posterior:
+        return self.sides[-1 - s]
+
+    def factors(self, rows: tuple[slice, slice] = (slice(None), slice(None))) -> tuple[Array, Array]:
+        return with_one(self.sides[0].mean[rows[0]]), self.coupling.regressors(0, self.sides[-1].mean[rows[1]])
+
+    def append(self, means: list[Array], components: int) -> None:
+        for side, mean in zip(self.sides, means, strict=True):
+            side.grow(mean)
+        self.coupling = self.coupling.at(self.rank + components)
+
+    def to_double(self) -> None:
+        for side in self.sides:
+            side.mean, side.spread = side.mean.astype(float), table(side.spread, float)
+
+    def singular_bases(self) -> list[Array]:
+        """The changes to the basis in which the components are uncorrelated. Sets what is known of each there."""
+        own, workers = self.components, self.engine.workers
+        moments = [
+            side.moments(share, self.coupling.offsets, workers)
+            for side, share in zip(self.sides, self.share, strict=True)
+        ]
+        moments = [(of_means[own, own], of_rest[own, own]) for of_means, of_rest in moments]
+        bases = self.coupling.balance([of_means + of_rest for of_means, of_rest in moments])
+        power = [
+            np.array([np.sum(basis * (part @ basis), axis=0) for part in pair])
+            for basis, pair in zip(bases, moments, strict=True)
+        ]
+        first, second = power[0], power[-1] @ np.abs(self.coupling.core)
+        whole = first.sum(axis=0) * second.sum(axis=0)
+        self.signal = first[0] * second[0]
+        self.known, self.uncertain = self.signal / np.maximum(whole, 1e-300), float(np.sum(whole - self.signal))
+        return bases
+
+    def turn(self, bases: list[Array], keep: Array) -> list[Array]:
+        """Change the components' basis and keep some of them. Returns the changes of the whole vectors."""
+        offsets, whole = self.components.start, []
+        for side, turn in zip(self.sides, bases, strict=True):
+            whole.append(np.eye(self.coupling.size, offsets + keep.sum()))
+            whole[-1][offsets:, offsets:] = turn[:, keep]
+            side.change_basis(whole[-1], self.engine.workers, exact=side is self.sides[-1])
+        self.known, self.signal = self.known[keep], self.signal[keep]
+        self.coupling = self.coupling.at(int(keep.sum()))
+        return whole
+
+    def solution(self, noise: float, cold: list[tuple[Array, Array]], status: Status, iterations: int) -> Solution:
+        """`cold` holds, for each set of vectors, the map from (1, features) to a new one, and its variance."""
+        width = self.rank + 2 * self.coupling.offsets  # without offsets, the fixed 1 meets nothing
+        beliefs = []
+        for s in 0, -1:
+            side, (mean, variance) = self.sides[s], cold[s]
+            mean, pairs = np.column_stack([mean, np.eye(len(mean), 1)]), side.pairs
+            spread = side.spread[:, : len(pairs)]
+            if s:
+                meets, sign = self.coupling.destination(0)
+                spread, pairs = spread * sign[pairs].prod(axis=1).astype(spread.dtype), meets[pairs]
+                mean = mean @ self.coupling.matrix(0).T
+            variance = np.pad(variance, (0, len(pairs) - len(variance)))
+            beliefs.append(Belief(spread, pairs, 1 / side.precision, mean[:, :width], variance))
+        rows, cols = (factor[:, :width] for factor in self.factors())
+        return Solution((rows, cols), self.rank, noise, status, iterations, (beliefs[0], beliefs[1]))

@@ -1,0 +1,52 @@
+"""Testing a structure against its contract."""
+
+import numpy as np
+
+from matfill.errors import InputError
+from matfill.structures.base import Parameterization, Structure, bound
+
+_TOLERANCE = 1e-8
+
+
+def check_parameterization(found: Parameterization, shape: tuple[int, int], rank: int) -> None:
+    rng, wanted = np.random.default_rng(0), [(n, rank) for n in shape]
+    first, second = rng.standard_normal((2, found.size))
+    given = first.copy()
+    images = [found.factors(theta) for theta in (given, second, 2 * first - 3 * second)]
+    for name, pair in ("factors", images[0]), ("constant", found.constant):
+        if pair is not None and [np.shape(factor) for factor in pair] != wanted:
+            raise InputError(
+                f"the structure's {name} have shapes {[np.shape(each) for each in pair]}, but should have {wanted}"
+            )
+    if not np.array_equal(given, first):
+        raise InputError("the structure's factors() overwrites its argument")
+    a, b, mixed = (np.concatenate([np.ravel(factor) for factor in image]) for image in images)
+    if not np.linalg.norm(mixed - 2 * a + 3 * b) <= _TOLERANCE * np.linalg.norm(mixed):
+        raise InputError(
+            "the structure's factors() is not linear in theta. A part that does not depend on theta belongs in `constant`"
+        )
+    for side, name in enumerate(("dX", "dY")):
+        change = [rng.standard_normal(each) * (s == side) for s, each in enumerate(wanted)]
+        back = found.adjoint(*(each.copy() for each in change))
+        if np.shape(back) != (found.size,):
+            raise InputError(f"the structure's adjoint() has shape {np.shape(back)}, but should have {(found.size,)}")
+        forward, backward = float(np.sum(images[0][side] * change[side])), float(first @ back)
+        if not abs(forward - backward) <= _TOLERANCE * (np.linalg.norm(a) + np.linalg.norm(back)):
+            raise InputError(
+                f"the structure's adjoint() is not the transpose of factors() in {name}: "
+                f"<factors(theta), {name}> is {forward:.6g}, but <theta, adjoint({name})> is {backward:.6g}"
+            )
+
+
+def check_structure(structure: Structure, shape: tuple[int, int] | None = None, rank: int | None = None) -> None:
+    """Raise an `InputError` unless the factors have the right shapes, are linear, and `adjoint` is their transpose.
+
+    Without `shape`, a small square is tried, and the structure's own factors may then correct it.
+    """
+    rank = rank or structure.rank or 2
+    if shape is None:
+        shape = (structure.heights[0] or 12, structure.heights[1] or 12)
+        found = bound(structure, shape, rank)
+        x, y = found.factors(np.zeros(found.size))
+        shape = len(x), len(y)
+    check_parameterization(bound(structure, shape, rank), shape, rank)

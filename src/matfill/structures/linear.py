@@ -1,0 +1,44 @@
+"""A structure given by two matrices or linear operators."""
+
+from typing import Any
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.errors import InputError
+from matfill.structures.base import Parameterization, Structure
+
+
+class Linear(Structure):
+    """X.ravel() = left @ theta and Y.ravel() = right @ theta, plus an optional `constant` (X0, Y0).
+
+    `left` and `right` are arrays, sparse matrices or LinearOperators. Their heights fix the rank.
+    """
+
+    def __init__(self, left: Any, right: Any, *, rank: int, constant: tuple[Any, Any] | None = None) -> None:
+        from scipy.sparse.linalg import aslinearoperator
+
+        self._maps, self.rank = (aslinearoperator(left), aslinearoperator(right)), rank
+        self._constant = None if constant is None else (np.array(constant[0], float), np.array(constant[1], float))
+        self.heights = self._maps[0].shape[0] // rank, self._maps[1].shape[0] // rank
+        widths = [each.shape[1] for each in self._maps]
+        if widths[0] != widths[1]:
+            raise InputError(f"both maps take the same parameters, but they have {widths[0]} and {widths[1]} columns")
+
+    def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
+        left, right = self._maps
+        if rank != self.rank:
+            raise InputError(f"this structure has rank {self.rank}, but `rank=` is {rank}")
+        if (left.shape[0], right.shape[0]) != (shape[0] * rank, shape[1] * rank):
+            raise InputError(
+                f"at rank {rank}, a {shape[0]:,} x {shape[1]:,} matrix needs maps with {shape[0] * rank:,} and "
+                f"{shape[1] * rank:,} rows, but these have {left.shape[0]:,} and {right.shape[0]:,}"
+            )
+
+        def factors(theta: Array) -> tuple[Array, Array]:
+            return left.matvec(theta).reshape(-1, rank), right.matvec(theta).reshape(-1, rank)
+
+        def adjoint(dx: Array, dy: Array) -> Array:
+            return left.rmatvec(dx.ravel()) + right.rmatvec(dy.ravel())
+
+        return Parameterization(left.shape[1], factors, adjoint, self._constant)

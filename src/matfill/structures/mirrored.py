@@ -1,0 +1,74 @@
+"""What skew-symmetric and positive semidefinite structures share: rows and columns are the same things."""
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.observations import Observations
+from matfill.errors import InputError, some
+
+
+def require_square(shape: tuple[int, int], name: str) -> None:
+    if shape[0] != shape[1]:
+        raise InputError(f"a {name} matrix is square, but this one is {shape[0]:,} x {shape[1]:,}")
+
+
+def on_common_ids(observations: Observations, name: str) -> Observations:
+    """The same entries, with row i and column i the same thing. Without labels on a side, positions decide."""
+    rows, cols = observations.ids
+    if isinstance(rows, pd.RangeIndex) or isinstance(cols, pd.RangeIndex):
+        require_square(observations.shape, name)
+        if ids.kind(rows) != ids.kind(cols) or not rows.isin(cols).all():
+            return observations
+    if not rows.isin(cols).any() and len(observations) > 1:
+        raise InputError(
+            f"in a {name} matrix rows and columns are the same things, but the rows ({some(rows, 3)}) "
+            f"and the columns ({some(cols, 3)}) share no id"
+        )
+    both = rows.append(cols[~cols.isin(rows)])
+    if rows.is_monotonic_increasing:
+        both = both[ids.order(both)]
+    return observations.within((both, both), "the matrix")
+
+
+def mirrored(observations: Observations, sign: int, name: str) -> Observations:
+    """Every measurement in both triangles, where M[j, i] = sign * M[i, j].
+
+    An entry whose exact mirror image is given too is one measurement, not two.
+    """
+    rows, cols, values = observations.rows, observations.cols, observations.values
+    lower = rows > cols
+    upper = pd.DataFrame(
+        {"i": np.minimum(rows, cols), "j": np.maximum(rows, cols), "value": np.where(lower, sign * values, values)}
+    )
+    upper["weight"] = 1.0 if observations.weights is None else observations.weights
+    if lower.any() and (rows < cols).any():
+        _refuse_contradiction(upper, lower, name)
+        upper["turn"] = upper.groupby([upper.i, upper.j, upper.value, lower]).cumcount()
+        upper = upper.sort_values("weight", kind="stable").drop_duplicates(["i", "j", "value", "turn"], keep="last")
+    i, j, value, weight = (upper[column].to_numpy() for column in ("i", "j", "value", "weight"))
+    off, kept = i != j, (i != j) | (sign > 0)
+    arrays = (i, j), (j, i), (value, sign * value), (weight, weight)
+    rows, cols, values, weights = (np.concatenate([first[kept], second[off]]) for first, second in arrays)
+    given = None if observations.weights is None else weights
+    return Observations.from_codes(rows, cols, values, given, observations.ids, observations.names)
+
+
+def _refuse_contradiction(upper: pd.DataFrame, lower: Array, name: str) -> None:
+    """Two noisy measurements of a cell agree more than they disagree."""
+    above, below = (upper[side].groupby(["i", "j"]).value.mean() for side in (~lower, lower))
+    above, below = above.align(below, join="inner")
+    pairs, power = len(above), float((above**2 + below**2).sum())
+    agreement = 2 * float((above * below).sum()) / power if power else 1.0
+    if agreement < -0.999 or agreement < -0.5 and pairs >= 8 or agreement < 0.1 and pairs >= 200:
+        i, j = (above * below).idxmin()
+        raise InputError(
+            f"the data are not {name}: the {pairs:,} cells that are given in both triangles contradict each other, "
+            f"such as those at positions ({i}, {j}) and ({j}, {i})"
+        )
+
+
+def diagonal_and_scale(observations: Observations) -> tuple[Array, float]:
+    """The entries on the diagonal, and the root mean square of all."""
+    return np.flatnonzero(observations.rows == observations.cols), float(np.sqrt(np.mean(observations.values**2)))

@@ -1,0 +1,37 @@
+"""Positive semidefinite matrices, such as kernels and covariances."""
+
+from dataclasses import dataclass
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+from matfill.errors import InputError
+from matfill.structures.base import Parameterization, Structure
+from matfill.structures.coupling import Coupling
+from matfill.structures.mirrored import diagonal_and_scale, mirrored, on_common_ids, require_square
+
+_NAME = "positive semidefinite"
+
+
+@dataclass(frozen=True)
+class PositiveSemidefinite(Structure):
+    """M = A A'. Entries may come from either triangle or both."""
+
+    coupling = Coupling(0, tied=True)
+
+    def place(self, observations: Observations) -> Observations:
+        observations = on_common_ids(observations, _NAME)
+        diagonal, scale = diagonal_and_scale(observations)
+        values = observations.values[diagonal]
+        if len(diagonal) and (values.mean() < -0.5 * scale or len(diagonal) > 2 and values.max() <= 0 < scale):
+            found = f"{values.min():g} at {observations.place(diagonal[values.argmin()])}"
+            raise InputError(f"the data are not {_NAME}: the diagonal should be positive, but has {found}")
+        return mirrored(observations, 1, "symmetric")
+
+    def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
+        require_square(shape, _NAME)
+
+        def factors(theta: Array) -> tuple[Array, Array]:
+            return theta.reshape(shape[0], rank), theta.reshape(shape[0], rank)
+
+        freedom = self.coupling.at(rank).freedom(shape)
+        return Parameterization(shape[0] * rank, factors, lambda dx, dy: (dx + dy).ravel(), freedom=freedom)
