@@ -13,8 +13,8 @@ def conjugate_gradients(
     precondition: Callable[[Array], Array],
     tolerance: float,
     limit: int,
-) -> tuple[Array, int]:
-    """Solve A x = right until the preconditioned residual has fallen by `tolerance`. Returns x and the products used.
+) -> Array:
+    """Solve A x = right until the preconditioned residual has fallen by `tolerance`.
 
     It stops at a direction without positive curvature, so x is a direction of descent even then.
     """
@@ -23,15 +23,15 @@ def conjugate_gradients(
     size = first = float(residual @ direction)
     for used in range(limit):
         if not size > tolerance**2 * first:
-            return solution, used
+            return solution
         image = multiply(direction)
         curvature = float(direction @ image)
         if not curvature > 0:
-            return (solution if used else direction), used + 1
+            return solution if used else direction
         solution += size / curvature * direction
         residual -= size / curvature * image
         preconditioned = precondition(residual)
         size, previous = float(residual @ preconditioned), size
         direction *= size / previous
         direction += preconditioned
-    return solution, limit
+    return solution

@@ -38,4 +38,5 @@ def _noise_edge(own: Array, partner: Array) -> float:
     variance = (
         np.sqrt(partner) * np.maximum(1 - partner / len(own), 0) / partner.sum()
     )  # of a cell, in each partner's column
-    return 1.03 * float(np.sqrt(variance.sum()) + np.sqrt(len(own) * variance.max())) + 1e-3
+    margin = 1.01 + 1.5 * min(len(own), len(partner)) ** (-2 / 3)  # it fluctuates at this order
+    return margin * float(np.sqrt(variance.sum()) + np.sqrt(len(own) * variance.max())) + 1e-3

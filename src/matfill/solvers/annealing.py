@@ -67,7 +67,7 @@ class Annealing:
         self.fit.refresh(level)
         while level > floor and self.steps < self.budget and not self.exact:
             close = level < 1e-5 * self.power
-            progress = self._step(level, *((0.03, 300) if close else (0.2, 60)))
+            progress = self._step(level, *((0.03, 300) if close else (0.2, 60))).progress
             age += 1
             if self.noise < level / shrink:
                 level = max(self.noise, level / 100)
@@ -81,13 +81,18 @@ class Annealing:
                 self.fit.refresh(level)
             age = 0
 
-    def settle(self, level: float | None = None, tolerance: float = 1e-5) -> None:
-        """Converge at a level, by default that of the noise."""
+    def settle(self, level: float | None = None, tolerance: float | None = 1e-5) -> None:
+        """Converge at a level, by default that of the noise: to a relative `tolerance`, or to the precision of the values."""
         while self.steps < self.budget and not (self.exact and not level) and not self.finished:
-            self.finished = self._step(self.noise if level is None else level, 0.03, 300) < tolerance
+            step = self._step(self.noise if level is None else level, 0.03, 300)
+            self.finished = (
+                step.decrease < 1e-13 * self.power * self.fit.engine.size
+                if tolerance is None
+                else step.progress < tolerance
+            )
         self.finished |= self.exact
 
-    def _step(self, level: float, tolerance: float, limit: int) -> float:
+    def _step(self, level: float, tolerance: float, limit: int) -> Step:
         step, before = self.fit.step(max(level, 1e-30 * self.power), tolerance, limit), self.residual
         self.steps, self.residual = self.steps + 1, step.squares / max(self.fit.engine.size, 1)
         share = self.residual / self.power
@@ -96,4 +101,4 @@ class Annealing:
         self.report(
             f"step {self.steps}, rank {self.fit.rank}, residual {np.sqrt(share):.1e}", float(np.clip(done, 0, 1))
         )
-        return step.progress
+        return step

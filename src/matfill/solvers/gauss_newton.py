@@ -87,5 +87,5 @@ class GaussNewton:
             level = problem.penalty and problem.penalty * fit.variance
         run = Annealing(fit, power, self.tolerance, self.steps, problem.report)
         run.cool(0.3 * power, level or 0.0)
-        run.settle(level, 1e-5 if level is None else 1e-12)
+        run.settle(level, None if level else 1e-5 if level is None else 1e-12)
         return run

@@ -3,31 +3,23 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
 from matfill.engine.misfit import Misfit
 from matfill.engine.spectral import leading, orthonormal
 from matfill.limits import require_memory
-from matfill.structures.coupling import Coupling
+from matfill.solvers.rows import Rows
 
 
-def new_components(
-    engine: Engine,
-    factors: tuple[Array, Array],
-    coupling: Coupling,
-    number: int,
-    noise: float,
-    rng: np.random.Generator,
-    rounds: int,
-) -> list[Array]:
+def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
     """`number` coordinates of mean square 1 for each set of vectors. Side 0 of an untied fit gets zeros, and is solved next."""
+    engine, coupling = rows.engine, rows.coupling
     rank = coupling.rank + number
     require_memory(24.0 * rank * (sum(engine.shape) + 16 * rank), f"a fit of rank {rank:,}")
-    misfit = Misfit(engine, factors)
-    # Damp the busiest rows and columns, whose residuals would otherwise be the leading directions.
+    misfit = Misfit(engine, rows.factors())
+    # Damp the busiest and the noisiest lines, whose residuals would otherwise be the leading directions.
     powers = (-0.375, -0.375) if coupling.tied else (-0.5, -0.25)
     scales = [
-        ((counts + 5.0) ** power).astype(np.float32)[:, None]
-        for counts, power in zip(engine.counts, powers, strict=True)
+        ((counts + 5.0) ** power * np.sqrt(np.minimum(side.precision, 1))).astype(np.float32)[:, None]
+        for counts, power, side in zip(engine.counts, powers, (rows.sides[0], rows.sides[-1]), strict=True)
     ]
 
     def multiply(out: int, right: Array) -> Array:

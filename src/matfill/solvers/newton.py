@@ -18,8 +18,8 @@ Operator = Callable[[Array], Array]
 class Step:
     theta: Array
     squares: float  # the weighted sum of squared residuals after the step
+    decrease: float  # of the objective
     progress: float  # the share of the objective that the step removed
-    products: int
 
 
 def newton_step(
@@ -37,7 +37,7 @@ def newton_step(
     value, gradient = misfit.gradient()
     pull = np.zeros_like(theta) if damping else ridge(theta)
     normal = misfit.gauss_newton()
-    direction, products = conjugate_gradients(
+    direction = conjugate_gradients(
         lambda change: space.adjoint(*normal(*space.factors(change))) + ridge(change),
         -space.adjoint(*gradient) - pull,
         precondition,
@@ -49,4 +49,5 @@ def newton_step(
     length = lowest_point(objective)
     powers = length ** np.arange(5)
     squares = max(2 * float(data @ powers), 1e-15 * value)  # the polynomial cancels below this
-    return Step(theta + length * direction, squares, -float(objective[1:] @ powers[1:]) / (objective[0] or 1), products)
+    decrease = -float(objective[1:] @ powers[1:])
+    return Step(theta + length * direction, squares, decrease, decrease / (objective[0] or 1))

@@ -51,7 +51,7 @@ class RowRidge:
     def _grow(self, noise: float) -> None:
         rows, number = self.rows, self.rank - self.rows.rank
         if number:
-            found = new_components(self.engine, rows.factors(), rows.coupling, number, noise, self.rng, 4)
+            found = new_components(rows, number, noise, self.rng, 4)
             size = (_FIRST_SHARE * noise / number) ** 0.25
             rows.append([np.clip(each, -_FIRST_REACH, _FIRST_REACH) * size for each in found], number)
             if not rows.coupling.tied:

@@ -15,7 +15,6 @@ from matfill.solvers.rows import Rows
 # A row's squared residual is a difference of sums of order 1, so it is lost below these variances.
 _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
-WELL_KNOWN = 0.3  # a component fitted to pure noise stays below this
 _NEGLIGIBLE, _GAP = 1e-3, 30  # a share of the noise variance, and a ratio of two components' variances
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
 _PROBE = 2048  # rows on which the change of the predictions is measured
@@ -54,9 +53,12 @@ class Sweeps:
         order = np.argsort(rows.signal, kind="stable")
         signal = rows.signal[order]
         share = np.cumsum(signal) / self.noise
-        vague = np.maximum.accumulate(rows.known[order]) < WELL_KNOWN
+        # The top singular pair of pure noise has twice this variance. Features can reveal components below it.
+        noise = signal < 0.5 * self.noise * np.sum(np.sqrt(self.engine.shape)) ** 2 / self.engine.size
+        if any(len(prior.weights) > 4 for prior in self.priors):
+            noise &= share < 20 * _NEGLIGIBLE
         gap = np.append(signal[1:], 0) > _GAP * signal
-        drop = np.flatnonzero((share < _NEGLIGIBLE) | vague & gap & (share < 20 * _NEGLIGIBLE))
+        drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
         if number := (drop.max(initial=-1) + 1) // step * step:
             self.keep(~np.isin(np.arange(rows.rank), order[:number]))
 
@@ -66,7 +68,7 @@ class Sweeps:
     def grow(self, rank: int) -> None:
         rows, number = self.rows, rank - self.rows.rank
         variance = np.sqrt(_NEW_SHARE * self.noise / number)
-        found = new_components(self.engine, rows.factors(), rows.coupling, number, self.noise, self.problem.rng, 2)
+        found = new_components(rows, number, self.noise, self.problem.rng, 2)
         rows.append([each * np.sqrt(variance) for each in found], number)
         for prior in self.priors:
             prior.grow(np.full(number, variance))

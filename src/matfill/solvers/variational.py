@@ -9,11 +9,12 @@ from matfill.priors.design import build_design
 from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.sweeps import WELL_KNOWN, Sweeps
+from matfill.solvers.sweeps import Sweeps
 from matfill.structures.base import Structure
 
 _DEFAULT_MAX_RANK = 126
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
+_WELL_KNOWN = 0.3  # of a component's variance, the share in its mean; one fitted to pure noise has less
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
 
 
@@ -92,7 +93,7 @@ class Variational:
                 continue
             # More components are worth a try if all were needed, or if the noise that hid them has fallen.
             room = sweep + 4 <= self.sweeps
-            if room and rows.rank == capacity < ceiling and rows.known.min() > WELL_KNOWN:
+            if room and rows.rank == capacity < ceiling and rows.known.min() > _WELL_KNOWN:
                 capacity = target = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
             elif room and rows.rank < capacity and state.noise < grown_at / 2:
                 # Few, because the doubt about each new component counts as noise, and hides the others.

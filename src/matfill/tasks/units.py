@@ -145,12 +145,13 @@ def _own_units(summary: Summary, centred: bool, alike: bool) -> tuple[Array, Arr
 def _onto_the_rest(summary: Summary, strays: Array, centred: bool) -> tuple[Array, Array]:
     """The centres and scales that make the strays look like the other lines.
 
-    A factor alone keeps the rank, so it is preferred unless it leaves a line's spread far off.
+    A factor alone keeps the rank, so it is preferred unless it leaves a large line's spread far off.
     """
     (centre, scale), (own_centre, own_scale) = _bulk(summary, centred), _own_units(summary, centred, False)
     factor = summary.distance(0) / (np.median(summary.distance(0)[~strays]) or scale)
     ratio = own_scale / np.median(own_scale[~strays])
     enough = (ratio < 3 * factor) & (factor < 3 * ratio) & (np.abs(own_centre - factor * centre) < 3 * factor * scale)
+    enough |= factor < 1
     scales = np.where(strays, np.where(enough, factor, ratio), 1.0)
     return np.append(np.where(strays & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
 
