@@ -1,7 +1,6 @@
 """Held-out RMSE, seconds and peak memory of matfill and its peers, each run in a process of its own."""
 
 import multiprocessing
-import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -59,9 +58,6 @@ def plot(results, path):
 @click.option("--plot", "picture", type=click.Path(), help="Draw time against accuracy here.")
 def accuracy(names, only, csv, picture):
     """matfill beside its peers. A CASE is benchpress, ratings-100k, ratings-1m, ratings-10m or a folder."""
-    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they would hold BLAS to old instructions
-        os.environ.pop(name, None)
-    os.environ["TQDM_DISABLE"] = "1"
     rows = []
     for name in names or ("benchpress", "ratings-100k"):
         case = cases.load(name)

@@ -86,9 +86,17 @@ def myfm(case, meter, rank):
         return [RelationBlock(frame[name].tolist(), block) for name, block in zip(("row", "col"), blocks, strict=True)]
 
     model, train = MyFMRegressor(rank=rank), related(case.train)
+    mean, deviation = case.train.value.mean(), case.train.value.std()  # its priors expect values of order 1
     with meter:
-        model.fit(None, case.train.value.to_numpy(), train, n_iter=200, n_kept_samples=195, group_shapes=groups)
-    return model.predict(None, related(case.test))
+        model.fit(
+            None,
+            ((case.train.value - mean) / deviation).to_numpy(),
+            train,
+            n_iter=200,
+            n_kept_samples=195,
+            group_shapes=groups,
+        )
+    return mean + deviation * model.predict(None, related(case.test))
 
 
 def imputer(case, meter, kind):

@@ -84,5 +84,5 @@ def test_residual_product_agrees_with_dense_algebra():
     np.add.at(residual, (rows, cols), weights * (values - (x @ y.T)[rows, cols]))
     with Workers() as workers:
         engine = Engine.build(rows, cols, values, weights, shape, workers)
-        product = engine.stack(0, operations.residual_product, *map(operations.table, (x, y, right)))
+        product, _ = engine.stack(0, operations.residual_product, *map(operations.table, (x, y, right)))
     np.testing.assert_allclose(product[:, :70], residual @ right, atol=1e-9)

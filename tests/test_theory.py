@@ -152,7 +152,7 @@ def test_psi(name):
     structure, data, _ = planted(name, 2, 0.5, noise=10)
     left, right = (
         np.eye(n) if basis is None else basis
-        for basis, n in zip(getattr(structure, "bases", (None, None)), data.shape, strict=True)
+        for basis, n in zip(structure.bases or (None, None), data.shape, strict=True)
     )
     assert theory.psi(data, structure) == pytest.approx(np.linalg.norm(left.T @ np.nan_to_num(data) @ right, 2))
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from matfill.data.read import read
     from matfill.errors import InputError, MatfillWarning
     from matfill.model.model import Model, load
+    from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
     from matfill.solvers.gauss_newton import GaussNewton
     from matfill.solvers.gradient_descent import GradientDescent
@@ -22,12 +23,18 @@ if TYPE_CHECKING:
     from matfill.structures.skew import SkewSymmetric
     from matfill.structures.subspace import Subspace
     from matfill.tasks.complete import complete
+    from matfill.tasks.nuclear import certify, complete_nuclear
+    from matfill.theory.certificate import Certificate
 
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
     "InputError": "errors",
+    "Certificate": "theory.certificate",
+    "certify": "tasks.nuclear",
+    "complete_nuclear": "tasks.nuclear",
+    "diagnose": "report.diagnose",
     "GaussNewton": "solvers.gauss_newton",
     "GradientDescent": "solvers.gradient_descent",
     "Linear": "structures.linear",

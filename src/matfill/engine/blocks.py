@@ -27,6 +27,11 @@ class Block:
     def counts(self) -> Array:
         return np.diff(self.indptr)
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """As kernels take them."""
+        return self.indptr, self.index, self.value, self.weight
+
     def per_entry(self, per_row: Array) -> Array:
         """An array over all rows, repeated for each entry of this block."""
         return np.repeat(per_row[self.rows], self.counts, axis=0)

@@ -1,6 +1,7 @@
 """The engine: a matrix's entries, and `map`, the one way to reach them."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,6 +37,22 @@ class Engine:
     def derived(self, operation: Callable[..., Block], *args: Any) -> "Engine":
         """An engine whose blocks are `operation(block, *args)`."""
         return Engine((self.map(0, operation, *args), self.map(1, operation, *args)), self.workers)
+
+    def with_blocks(self, blocks: tuple[list[Block], list[Block]]) -> "Engine":
+        """An engine of the same cells with other values."""
+        other = copy(self)
+        other._blocks = blocks
+        return other
+
+    def zipped(self, other: "Engine", operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
+        """`operation(block, other's block, *args)` on an engine of the same cells, with `args` for each side that is wanted."""
+        pairs = [(list(zip(self._blocks[s], other._blocks[s], strict=True)), args) for s, args in enumerate(sides)]
+        return [self.workers.map(lambda pair, args=args: operation(*pair, *args), blocks) for blocks, args in pairs]  # type: ignore[misc]
+
+    def fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
+        """`operation(block, state)` for one block after another."""
+        for block in self._blocks[side]:
+            operation(block, state)
 
     def light(self) -> "Engine":
         """This engine for cheap operations, which on few entries would not repay waking a thread."""

@@ -87,12 +87,12 @@ def _inner(left: Array, i: int, right: Array, j: int, n: int):  # type: ignore[n
 
 
 @helper
-def _row_product(left: Array, i: int, right: Array, j: int):  # type: ignore[no-untyped-def]
-    """The inner product of the rows of two tables that start at offsets `i` and `j`."""
+def _products(left: Array, i: int, right: Array, j: int):  # type: ignore[no-untyped-def]
+    """A vector whose total is the inner product of the rows of two tables that start at offsets `i` and `j`."""
     s = load(left, i) * load(right, j)
     for c in range(LANES, left.shape[1], LANES):
         s += load(left, i + c) * load(right, j + c)
-    return total(s)
+    return s
 
 
 @kernel
@@ -182,9 +182,10 @@ def solve_moments(
         for b in range(k):
             row_b = base + b * (b + 1) // 2
             prior, mu = broadcast(prior_precision, b), load(work, b * LANES)
+            # Rounding must not make the matrix indefinite where the prior is all that holds a direction.
             diagonal = tau * load(moments, (row_b + b) * LANES) + prior
-            # Rounding must not make a pivot negative when the prior is all that holds a direction.
-            pivot = maximum(diagonal - _inner(moments, row_b, moments, row_b, b), diagonal * fill(work, epsilon))
+            jitter = diagonal * fill(work, epsilon)
+            pivot = maximum(diagonal + jitter - _inner(moments, row_b, moments, row_b, b), jitter)
             scale = one / sqrt(pivot)
             store(inverse, (b * k + b) * LANES, scale)
             for a in range(b + 1, k + 1):
@@ -242,36 +243,120 @@ def entry_products(indptr: Array, index: Array, own: Array, partner: Array, out:
     width = own.shape[1]
     for i in range(len(indptr) - 1):
         for e in range(indptr[i], indptr[i + 1]):
-            out[np.uintp(e)] = _row_product(own, i * width, partner, index[np.uintp(e)] * width)
+            out[np.uintp(e)] = total(_products(own, i * width, partner, index[np.uintp(e)] * width))
 
 
 @kernel
-def misfit_product(
+def residual_product(
     indptr: Array,
     index: Array,
     value: Array,
     weight: Array,
     own: Array,
     partner: Array,
+    right: Array,
     weights: Array,
     out: Array,
     squares: Array,
 ) -> None:
-    """out += (W * (own @ partner.T - V)) @ partner on the block's pattern, in one pass. An empty `value` means V = 0.
-
-    squares[0] gets the weighted sum of the squared differences.
-    """
+    """out += R @ right, where R holds the weighted residuals value - own @ partner.T. squares[0] gets their squared size."""
     width, summed = own.shape[1], 0.0
     for i in range(len(indptr) - 1):
         for first in range(indptr[i], indptr[i + 1], CHUNK):
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
-                difference = _row_product(own, i * width, partner, index[e] * width) - (value[e] if len(value) else 0.0)
-                weights[t] = difference * weight[e] if len(weight) else difference
-                summed += weights[t] * difference
-            _add_weighted_rows(out, i * width, partner, index, first, weights, n)
+                residual = value[e] - total(_products(own, i * width, partner, index[e] * width))
+                weighted = residual * weight[e] if len(weight) else residual
+                weights[t] = weighted
+                summed += weighted * residual
+            _add_weighted_rows(out, i * out.shape[1], right, index, first, weights, n)
     squares[0] = summed
+
+
+@kernel
+def curvature_product(
+    indptr: Array,
+    index: Array,
+    value: Array,
+    weight: Array,
+    own: Array,
+    partner: Array,
+    own_step: Array,
+    partner_step: Array,
+    slopes: Array,
+    misfits: Array,
+    out: Array,
+) -> None:
+    """out += this side's rows of the misfit's Hessian times a step. With an empty `value`, of its Gauss-Newton part."""
+    width = own.shape[1]
+    chunk = max(4, min(CHUNK, 1024 // width))  # two tables' rows must stay in the first-level cache
+    for i in range(len(indptr) - 1):
+        for first in range(indptr[i], indptr[i + 1], chunk):
+            n = min(chunk, indptr[i + 1] - first)
+            for t in range(n):
+                e = np.uintp(first + t)
+                w, p = weight[e] if len(weight) else 1.0, index[e] * width
+                slopes[t] = w * total(
+                    _products(own_step, i * width, partner, p) + _products(own, i * width, partner_step, p)
+                )
+                if len(value):
+                    misfits[t] = w * (total(_products(own, i * width, partner, p)) - value[e])
+            _add_weighted_rows(out, i * width, partner, index, first, slopes, n)
+            if len(value):
+                _add_weighted_rows(out, i * width, partner_step, index, first, misfits, n)
+
+
+@kernel
+def line_moments(
+    indptr: Array,
+    index: Array,
+    value: Array,
+    weight: Array,
+    own: Array,
+    partner: Array,
+    own_step: Array,
+    partner_step: Array,
+    out: Array,
+) -> None:
+    """Along a step an entry's misfit is r + t a + t^2 b. `out` gets the weighted Gram matrix of r, a and b."""
+    width = own.shape[1]
+    rr = ra = rb = aa = ab = bb = 0.0
+    for i in range(len(indptr) - 1):
+        for entry in range(indptr[i], indptr[i + 1]):
+            e = np.uintp(entry)
+            w, o, p = weight[e] if len(weight) else 1.0, i * width, index[e] * width
+            r = total(_products(own, o, partner, p)) - value[e]
+            a = total(_products(own_step, o, partner, p) + _products(own, o, partner_step, p))
+            b = total(_products(own_step, o, partner_step, p))
+            rr, ra, rb, aa, ab, bb = (
+                rr + w * r * r,
+                ra + w * r * a,
+                rb + w * r * b,
+                aa + w * a * a,
+                ab + w * a * b,
+                bb + w * b * b,
+            )
+    out[0, 0], out[1, 1], out[2, 2] = rr, aa, bb
+    out[0, 1] = out[1, 0] = ra
+    out[0, 2] = out[2, 0] = rb
+    out[1, 2] = out[2, 1] = ab
+
+
+@kernel
+def link_partners(indptr: Array, index: Array, parent: Array) -> None:
+    """Union-find over the other side: the partners of one row come to share a root, which is the least of them."""
+    for i in range(len(indptr) - 1):
+        root = -1
+        for e in range(indptr[i], indptr[i + 1]):
+            node = np.intp(index[np.uintp(e)])
+            while parent[node] != node:
+                parent[node] = parent[parent[node]]
+                node = parent[node]
+            if root >= 0 and node != root:
+                parent[max(node, root)] = min(node, root)
+                node = min(node, root)
+            root = node
 
 
 @kernel

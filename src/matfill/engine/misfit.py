@@ -7,7 +7,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine import operations
 from matfill.engine.core import Engine
-from matfill.engine.operations import table
+from matfill.engine.operations import aligned, table
 
 Pair = tuple[Array, Array]
 
@@ -41,31 +41,31 @@ class Misfit:
 
     def gradient(self) -> tuple[float, Pair]:
         """The value and its gradient."""
-        (dx, squares), (dy, _) = (
-            self.engine.stack(s, operations.misfit_product, self._tables[s], self._tables[1 - s], True) for s in (0, 1)
-        )
-        return float(squares.sum()) / 2, (dx[:, : self.rank], dy[:, : self.rank])
+        (dx, squares), (dy, _) = (self._residual_product(s, self._tables[1 - s]) for s in (0, 1))
+        return float(squares.sum()) / 2, (-dx[:, : self.rank], -dy[:, : self.rank])
 
-    def gauss_newton(self) -> Callable[[Array, Array], Pair]:
-        """The product with J'J, where J is the derivative of the predictions."""
-        k, (x, y) = self.rank, self.factors
-        tables = table(np.hstack([x, x]), float), table(np.hstack([y, y]), float)
+    def curvature(self, exact: bool = False, rough: bool = False) -> Callable[[Array, Array], Pair]:
+        """The product with the Hessian if `exact`, and otherwise with J'J, where J is the predictions' derivative.
+
+        A `rough` product is in single precision, which takes half the time and is enough for a direction.
+        """
+        at = (table(self.factors[0], np.float32), table(self.factors[1], np.float32)) if rough else self._tables
+        step = aligned(at[0].shape, at[0].dtype), aligned(at[1].shape, at[1].dtype)
 
         def multiply(dx: Array, dy: Array) -> Pair:
-            tables[0][:, :k], tables[1][:, k : 2 * k] = dx, dy  # [dX, X] [Y, dY]' is the change of X Y'
-            rows, cols = (
-                self.engine.stack(s, operations.misfit_product, tables[s], tables[1 - s], False)[0] for s in (0, 1)
-            )
-            return rows[:, :k], cols[:, k : 2 * k]
+            step[0][:, : self.rank], step[1][:, : self.rank] = dx, dy
+            rows = self.engine.stack(0, operations.curvature_product, at, step, exact)
+            cols = self.engine.stack(1, operations.curvature_product, at[::-1], step[::-1], exact)
+            return rows[:, : self.rank], cols[:, : self.rank]
 
         return multiply
 
     def residual_product(self, side: int, right: Array) -> Array:
         """The sparse matrix of weighted residuals, value - prediction, or its transpose, times `right`."""
-        own, partner = self._tables[side], self._tables[1 - side]
-        return self.engine.stack(side, operations.residual_product, own, partner, table(right, own.dtype))[
-            :, : right.shape[1]
-        ]
+        return self._residual_product(side, table(right, self._tables[0].dtype))[0][:, : right.shape[1]]
+
+    def _residual_product(self, side: int, right: Array) -> Pair:
+        return self.engine.stack(side, operations.residual_product, self._tables[side], self._tables[1 - side], right)
 
     def residuals(self) -> Array:
         """In the engine's order. For a sample of the entries, such as those held out."""

@@ -54,7 +54,7 @@ def solve_rows(
     moments = aligned((batches, packed, LANES), dtype)
     mean, spread, misfit = np.empty((rows, d - 1), dtype), aligned((rows, padded(len(pairs))), dtype), np.empty(rows)
     precision, prior_mean = precision[block.rows], prior_mean[block.rows]
-    epsilon = 8 * float(np.finfo(dtype).eps)
+    epsilon = max(4 * float(np.finfo(dtype).eps), 1e-14)
     for first in range(0, rows, batches * LANES):
         part = slice(first, min(first + batches * LANES, rows))
         live = moments[: -(-(part.stop - first) // LANES)]
@@ -94,9 +94,13 @@ def weighted(block: Block, per_entry: Array) -> Array:
     return per_entry * block.weight if len(block.weight) else per_entry
 
 
-def residual_product(block: Block, own: Array, partner: Array, right: Array) -> Array:
-    """The sparse matrix of weighted residuals, value - prediction, times the table `right`."""
-    return product(block, weighted(block, block.value - predictions(block, own, partner)), right)
+def residual_product(block: Block, own: Array, partner: Array, right: Array) -> tuple[Array, Array]:
+    """See `kernels.residual_product`."""
+    out, squares = aligned((len(block.indptr) - 1, right.shape[1]), own.dtype), np.empty(1)
+    kernels.residual_product(
+        *block.arrays, own[block.rows], partner, right, np.empty(kernels.CHUNK, own.dtype), out, squares
+    )
+    return out, squares
 
 
 def value_product(block: Block, right: Array) -> Array:
@@ -107,14 +111,15 @@ def weight_product(block: Block, right: Array) -> Array:
     return product(block, block.weight, right)
 
 
-def misfit_product(block: Block, own: Array, partner: Array, against_values: bool) -> tuple[Array, Array]:
-    """See `kernels.misfit_product`. With the values this is a gradient, and without them a Gauss-Newton product."""
-    out, squares = aligned((len(block.indptr) - 1, own.shape[1]), own.dtype), np.empty(1)
-    value, scratch = block.value if against_values else block.value[:0], np.empty(kernels.CHUNK, own.dtype)
-    kernels.misfit_product(
-        block.indptr, block.index, value, block.weight, own[block.rows], partner, scratch, out, squares
+def curvature_product(block: Block, at: tuple[Array, Array], step: tuple[Array, Array], exact: bool) -> Array:
+    """See `kernels.curvature_product`. Each pair holds this side's table and then the partners'."""
+    out, scratch = (
+        aligned((len(block.indptr) - 1, at[0].shape[1]), at[0].dtype),
+        np.empty((2, kernels.CHUNK), at[0].dtype),
     )
-    return out, squares
+    entries = block.indptr, block.index, block.value if exact else block.value[:0], block.weight
+    kernels.curvature_product(*entries, at[0][block.rows], at[1], step[0][block.rows], step[1], *scratch, out)
+    return out
 
 
 def residuals(block: Block, own: Array, partner: Array) -> Array:
@@ -124,10 +129,10 @@ def residuals(block: Block, own: Array, partner: Array) -> Array:
 
 
 def line_moments(block: Block, at: tuple[Array, Array], step: tuple[Array, Array]) -> Array:
-    """Along a line the misfit is r + t a + t^2 b. This is the weighted Gram matrix of r, a and b."""
-    slope = predictions(block, step[0], at[1]) + predictions(block, at[0], step[1])
-    terms = np.array([predictions(block, *at) - block.value, slope, predictions(block, *step)])
-    return np.array([[weighted(block, first) @ second for second in terms] for first in terms])
+    """See `kernels.line_moments`."""
+    out = np.empty((3, 3))
+    kernels.line_moments(*block.arrays, at[0][block.rows], at[1], step[0][block.rows], step[1], out)
+    return out
 
 
 def selected(block: Block, salt: int, low: float, high: float) -> Block:

@@ -1,19 +1,28 @@
 """Leading singular directions of matrices that are known only through their products."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
-from matfill.engine.operations import table, value_product
 
 Multiply: TypeAlias = Callable[[int, Array], Array]  # (0, B) -> A @ B and (1, B) -> A.T @ B
 
 # Up to these sizes the decomposition is exact. It then involves no random numbers, so the order of
 # rows and columns cannot matter.
 _EXACT_SIDE, _EXACT_CELLS = 256, 2**22
+_LANCZOS_STEPS, _LANCZOS_BLOCKS = 150, 8
+
+
+@dataclass(frozen=True)
+class Top:
+    """`bound` is at least the spectral norm: surely if the matrix is small, and otherwise unless the random start missed its top."""
+
+    values: Array
+    vectors: tuple[Array, Array]
+    bound: float
 
 
 def principal(tall: Array, limit: int | None = None) -> tuple[Array, Array]:
@@ -48,18 +57,39 @@ def leading(
     return image @ principal(image)[1].astype(image.dtype)
 
 
-def value_products(engine: Engine) -> Multiply:
-    """Products with the sparse matrix of the engine's values."""
-    return lambda side, right: engine.stack(side, value_product, table(right, float))[:, : right.shape[1]]
+def top_singular(
+    multiply: Multiply, shape: tuple[int, int], k: int, enough: Callable[[float, float], bool], rng: np.random.Generator
+) -> Top:
+    """Up to `k` leading singular triples, by block Lanczos from a random start, until `enough(value, error)` of the first."""
+    short = int(shape[1] <= shape[0])
+    n, block = shape[short], max(k, 16)
+    if n <= max(_EXACT_SIDE, 2 * block) and shape[0] * shape[1] <= _EXACT_CELLS or n <= block:
+        image = multiply(1 - short, np.eye(n))
+        values, vectors = principal(image, k)
+        far, error = image @ vectors / values, 1e-14 * values.max(initial=0)
+    else:
+        basis, images, gram = np.zeros((n, 0)), np.zeros((n, 0)), np.zeros((0, 0))
+        new = rng.standard_normal((n, block))
+        for step in range(_LANCZOS_STEPS):
+            for _ in range(2):
+                new = orthonormal(new - basis @ (basis.T @ new))
+            basis, new = np.hstack([basis, new]), multiply(short, multiply(1 - short, new))
+            images, overlap = np.hstack([images, new]), basis.T @ new
+            gram = np.block([[gram, overlap[: len(gram)]], [overlap.T]])
+            squares, ritz = (each[..., ::-1] for each in np.linalg.eigh(gram))
+            value = np.sqrt(max(squares[0], 0))
+            error = np.sqrt(value**2 + np.linalg.norm(images @ ritz[:, 0] - squares[0] * (basis @ ritz[:, 0]))) - value
+            if error <= 1e-12 * value or step > 0 and enough(value, error) or basis.shape[1] >= n:
+                break
+            if basis.shape[1] >= max(_LANCZOS_BLOCKS * 16, 4 * block):  # restart from the best vectors
+                kept = ritz[:, : 2 * block]
+                new = new - basis @ overlap
+                basis, images, gram = basis @ kept, images @ kept, np.diag(squares[: 2 * block])
+        found = np.count_nonzero(squares[:k] > 1e-14 * squares[0])
+        values, vectors = np.sqrt(squares[:found]), basis @ ritz[:, :found]
+        far = multiply(1 - short, vectors) / values
+    return Top(values, (far, vectors) if short else (vectors, far), float(values.max(initial=0) + error))
 
 
 def spectral_norm(multiply: Multiply, shape: tuple[int, int]) -> float:
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    short = int(shape[1] <= shape[0])
-    n = shape[short]
-    if n <= _EXACT_SIDE and shape[0] * shape[1] <= _EXACT_CELLS or n < 3:
-        return float(principal(multiply(1 - short, np.eye(n)))[0].max(initial=0))
-    gram = LinearOperator((n, n), lambda v: multiply(short, multiply(1 - short, v.reshape(n, 1))), dtype=float)
-    start = np.random.default_rng(0).standard_normal(n)
-    return float(np.sqrt(eigsh(gram, 1, v0=start, tol=1e-10)[0][0])) if (gram @ start).any() else 0.0
+    return top_singular(multiply, shape, 1, lambda value, error: error < 1e-7 * value, np.random.default_rng(0)).bound

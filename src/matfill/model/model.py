@@ -23,11 +23,12 @@ from matfill.model.links import Link
 from matfill.model.side import Side
 from matfill.priors.features import Encoder, as_features
 from matfill.solvers.problem import Status
+from matfill.theory.certificate import Certificate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """The result of `matfill.complete`. It never changes, so threads may share it."""
+    """The result of `complete` or `complete_nuclear`. It never changes, so threads may share it."""
 
     sides: tuple[Side, Side]
     link: Link
@@ -35,6 +36,8 @@ class Model:
     names: tuple[Any, Any, Any]
     info: Info
     scores: Array  # sorted held-out errors, in posterior deviations. Without any, errors are taken to be Gaussian
+    certificate: Certificate | None = None  # from `complete_nuclear`
+    penalties: Array | None = None  # see `path`
 
     def __post_init__(self) -> None:
         if self.sides[0].factor.shape[1] != self.sides[1].factor.shape[1]:
@@ -62,6 +65,15 @@ class Model:
         """(X, Y), where X @ Y.T is the estimate before any transform is undone or bound applied."""
         rows, cols = (side.factor[: len(side.ids)].copy() for side in self.sides)
         return rows, cols
+
+    @property
+    def path(self) -> pd.DataFrame | None:
+        """If `complete_nuclear` chose its penalty: each candidate, with its rank and its held-out RMSE."""
+        return (
+            None
+            if self.penalties is None
+            else pd.DataFrame(self.penalties, columns=["penalty", "rank", "rmse"]).astype({"rank": int})
+        )
 
     def predict(self, rows: Any, cols: Any) -> Array:
         """The estimate for each pair of ids. A single id on either side is paired with all on the other."""
@@ -160,5 +172,5 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a file that `save` wrote. No code in the file is ever run."""
-    model: Model = read_archive(Path(path), [Model, Side, Link, Info, Encoder, Status])
+    model: Model = read_archive(Path(path), [Model, Side, Link, Info, Encoder, Status, Certificate])
     return model

@@ -11,6 +11,8 @@ from matfill.engine.krylov import conjugate_gradients
 from matfill.engine.misfit import Misfit, lowest_point
 from matfill.structures.base import Parameterization
 
+_LARGE = 20_000  # entries
+
 Operator = Callable[[Array], Array]
 
 
@@ -31,12 +33,16 @@ def newton_step(
     tolerance: float,
     limit: int,
     damping: bool = False,
+    exact: bool = False,
 ) -> Step:
-    """A step on |residual|^2 / 2 + theta' ridge(theta) / 2. As mere `damping`, the ridge holds back only the step."""
+    """A step on |residual|^2 / 2 + theta' ridge(theta) / 2. As mere `damping`, the ridge holds back only the step.
+
+    With `exact` it is Newton's step, which converges fast also where the residual stays large.
+    """
     misfit = Misfit(engine, space.at(theta))
     value, gradient = misfit.gradient()
     pull = np.zeros_like(theta) if damping else ridge(theta)
-    normal = misfit.gauss_newton()
+    normal = misfit.curvature(exact, rough=exact and engine.size > _LARGE and 1e-12 < value < 1e18)
     direction = conjugate_gradients(
         lambda change: space.adjoint(*normal(*space.factors(change))) + ridge(change),
         -space.adjoint(*gradient) - pull,

@@ -12,6 +12,7 @@ from matfill.losses.base import Loss
 from matfill.progress import Report
 from matfill.structures.base import Structure
 from matfill.structures.coupling import Coupling
+from matfill.theory.certificate import Certificate
 
 
 class Status(enum.StrEnum):
@@ -72,6 +73,8 @@ class Solution:
     beliefs: tuple[Belief, Belief] | None = None
     scores: Array = field(default_factory=lambda: np.zeros(0))  # held-out absolute errors, in deviations of the noise
     warning: str = ""
+    certificate: Certificate | None = None  # with the dual in the engine's order
+    path: Array | None = None  # penalty, rank and held-out RMSE of each candidate
     solver: str = ""  # if it is not the one that was asked
 
 

@@ -20,7 +20,6 @@ from matfill.structures.base import Parameterization
 from matfill.structures.coupling import with_one
 
 _DEAD = 0.02  # a component that is known less well than this is started afresh
-_WILD = 25  # a coordinate whose square is this many times the usual one has run away
 _RESETS = 3  # after this many, a wild row is taken to be real
 _FIRST_SHARE, _FIRST_REACH = (
     0.4,
@@ -62,7 +61,7 @@ class RowRidge:
         if self.rows.rank:
             for s, (side, resets) in enumerate(zip(self.rows.sides, self._resets, strict=True)):
                 # Weaker components have adapted to a wild coordinate, so they go with it.
-                wild = np.maximum.accumulate(self._sizes(s) > _WILD, axis=1) & (resets < _RESETS)[:, None]
+                wild = np.maximum.accumulate(self._sizes(s) > 1, axis=1) & (resets < _RESETS)[:, None]
                 found = np.flatnonzero(wild[:, -1])
                 side.mean[wild], resets[found] = 0, resets[found] + 1
                 side.spread[found, : len(side.pairs)] *= ~wild[found][:, side.pairs].any(axis=2)
@@ -71,10 +70,12 @@ class RowRidge:
         self._grow(noise)
 
     def doubtful(self) -> bool:
-        return any(np.any(self._sizes(s) > 3 * _WILD) for s in range(len(self.rows.sides)))
+        return any(np.any(self._sizes(s) > 3) for s in range(len(self.rows.sides)))
 
     def _sizes(self, s: int) -> Array:
-        return self.rows.sides[s].mean ** 2 / self._variance(s)
+        """Each coordinate's square, in units of one that no Gaussian sample of this size should reach."""
+        mean = self.rows.sides[s].mean
+        return mean**2 / self._variance(s) / (2 * np.log(mean.size) + 8)
 
     def step(self, noise: float, tolerance: float, limit: int) -> Step:
         rows, k = self.rows, self.rows.coupling.size

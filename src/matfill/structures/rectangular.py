@@ -14,6 +14,7 @@ class Rectangular(Structure):
     """M = A B', with A and B free."""
 
     coupling = Coupling(0)
+    bases = None, None
 
     def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
         def factors(theta: Array) -> tuple[Array, Array]:

@@ -40,6 +40,8 @@ class Subspace(Structure):
         bases: orthonormal bases of the two spans. theta holds A and then B, in these bases.
     """
 
+    bases: tuple[Array | None, ...]
+
     def __init__(self, left: Any = None, right: Any = None) -> None:
         given = {"left": left, "right": right}
         self.bases = tuple(None if basis is None else _orthonormal(basis, name) for name, basis in given.items())

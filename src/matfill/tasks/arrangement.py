@@ -45,14 +45,18 @@ def _comes_first(engine: Engine) -> bool:
     return first >= second
 
 
-def arrange(observations: Observations, values: Array, workers: Workers, may_transpose: bool) -> Arrangement:
+def arrange(
+    observations: Observations, values: Array, workers: Workers, relative_weights: bool, may_transpose: bool
+) -> Arrangement:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
     sides = list(zip((observations.rows, observations.cols), observations.ids, strict=True))
     (rows, row_lines), (cols, col_lines) = (workers.map if len(values) > 2**18 else map)(
         lambda side: _number(*side), sides
     )
-    weights = None if observations.weights is None else observations.weights / np.median(observations.weights)
+    weights = observations.weights
+    if weights is not None and relative_weights:
+        weights = weights / np.median(weights)
     engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers)
     if not may_transpose or _comes_first(engine):
         return Arrangement(engine, (0, 1), (row_lines, col_lines))

@@ -1,7 +1,7 @@
 """`complete`: from any data to a model, with every choice made from the data."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from matfill.solvers.problem import Solver
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.tasks.fit import Plan, fit
-from matfill.tasks.options import as_solver, check_penalty, check_ranks, check_structure_type
+from matfill.tasks.options import as_solver, check_penalty, check_ranks, check_structure_type, check_units
 from matfill.tasks.ranges import requested_link
 
 
@@ -80,8 +80,7 @@ def complete(
     check_ranks(rank, max_rank, observations.shape)
     if rank is not None:
         bound(form, observations.shape, rank)  # refuses a rank or a shape that the structure does not have
-    if (scale or isinstance(transform, Mapping)) and (tied or not form.coupling):
-        raise InputError("giving each column a `scale=` or `transform=` of its own would break the structure")
+    check_units(form, scale, transform)
     if not informed and (row_features is not None or col_features is not None):
         raise InputError("features need the variational solver, and so a row-wise structure and no `penalty=`")
 
@@ -106,5 +105,5 @@ def complete(
         threads=threads,
         progress=progress,
     )
-    model, _ = fit(observations, plan, started)
+    model = fit(observations, plan, started)
     return replace(model, info=replace(model.info, entries=given))

@@ -17,10 +17,11 @@ from matfill.model.links import Link
 from matfill.model.model import Model
 from matfill.priors.features import Encoder, Features
 from matfill.progress import Report, reporting
-from matfill.solvers.problem import Problem, Solution, Solver
+from matfill.solvers.problem import Problem, Solver, Status
 from matfill.structures.base import Structure
 from matfill.tasks.arrangement import Arrangement, arrange
 from matfill.tasks.assemble import Described, assemble
+from matfill.tasks.checks import undetermined
 from matfill.tasks.ranges import suggested_bounds, transformed, with_bounds
 from matfill.tasks.units import Units, standardise
 
@@ -46,24 +47,29 @@ class Plan:
     progress: bool | Report = False
 
 
-def fit(observations: Observations, plan: Plan, started: float) -> tuple[Model, Solution]:
+def fit(observations: Observations, plan: Plan, started: float) -> Model:
     """`observations` have been placed by the plan's structure."""
     values, rng, coupling = (
         transformed(observations, plan.link),
         np.random.default_rng(plan.seed),
         plan.structure.coupling,
     )
+    informed = plan.solver.standardised(plan.structure, plan.penalty)
     with Workers(plan.threads) as workers, reporting(plan.progress) as report:
         report("preparing", None)
-        arranged = arrange(observations, values, workers, may_transpose=bool(coupling and not coupling.tied))
+        arranged = arrange(
+            observations,
+            values,
+            workers,
+            relative_weights=informed,
+            may_transpose=informed and not (coupling and coupling.tied),
+        )
         engine, ids, lines = arranged.engine, [observations.ids[side] for side in arranged.sides], arranged.lines
         described = [_describe(plan.features[side], ids[s][lines[s]], rng) for s, side in enumerate(arranged.sides)]
         summaries, units, penalty = [Summary.of(engine, s) for s in (0, 1)], Units.none(engine.shape), plan.penalty
-        if plan.solver.standardised(plan.structure, penalty) or plan.scale:
+        if informed or plan.scale:
             centred = plan.offsets and not (coupling and coupling.mirror < 0)
             units = standardise(engine, summaries, centred, plan.scale, (bool(described[0]), bool(described[1])))
-        elif penalty and observations.weights is not None:
-            penalty /= float(np.median(observations.weights))  # as the engine's weights were
         first, second = (each.groups if each else [] for each in described)
         problem = Problem(
             engine=engine,
@@ -81,6 +87,11 @@ def fit(observations: Observations, plan: Plan, started: float) -> tuple[Model, 
             report=report,
         )
         solution = plan.solver.solve(problem)
+        doubts = (
+            undetermined(problem)
+            if informed or solution.status == Status.CONVERGED and not solution.certificate
+            else []
+        )
         sides = assemble(solution, units, ids, lines, described)
 
     noisy = solution.noise > (_EXACT * (1 if units.applied else summaries[0].pooled()[1])) ** 2
@@ -93,14 +104,19 @@ def fit(observations: Observations, plan: Plan, started: float) -> tuple[Model, 
         entries=len(observations),
         rank=solution.rank,
         noise=float(np.sqrt(solution.noise) * np.median(units.scales[0]) * np.median(units.scales[1])),
-        notes=(*_notes(observations, arranged, units, link, bool(coupling)), *filter(None, [solution.warning])),
+        notes=(
+            *_notes(observations, arranged, units, link, bool(coupling)),
+            *filter(None, [solution.warning]),
+            *doubts,
+        ),
     )
-    if solution.warning:
-        warn(solution.warning)
+    for message in filter(None, [solution.warning, *(doubts if not solution.warning else ())]):
+        warn(message)
     rows, cols = (sides[s] for s in arranged.sides)
+    seen = observations.rows, observations.cols
     return Model(
-        (rows, cols), link, (observations.rows, observations.cols), observations.names, info, solution.scores
-    ), solution
+        (rows, cols), link, seen, observations.names, info, solution.scores, solution.certificate, solution.path
+    )
 
 
 def _describe(features: Features | None, labels: Any, rng: np.random.Generator) -> Described | None:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 from matfill.errors import InputError, some
@@ -30,6 +31,11 @@ def check_structure_type(structure: Any) -> None:
         raise InputError(
             f"`structure=` is an instance of a Structure, such as matfill.SkewSymmetric(), not {structure!r}"
         )
+
+
+def check_units(structure: Structure, scale: bool | None, transform: Any) -> None:
+    if (scale or isinstance(transform, Mapping)) and (not structure.coupling or structure.coupling.tied):
+        raise InputError("giving each column a `scale=` or `transform=` of its own would break the structure")
 
 
 def check_penalty(penalty: Any) -> None:

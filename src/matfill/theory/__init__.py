@@ -7,5 +7,7 @@ numbers are its own. A `matrix` is an array, a pair of factors (X, Y), or a mode
 from matfill.theory.geometry import SecondOrder, check_local_minimum, correlated_factorization
 from matfill.theory.guarantees import Guarantee, general_bound, psi, skew_bound, subspace_bound
 from matfill.theory.objective import Objective
+from matfill.theory.sample_size import SampleSizes, recht_bound, sample_sizes
 from matfill.theory.sampling import sample_independent, sample_symmetric, sample_with_replacement
 from matfill.theory.spectrum import Spectrum, coherence, condition_number, joint_coherence, spectrum, youla
+from matfill.theory.tangent import TangentSpace

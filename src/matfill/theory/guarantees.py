@@ -8,9 +8,11 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.data.containers import as_observations
 from matfill.engine.core import Engine
-from matfill.engine.spectral import spectral_norm, value_products
+from matfill.engine.sparse import Sparse
+from matfill.engine.spectral import spectral_norm
 from matfill.engine.workers import Workers
 from matfill.structures.base import Structure, bound
+from matfill.structures.coordinates import Coordinates
 from matfill.structures.subspace import Subspace
 from matfill.theory.spectrum import coherence, condition_number, spectrum
 
@@ -50,15 +52,8 @@ def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
     given = as_observations(noise)
     bases = _reach(structure, given.shape, structure.rank or rank)
     engine = Engine.build(given.rows, given.cols, given.values, None, given.shape, Workers(1))
-    plain = value_products(engine)
-
-    def multiply(side: int, right: Array) -> Array:
-        into, out = bases[1 - side], bases[side]
-        product = plain(side, right if into is None else into @ right)
-        return product if out is None else out.T @ product
-
-    height, width = (n if basis is None else basis.shape[1] for basis, n in zip(bases, given.shape, strict=True))
-    return spectral_norm(multiply, (height, width))
+    coordinates = Coordinates(bases, given.shape)
+    return spectral_norm(coordinates.products(Sparse(engine)), coordinates.shape)
 
 
 def general_bound(matrix: Any, p: float, psi: float) -> Guarantee:

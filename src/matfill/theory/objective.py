@@ -88,9 +88,9 @@ class Objective:
         (x, y), (dx, dy) = self.factors(theta), self.space.whole.factors(np.asarray(direction, float))
         imbalance, turn = (x.T @ x - y.T @ y) / 2, (x.T @ dx - y.T @ dy) / 2
         parts = [dx @ imbalance + x @ (turn + turn.T), -dy @ imbalance - y @ (turn + turn.T)]
-        misfit, seen = self._misfit(x, y), self._seen(dx, dy)
-        for s, (factor, change, normal) in enumerate(zip((x, y), (dx, dy), misfit.gauss_newton()(*seen), strict=True)):
-            parts[s][self._lines[s]] += (normal - misfit.residual_product(s, seen[1 - s])) / self.p
+        data = self._misfit(x, y).curvature(exact=True)(*self._seen(dx, dy))
+        for s, (factor, change, normal) in enumerate(zip((x, y), (dx, dy), data, strict=True)):
+            parts[s][self._lines[s]] += normal / self.p
             rows, norm, excess = self._beyond(factor)
             radial = factor[rows] * np.sum(factor[rows] * change[rows], axis=1, keepdims=True) / norm**2
             parts[s][rows] += self.strength * (12 * excess**2 * radial + 4 * excess**3 / norm * (change[rows] - radial))

@@ -1,0 +1,35 @@
+"""What is proved about a matrix as a solution of the convex problem."""
+
+from dataclasses import dataclass
+
+from matfill.arrays import Array
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate:
+    """
+    Attributes:
+        optimal: whether both `gap` and `residual` are within the tolerance.
+        gap: the true optimum is at least 1 - gap times `objective`.
+        residual: with `penalty=0`, the misfit on the entries relative to their norm. Otherwise 0: nothing has to match.
+        objective: the nuclear norm or, with a penalty, |residual|^2 / 2 + penalty * nuclear norm.
+        dual: a number for each entry, in the order given. As a sparse matrix it has spectral norm at most 1
+            (within the subspaces, if any). With a penalty it is about the weighted residual over the penalty.
+        proved_unique: whether the notes' lemma shows that no other matrix is optimal. False proves nothing.
+        outside_norm: the dual's norm outside the tangent space, which the lemma needs to be below 1.
+        reason: the verdict in words.
+    """
+
+    optimal: bool
+    gap: float
+    residual: float
+    objective: float
+    penalty: float
+    dual: Array
+    proved_unique: bool
+    outside_norm: float
+    reason: str
+
+    def __repr__(self) -> str:
+        verdict = "optimal and unique" if self.proved_unique else "optimal" if self.optimal else "not shown optimal"
+        return f"<Certificate: {verdict}; objective {self.objective:.7g}, gap {self.gap:.1e}, residual {self.residual:.1e}; {self.reason}>"
