@@ -54,7 +54,8 @@ def soft_impute(observations, penalty, rank, kind, goal, limit):
             started, reached = time.perf_counter(), False
             for line in process.stdout:
                 seconds, found = time.perf_counter() - started, re.search(r"obj\s+(\S+)", line)
-                reached = found and float(found[1]) * len(observations) <= goal
+                # Its inner SVD traces another objective, which lies below the optimum.
+                reached = found and 0.999 * goal <= float(found[1]) * len(observations) <= goal
                 if reached or seconds > limit:
                     break
             process.kill()

@@ -9,4 +9,4 @@ column <- function(name, type, size) {
 x <- Incomplete(column("row", "integer", 4) + 1, column("col", "integer", 4) + 1, column("value", "double", 8))
 cat("start\n")
 fit <- softImpute(x, lambda = as.numeric(arguments[2]), rank.max = as.integer(arguments[3]), type = arguments[4],
-                  thresh = 1e-12, maxit = 5000, trace.it = TRUE)
+                  thresh = if (arguments[4] == "svd") 1e-6 else 1e-12, maxit = 5000, trace.it = TRUE)

@@ -12,7 +12,7 @@ from matfill.solvers.newton import Step
 from matfill.solvers.problem import Solution, Status
 
 _ROUNDING = 1e-22  # a residual below this share of the values' mean square that stops falling is rounding
-FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
+_FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
 
 
 class Fit(Protocol):
@@ -32,9 +32,6 @@ class Fit(Protocol):
 
     def refresh(self, noise: float) -> None:
         """Prepare for a new noise level."""
-
-    def doubtful(self) -> bool:
-        """Whether the iterate shows the marks of a local minimum."""
 
     def solution(self, noise: float, status: Status, iterations: int) -> Solution: ...
 
@@ -62,7 +59,7 @@ class Annealing:
 
     def cool(self, start: float, floor: float = 0.0) -> None:
         """From the level `start`. It goes on below the noise that the residual implies, in case that is a passing stall."""
-        shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if self.oversampling < FEW else (3, 0.03, 6, 2)
+        shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if 1 <= self.oversampling < _FEW else (3, 0.03, 6, 2)
         level, age = max(start, floor), 0
         self.fit.refresh(level)
         while level > floor and self.steps < self.budget and not self.exact:

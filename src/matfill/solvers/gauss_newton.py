@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from matfill.engine.core import Engine
 from matfill.engine.misfit import mean_square
 from matfill.errors import InputError
-from matfill.solvers.annealing import FEW, Annealing, Fit
+from matfill.solvers.annealing import Annealing, Fit
 from matfill.solvers.plain_ridge import PlainRidge
 from matfill.solvers.problem import Problem, Solution, Status
 from matfill.solvers.row_ridge import RowRidge
 from matfill.solvers.rows import Rows
 from matfill.solvers.validation import validate
-from matfill.solvers.verdict import verdict
+from matfill.solvers.verdict import runaway, verdict
 from matfill.structures.base import Structure
 from matfill.structures.space import Space
 
@@ -26,7 +26,7 @@ class GaussNewton:
     Attributes:
         steps: the most steps of one attempt.
         tolerance: stop when the residual is this small, relative to the values.
-        attempts: the most starts. A further one is made only if the fit fails with few entries.
+        attempts: the most starts. With few entries, a fit that leaves a residual stands only if two starts agree.
     """
 
     steps: int = 500
@@ -56,24 +56,20 @@ class GaussNewton:
 
     def solve_at(self, problem: Problem, rank: int, ridge: float = 1.0) -> Solution:
         """`ridge` multiplies the one that the noise calls for."""
-        runs = []
+        runs: list[Annealing] = []
         for _ in range(self.attempts):
-            run = self.attempt(problem, problem.engine, rank)
-            runs.append((run, *verdict(run, problem)))
-            if (
-                runs[-1][1] in (Status.CONVERGED, Status.UNDETERMINED)
-                or run.oversampling >= FEW
-                and runs[-1][1] != Status.DIVERGED
-            ):
+            runs.append(self.attempt(problem, problem.engine, rank))
+            run = min(
+                runs, key=lambda each: (bool(runaway(each.fit.factors(), each.power)) and not each.exact, each.residual)
+            )
+            status, warning = verdict(run, [other for other in runs if other is not run], problem)
+            if status not in (Status.STALLED, Status.DIVERGED):
                 break
-        run, status, warning = min(
-            runs, key=lambda each: (each[1] != Status.CONVERGED, each[1] == Status.DIVERGED, each[0].residual)
-        )
         noise = run.noise
         if ridge != 1 and not run.exact:
             run.finished = False
             run.settle(ridge * noise)
-        return replace(run.fit.solution(noise, status, sum(each[0].steps for each in runs)), warning=warning)
+        return replace(run.fit.solution(noise, status, sum(each.steps for each in runs)), warning=warning)
 
     def attempt(self, problem: Problem, engine: Engine, rank: int) -> Annealing:
         """One fit from a fresh start."""

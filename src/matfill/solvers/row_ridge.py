@@ -69,9 +69,6 @@ class RowRidge:
             self.rows.turn(self.rows.singular_bases(), self.rows.known > _DEAD)
         self._grow(noise)
 
-    def doubtful(self) -> bool:
-        return any(np.any(self._sizes(s) > 3) for s in range(len(self.rows.sides)))
-
     def _sizes(self, s: int) -> Array:
         """Each coordinate's square, in units of one that no Gaussian sample of this size should reach."""
         mean = self.rows.sides[s].mean

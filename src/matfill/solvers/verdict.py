@@ -6,7 +6,9 @@ from matfill.arrays import Array
 from matfill.errors import count
 from matfill.solvers.annealing import Annealing
 from matfill.solvers.problem import Problem, Status
+from matfill.theory.spectrum import spectrum
 
+_SAFE = 5  # measurements for each degree of freedom from which one start is trusted
 _RUNAWAY = 10  # times the mean square of the known entries
 _AS_GOOD_AS_EXACT = 1e-14  # the noise of values that were once in single precision
 
@@ -22,7 +24,15 @@ def runaway(factors: tuple[Array, Array], power: float) -> str:
     )
 
 
-def verdict(run: Annealing, problem: Problem) -> tuple[Status, str]:
+def _agree(first: Annealing, second: Annealing) -> bool:
+    """Whether two fits differ by less than the noise, over all cells."""
+    (x, y), (u, v) = first.fit.factors(), second.fit.factors()
+    distance = np.linalg.norm(spectrum((np.hstack([x, -u]), np.hstack([y, v])), 0).values)
+    return bool(distance**2 < first.noise * len(x) * len(y))
+
+
+def verdict(run: Annealing, others: list[Annealing], problem: Problem) -> tuple[Status, str]:
+    """`others` are fits to the same problem from other starts."""
     fit, advice = run.fit, "More entries, a lower `rank=` or a `penalty=` would help"
     exact = run.exact or run.noise < _AS_GOOD_AS_EXACT * run.power
     if not problem.penalty and fit.measurements < fit.freedom:
@@ -39,7 +49,16 @@ def verdict(run: Annealing, problem: Problem) -> tuple[Status, str]:
         return Status.DIVERGED, f"{complaint}. {advice}"
     if not run.finished:
         return Status.ITERATION_LIMIT, f"the fit had not converged after {count(run.steps, 'step')}"
-    if not exact and not problem.penalty and (run.oversampling < 2 or run.oversampling < 4 and fit.doubtful()):
+    if not (
+        exact
+        or problem.penalty
+        or run.oversampling >= _SAFE
+        or not fit.rank
+        or any(_agree(run, other) for other in others)
+    ):
         found = f"the residual stopped at {np.sqrt(run.residual / run.power):.1e} of the values"
-        return Status.STALLED, f"{found}. With so few entries, that could be a local minimum as well as noise. {advice}"
+        return (
+            Status.STALLED,
+            f"{found}. No other start confirmed it, so it may be a local minimum rather than noise. {advice}",
+        )
     return Status.CONVERGED, ""

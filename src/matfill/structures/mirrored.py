@@ -8,6 +8,8 @@ from matfill.data import ids
 from matfill.data.observations import Observations
 from matfill.errors import InputError, some
 
+_ROUNDING = 1e-9  # a mirror image that was computed rather than copied differs by less
+
 
 def require_square(shape: tuple[int, int], name: str) -> None:
     if shape[0] != shape[1]:
@@ -45,8 +47,13 @@ def mirrored(observations: Observations, sign: int, name: str) -> Observations:
     upper["weight"] = 1.0 if observations.weights is None else observations.weights
     if lower.any() and (rows < cols).any():
         _refuse_contradiction(upper, lower, name)
-        upper["turn"] = upper.groupby([upper.i, upper.j, upper.value, lower]).cumcount()
-        upper = upper.sort_values("weight", kind="stable").drop_duplicates(["i", "j", "value", "turn"], keep="last")
+        upper = upper.assign(lower=lower).sort_values(["i", "j", "value"])
+        upper["turn"] = upper.groupby(["i", "j", "lower"]).cumcount()
+        upper = upper.sort_values(["i", "j", "turn", "weight", "lower"])
+        same = (upper[["i", "j", "turn"]].diff(-1) == 0).all(axis=1)
+        upper = upper[
+            ~(same & (upper.value.diff(-1).abs() <= _ROUNDING * upper.value.abs() + 1e-14 * np.abs(values).max()))
+        ]
     i, j, value, weight = (upper[column].to_numpy() for column in ("i", "j", "value", "weight"))
     off, kept = i != j, (i != j) | (sign > 0)
     arrays = (i, j), (j, i), (value, sign * value), (weight, weight)
