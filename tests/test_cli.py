@@ -82,7 +82,7 @@ def test_long_file_at_pairs_and_from_a_saved_model(cli, ratings):
 
 
 def test_pairs_are_read_in_the_models_type(cli):
-    matfill.complete(matfill.Observations(["1", "2", "x"], [1, 2, 2], [1, 2, 3])).save("m")
+    matfill.complete(matfill.Observations(["1", "1", "2", "x"], [1, 2, 2, 2], [1, 4, 2, 3])).save("m")
     Path("pairs.csv").write_text("1,2\n2,1\n")
     result = cli("predict", "m", "pairs.csv")
     assert len(result.stdout.splitlines()) == 3
@@ -176,3 +176,13 @@ def test_subspace_bases_by_id_or_in_order(cli):
     cli("complete", "long.csv", "--save", "m", "--structure", "subspace", "--left", "left.csv", "--right", "right.csv")
     np.testing.assert_allclose(matfill.load("m").to_frame().sort_index(), truth, atol=1e-9)
     assert "--left" in cli("complete", "long.csv", "--save", "m", "--structure", "subspace", code=1).stderr
+
+
+def test_nuclear(cli, wide):
+    Path("ones.csv").write_text("a,b,c\n1,1,\n1,1,1\n1,1,1\n")
+    result = cli("complete", "ones.csv", "--nuclear")
+    assert result.stdout == "a,b,c\n1,1,1\n1,1,1\n1,1,1\n"
+    assert "optimal and unique" in result.stderr
+    assert "on held-out entries" in cli("complete", "wide.csv", "--nuclear", "--penalty", "auto").stderr
+    assert "nuclear" in cli("evaluate", "wide.csv", "--nuclear", "--penalty", 1).stdout
+    assert "--rank does not go with --nuclear" in cli("complete", "wide.csv", "--nuclear", "--rank", 2, code=1).stderr

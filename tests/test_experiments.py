@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from matfill.experiments import paper
+from matfill.experiments import notes, paper
 
 
 def test_gradient_descent_agrees_with_an_independent_run_of_figure_1a():
@@ -16,3 +16,15 @@ def test_reproduce_writes_a_table_and_a_plot(cli, tmp_path):
     recovered = (trials.squared_relative_error < 1e-6).groupby(trials.method).mean()
     assert recovered["matfill"] > recovered["gradient descent"] > 0
     assert (tmp_path / "out/figure-1b.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_nonconvex_solver_needs_fewer_entries():
+    convex, nonconvex = notes.phase_trial(8, 0.42, 0).values()
+    assert nonconvex < 1e-8 < 1e-2 < convex
+    assert max(notes.phase_trial(8, 0.8, 0).values()) < 1e-8
+
+
+def test_the_feasible_line_enters_the_ball_only_in_the_coherent_example(cli, tmp_path):
+    cli("reproduce", "nuclear-ball", "-o", "out", "--jobs", 1)
+    norms = pd.read_csv(tmp_path / "out/nuclear-ball.csv").query("method == 'nuclear norm'").set_index("hidden")
+    assert norms.groupby("example").value.idxmin().to_dict() == {"all ones": 1, "coherent": 2.25}

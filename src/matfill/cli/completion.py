@@ -1,4 +1,4 @@
-"""The commands that fill a matrix: complete, predict, evaluate and demo."""
+"""The commands that fill a matrix: complete, predict and demo."""
 
 from pathlib import Path
 from typing import Any
@@ -48,14 +48,14 @@ def complete(file: Path, output: Path | None, at: Path | None, save: Path | None
         if output:
             check_format(output, matrix=not at and not long)
         pairs = at and read_pairs(at, observations.ids, observations.names)
-        model = matfill.complete(observations, progress=report, **files.fit_options(given, observations))
+        model = files.fit(observations, given, report)
         report("writing", None)
         table = (
             files.predictions(pairs, model, level) if pairs else files.filled_table(reading, model) if wanted else None
         )
     if at and pairs:
         tell(f"Read {at.name}: {pairs.description}.", aside)
-    tell(f"Fitted {model.info}", aside)
+    tell(files.summary(model), aside)
     files.write_all((table, output) if table else None, (model, save) if save else None)
     for path in filter(None, (output, save)):
         tell(f"Wrote {path}.", aside)
@@ -95,25 +95,6 @@ def predict(
     files.write_all((table, output))
     if output:
         tell(f"Wrote {output}.")
-
-
-@click.command()
-@click.argument("file", type=INPUT)
-@click.option("--holdout", type=float, default=0.2, show_default=True, help="The share of the cells to hide.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@options.level
-@options.reading
-@options.fitting
-def evaluate(file: Path, holdout: float, as_json: bool, level: float, **given: Any) -> None:
-    """Hide some of FILE's entries, fill them, and show the error beside baselines."""
-    from matfill.cli import files
-
-    with working() as report:
-        reading, account = files.read_input(file, given)
-        tell(account, as_json)
-        keywords = files.fit_options(given, reading.observations)
-        result = matfill.evaluate(reading.observations, holdout=holdout, level=level, progress=report, **keywords)
-    tell(files.as_json(result) if as_json else f"Fitted {result.info}\n\n{result}")
 
 
 @click.command()

@@ -1,7 +1,5 @@
 """The files that commands read and write."""
 
-import dataclasses
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+import matfill
 from matfill.cli.options import ROLES, SPELLING
 from matfill.data.columns import typed_ids
 from matfill.data.fill import filled_columns, put_known
@@ -21,6 +20,7 @@ from matfill.data.read import Reading, file_kind, naming, read_file, read_matrix
 from matfill.data.write import Output, filled_output, replacing, write, write_text
 from matfill.errors import InputError, count
 from matfill.model.model import Model
+from matfill.progress import Report
 from matfill.solvers.variational import Variational
 from matfill.structures.base import Structure
 from matfill.structures.rectangular import Rectangular
@@ -101,7 +101,7 @@ def chosen_structure(options: dict[str, Any], observations: Observations) -> Str
 
 
 def fit_options(options: dict[str, Any], observations: Observations) -> dict[str, Any]:
-    """The fitting flags as keywords of `complete`."""
+    """The fitting flags as keywords. With --nuclear, `method` is the call that takes the others."""
     columns, structure = observations.col_ids, chosen_structure(options, observations)
     keywords = {
         "structure": structure,
@@ -121,7 +121,30 @@ def fit_options(options: dict[str, Any], observations: Observations) -> dict[str
         if "solver" in keywords:
             raise InputError("`quick=` is a setting of the variational solver, so leave out `solver=`")
         keywords["solver"] = Variational.quick()
+    nuclear = keywords.pop("nuclear")
+    if foreign := [
+        name
+        for name in (("rank", "solver", "row_features", "col_features") if nuclear else ("tolerance",))
+        if name in keywords
+    ]:
+        raise InputError(f"`{foreign[0]}=` " + ("does not go with `nuclear=`" if nuclear else "needs `nuclear=`"))
+    if nuclear:
+        keywords["method"] = matfill.complete_nuclear
     return keywords
+
+
+def fit(observations: Observations, options: dict[str, Any], report: Report) -> Model:
+    keywords = fit_options(options, observations)
+    return keywords.pop("method", matfill.complete)(observations, progress=report, **keywords)
+
+
+def summary(model: Model) -> str:
+    lines = [f"Fitted {model.info}"]
+    if model.path is not None and model.certificate:
+        lines.append(f"penalty {model.certificate.penalty:.4g}, the best of {len(model.path)} on held-out entries")
+    if model.certificate:
+        lines.append(repr(model.certificate).strip("<>"))
+    return "\n".join(lines)
 
 
 def filled_table(reading: Reading, model: Model) -> Output:
@@ -136,10 +159,6 @@ def filled_table(reading: Reading, model: Model) -> Output:
 def predictions(pairs: Pairs, model: Model, level: float) -> Output:
     columns = [*(labels.array for labels in pairs.labels), *model.predict_with_interval(*pairs.labels, level=level)]
     return Output(pd.DataFrame(dict(enumerate(columns))).set_axis([*pairs.names, "prediction", "low", "high"], axis=1))
-
-
-def as_json(result: Any) -> str:
-    return json.dumps(dataclasses.asdict(result), indent=2)
 
 
 def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model, Path] | None = None) -> None:

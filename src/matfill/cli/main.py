@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from matfill import __version__
-from matfill.cli.completion import complete, demo, evaluate, predict
+from matfill.cli.completion import complete, demo, predict
+from matfill.cli.judging import diagnose, evaluate
 from matfill.cli.research import reproduce
 from matfill.cli.terminal import say
 from matfill.errors import InputError, MatfillWarning
@@ -15,7 +16,11 @@ from matfill.errors import InputError, MatfillWarning
 
 def _as_flags(message: object) -> str:
     """A library message, with its `option=` and `option=value` spelt as flags."""
-    return re.sub(r"`(\w+)=(\w*)`", lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(), str(message))
+    return re.sub(
+        r"`(\w+)=(\w*)`",
+        lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(),
+        str(message).replace("matfill.diagnose", "`matfill diagnose`"),
+    )
 
 
 class _Commands(click.Group):
@@ -39,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[complete, predict, evaluate, demo, reproduce],
+    commands=[complete, predict, evaluate, diagnose, demo, reproduce],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

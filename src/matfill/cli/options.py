@@ -31,6 +31,10 @@ def _bounds(text: str) -> tuple[float | None, float | None] | str | None:
     return low, high
 
 
+def _penalty(context: click.Context, parameter: click.Parameter, text: str | None) -> float | str | None:
+    return text if text in (None, "auto") else click.FLOAT.convert(text, parameter, context)
+
+
 def _per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
     """Reads SETTING and COLUMN=SETTING into a dict, in which None stands for every column."""
 
@@ -101,7 +105,22 @@ fitting = _together(
         type=click.Choice(["auto", "variational", "gauss-newton", "gradient-descent"]),
         help="[default: auto]",
     ),
-    click.option("--penalty", type=float, help="A fixed ridge on the factors, rather than a learned prior."),
+    click.option(
+        "--penalty",
+        metavar="NUMBER|auto",
+        callback=_penalty,
+        help="A fixed penalty rather than a learned prior; auto needs --nuclear.",
+    ),
+    click.option(
+        "--nuclear",
+        is_flag=True,
+        help="Convex completion, with a certificate. It matches the entries unless there is a --penalty.",
+    ),
+    click.option(
+        "--tolerance",
+        type=float,
+        help="With --nuclear: of the gap and the residual. [default: 1e-6, or 1e-4 with a penalty]",
+    ),
     click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
     click.option("--max-rank", type=int, help="The most components to learn."),
     click.option("--offsets/--no-offsets", default=None, help="Give each row and column an offset. [default: yes]"),

@@ -6,7 +6,7 @@ import click
 
 from matfill.cli.terminal import tell, working
 
-_NAMES = "figure-1a", "figure-1b", "figure-2"
+_NAMES = "figure-1a", "figure-1b", "figure-2", "phase-transition", "nuclear-ball"
 
 
 @click.command()
@@ -24,11 +24,11 @@ _NAMES = "figure-1a", "figure-1b", "figure-2"
 def reproduce(names: tuple[str, ...], output: Path, quick: bool, jobs: int | None) -> None:
     """Rerun the papers' experiments, and write each as a plot and a CSV file.
 
-    A FIGURE is figure-1a, figure-1b or figure-2; the default is all.
+    A FIGURE is figure-1a, figure-1b, figure-2, phase-transition or nuclear-ball; the default is all.
     """
-    from matfill.experiments import figure, paper
+    from matfill.experiments import figure, notes, paper
 
-    chosen = [each for each in paper.FIGURES if not names or each.name in names]
+    chosen = [each for each in paper.FIGURES + notes.FIGURES if not names or each.name in names]
     with working() as report:
         for path in figure.reproduce(chosen, output, quick, jobs, report):
             tell(f"Wrote {path}.")

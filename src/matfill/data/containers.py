@@ -14,6 +14,8 @@ from matfill.data.observations import Observations
 from matfill.data.sheet import from_frame, is_frame
 from matfill.errors import InputError, show, some, warn
 
+READING = "layout", "row", "col", "value", "weights", "ignore"  # the keywords of `as_observations`
+
 
 def is_sparse(data: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")  # not imported: then `data` cannot be one

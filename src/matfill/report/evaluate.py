@@ -1,5 +1,7 @@
 """Held-out error, beside baselines."""
 
+import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.containers import as_observations
+from matfill.data.containers import READING, as_observations
 from matfill.data.observations import Observations
 from matfill.data.splits import held_out_cells
 from matfill.errors import InputError, count
 from matfill.model.info import Info
+from matfill.model.model import Model
 from matfill.solvers.variational import Variational
 from matfill.tasks.complete import complete
 
 _OFFSETS = Variational(pattern=0)
-_READING = "layout", "row", "col", "value", "weights", "ignore"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ class Evaluation:
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: asdict(errors) for name, errors in self.errors.items()}).T
 
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
     def __repr__(self) -> str:
         lines = [f"Held-out error on {self.held_out:,} of {self.held_out + self.info.entries:,} entries:"]
         lines.append(f"  {'':22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}")
@@ -70,14 +75,23 @@ def _column_moments(observations: Observations) -> tuple[Array, Array]:
     return np.where(np.isnan(mean), np.nanmedian(mean), mean), np.where(deviation > 0, deviation, usual)
 
 
-def evaluate(data: Any, *, holdout: float = 0.2, level: float = 0.9, seed: int = 0, **options: Any) -> Evaluation:
+def evaluate(
+    data: Any,
+    *,
+    holdout: float = 0.2,
+    level: float = 0.9,
+    seed: int = 0,
+    method: Callable[..., Model] = complete,
+    **options: Any,
+) -> Evaluation:
     """Hide a share `holdout` of the known cells, complete the rest, and compare.
 
-    `data` and `options` are those of `complete`. Repeated and mirrored cells stay on one side of the split.
+    `data` and `options` are those of `method`: `complete` or `complete_nuclear`.
+    Repeated and mirrored cells stay on one side of the split.
     """
     if not 0 < holdout < 1:
         raise InputError(f"`holdout=` is a share between 0 and 1, such as 0.2, not {holdout!r}")
-    observations = as_observations(data, **{name: options.pop(name) for name in _READING if name in options})
+    observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
     held = held_out_cells(observations, holdout, np.random.default_rng(seed))
     if held.all() or not held.any():
         raise InputError(
@@ -86,7 +100,7 @@ def evaluate(data: Any, *, holdout: float = 0.2, level: float = 0.9, seed: int =
     train, test = observations.take(~held), observations.take(held)
     cells = test.row_ids[test.rows], test.col_ids[test.cols]
 
-    model = complete(train, seed=seed, **options)
+    model = method(train, seed=seed, **options)
     shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
     predictions = {
         "matfill": model.predict(*cells),

@@ -1,0 +1,208 @@
+"""Can this matrix be recovered, and if not, why not?"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.containers import READING, as_observations
+from matfill.data.observations import SIDES, Observations
+from matfill.engine.connectivity import connected_blocks
+from matfill.engine.sparse import Sparse
+from matfill.engine.spectral import top_singular
+from matfill.engine.workers import Workers
+from matfill.errors import InputError, MatfillWarning, count, some
+from matfill.model.model import Model
+from matfill.report.diagnosis import Diagnosis, Finding
+from matfill.structures.base import Structure, bound
+from matfill.structures.rectangular import Rectangular
+from matfill.tasks.arrangement import Arrangement, arrange
+from matfill.tasks.complete import complete
+from matfill.theory.spectrum import Spectrum, spectrum
+
+_FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
+
+
+def diagnose(data: Any, model: Model | None = None, *, structure: Structure | None = None, **options: Any) -> Diagnosis:
+    """Check whether the entries can determine the matrix, and say what would help.
+
+    The rank, leverage and spectrum are those of `model`. Without one, `complete` is called with
+    `structure` and `options`. Give a model's `structure` too, since it decides how many entries are needed.
+    """
+    observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
+    if model is None:
+        with warnings.catch_warnings(action="ignore", category=MatfillWarning):
+            model = complete(observations, structure=structure, **options)
+    elif not isinstance(model, Model):
+        raise InputError(f"`model=` is a fitted model, not {type(model).__name__}")
+    form = structure or Rectangular()
+    observations = form.place(observations).within((model.row_ids, model.col_ids), "the model")
+    tied = bool(form.coupling and form.coupling.tied)
+    with Workers(options.get("threads")) as workers:
+        arranged = arrange(observations, observations.values, workers, relative_weights=False, may_transpose=False)
+        labels = connected_blocks(arranged.engine)
+        estimate, noise = _estimate(model)
+        weighed = _mostly_zeros(observations, arranged, model.rank) or estimate
+
+    shape, rank = observations.shape, max(weighed.rank, form.coupling.step if form.coupling else 1)
+    counts = np.bincount(observations.rows, minlength=shape[0]), np.bincount(observations.cols, minlength=shape[1])
+    entries = len(np.unique(observations.rows.astype(np.int64) * shape[1] + observations.cols)) // (2 if tied else 1)
+    rank = form.rank or rank + (rank % form.coupling.step if form.coupling else 0)
+    space = bound(form, shape, rank)
+    freedom = space.freedom or max(space.size - rank**2, 1)
+    # A basis ties its side's lines together, so they need no entries of their own.
+    free = [bool(form.coupling) or form.bases is not None and form.bases[s] is None for s in (0, 1)]
+    sparse = [observations.ids[s][(counts[s] < rank) & free[s]].tolist() for s in (0, 1)]
+    sizes = (
+        np.bincount(labels[0]),
+        np.bincount(labels[1]),
+        np.bincount(labels[1], arranged.engine.counts[1]).astype(int),
+    )
+    blocks = [(rows, cols, size) for rows, cols, size in zip(*(each.tolist() for each in sizes), strict=True)]
+    leverage = weighed.leverage()
+    heavy = [
+        observations.ids[s][_heavy(leverage[s], counts[s], shape[1 - s], rank) if free[s] else []].tolist()
+        for s in (0, 1)
+    ]
+    coherence, most = max(1.0, *(float(each.max()) for each in leverage)), max(shape) / max(weighed.rank, 1)
+    edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
+    if not form.coupling:
+        edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
+    findings = [
+        _entries(entries, freedom, rank, shape),
+        _sparse_lines(sparse, rank),
+        _blocks(blocks if all(free) else blocks[:1]),
+        _leverage(coherence, most, heavy, entries < shape[0] * shape[1] // (2 if tied else 1)),
+        _spectrum(estimate.values, edge),
+    ]
+    return Diagnosis(
+        shape,
+        entries,
+        rank,
+        freedom,
+        entries / freedom,
+        sparse[0],
+        sparse[1],
+        blocks,
+        coherence,
+        most,
+        heavy[0],
+        heavy[1],
+        estimate.values.tolist(),
+        edge,
+        findings,
+        counts,
+        leverage,
+    )
+
+
+def _estimate(model: Model) -> tuple[Spectrum, float]:
+    """The model's components and its noise, without offsets, and with every line in a typical line's units."""
+    factors = []
+    for side in model.sides:
+        n = len(side.ids)
+        factor = side.factor[:n] * (np.median(side.scale) / side.scale[:n])[:, None]
+        factors.append(factor - factor.mean(axis=0) if factor.shape[1] > model.rank else factor)
+    found = spectrum((factors[0], factors[1]))
+    return Spectrum(
+        found.left[:, : model.rank], found.values[: model.rank], found.right[:, : model.rank]
+    ), model.info.noise
+
+
+def _mostly_zeros(observations: Observations, arranged: Arrangement, rank: int) -> Spectrum | None:
+    """A fit takes a few values among zeros for noise, so their leverage is read from the entries themselves."""
+    if not 0 < np.count_nonzero(observations.values) <= max(1, len(observations) / 10):
+        return None
+    engine = arranged.engine
+    top = top_singular(
+        Sparse(engine).product,
+        engine.shape,
+        max(rank, 1),
+        lambda value, error: error < 1e-3 * value,
+        np.random.default_rng(0),
+    )
+    left, right = (np.zeros((n, len(top.values))) for n in observations.shape)
+    left[arranged.lines[0]], right[arranged.lines[1]] = top.vectors
+    return Spectrum(left, top.values, right)
+
+
+def _heavy(leverage: Array, counts: Array, length: int, rank: int) -> Array:
+    """The lines that weigh more than chance allows, or than their entries can support, the heaviest first."""
+    chance = (
+        1 + 2 * np.sqrt(np.log(100 * len(counts)) / rank) + 2 * np.log(100 * len(counts)) / rank
+    )  # a chi-squared tail
+    dominant = (leverage * rank > 0.9 * len(counts)) & (len(counts) > 2 * rank)  # it holds a component alone
+    found = np.flatnonzero(
+        (dominant | (leverage > chance) & (counts < leverage * rank)) & (counts < length)
+        | dominant & (leverage >= 0.99 * len(counts))
+    )
+    return found[np.argsort(-leverage[found])]
+
+
+def _named(ids: list[list[Any]]) -> str:
+    return " and ".join(
+        f"{count(len(own), side)} ({some(own, 3)})" for own, side in zip(ids, SIDES, strict=True) if own
+    )
+
+
+def _entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) -> Finding:
+    found = f"There are {entries / freedom:.3g} entries for each of the {freedom:,} degrees of freedom of rank {rank}."
+    if entries >= min(_FEW * freedom, shape[0] * shape[1]):
+        return Finding("entries", False, found)
+    meaning = (
+        "Many matrices of this rank match them, so the prior decides."
+        if entries < freedom
+        else "That is near the limit of 1, where noise is amplified."
+    )
+    wanted = min(3 * freedom, shape[0] * shape[1]) - entries
+    return Finding(
+        "entries", True, f"{found} {meaning}", f"Measure about {wanted:,} more cells, or add features or a structure."
+    )
+
+
+def _sparse_lines(sparse: list[list[Any]], rank: int) -> Finding:
+    if not any(sparse):
+        return Finding(
+            "sparse lines", False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs."
+        )
+    found = f"{_named(sparse)} have fewer entries than the rank, {rank}, so their estimates lean on the prior."
+    return Finding("sparse lines", True, found, "Measure more in them, or give them features.")
+
+
+def _blocks(blocks: list[tuple[int, int, int]]) -> Finding:
+    if len(blocks) == 1:
+        return Finding("blocks", False, "The rows and columns that have entries are all connected.")
+    sizes = ", ".join(f"{rows:,} x {cols:,}" for rows, cols, _ in blocks[:3]) + (", ..." if len(blocks) > 3 else "")
+    found = f"The entries fall into {len(blocks):,} disconnected blocks ({sizes}), and say nothing about the cells between them."
+    return Finding(
+        "blocks", True, found, "Measure cells that join the blocks, add features, or complete each block alone."
+    )
+
+
+def _leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bool) -> Finding:
+    found = f"The coherence is {coherence:.3g}, on a scale from 1 (even) to {most:.3g}."
+    if not any(heavy):
+        return Finding("leverage", False, found)
+    if coherence > 0.95 * most:
+        found = f"The matrix is maximally coherent ({coherence:.3g})."
+    found += f" High leverage: {_named(heavy)} hold so much of a component that the rest of the matrix says little about them."
+    return Finding(
+        "leverage",
+        True,
+        found,
+        "Measure these lines in full, or check them for errors and other units."
+        if holes
+        else "A sample would miss them.",
+    )
+
+
+def _spectrum(values: Array, edge: float) -> Finding:
+    clear = int(np.count_nonzero(values > edge))
+    if clear:
+        weak = f" The other {len(values) - clear} are shrunk, and add little each." if clear < len(values) else ""
+        return Finding(
+            "spectrum", False, f"{clear} of {count(len(values), 'component')} stand clear of the noise.{weak}"
+        )
+    found = "No component stands clear of the noise, so the estimate is little more than row and column offsets."
+    return Finding("spectrum", True, found, "More entries, features, or a transform of skewed values may reveal one.")

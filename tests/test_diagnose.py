@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pytest
+from problems import exact, planted, table
+
+import matfill
+
+
+def problems(diagnosis):
+    assert all(finding.advice for finding in diagnosis.findings if finding.problem)
+    return {finding.check for finding in diagnosis.findings if finding.problem}
+
+
+@pytest.mark.parametrize("rank", [1, 3])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_healthy_table(rank, noise):
+    diagnosis = matfill.diagnose(table(rank=rank, noise=noise)[0])
+    assert (diagnosis.ok, diagnosis.rank, diagnosis.freedom) == (True, rank, rank * (150 - rank))
+    assert min(diagnosis.singular_values) > diagnosis.noise_edge
+
+
+@pytest.mark.parametrize("seen", [1, 0.6])
+@pytest.mark.parametrize("shape", [(3, 4), (40, 30)])
+def test_one_nonzero_entry_is_maximally_coherent(shape, seen):
+    data = table(*shape, seen=seen)[0] * 0
+    data[0, 3] = 7
+    diagnosis = matfill.diagnose(data)
+    assert diagnosis.coherence == pytest.approx(diagnosis.max_coherence) == max(shape)
+    assert (diagnosis.heavy_rows, diagnosis.heavy_cols) == ([0], [3])
+    assert "maximally coherent" in str(diagnosis)
+
+
+def test_a_row_that_holds_a_component():
+    data, truth = exact(80, 2, 8, 1)
+    truth[7] += np.random.default_rng(0).normal(size=80) / 10
+    data = data * 0 + truth
+    assert matfill.diagnose(data, matfill.complete_nuclear(data)).heavy_rows == [7]
+
+
+def test_disconnected_blocks_and_sparse_lines():
+    data, _ = table(100, 60, seen=0.8)
+    data[:60, 40:] = data[60:, :40] = data[5, 1:] = np.nan
+    data[5, 0] = 1
+    with pytest.warns(matfill.MatfillWarning, match="2 disconnected blocks"):
+        model = matfill.complete(data)
+    diagnosis = matfill.diagnose(data, model)
+    assert [block[:2] for block in diagnosis.blocks] == [(60, 40), (40, 20)]
+    assert diagnosis.sparse_rows == [5]
+    assert problems(diagnosis) == {"blocks", "sparse lines"}
+
+
+def test_too_few_entries():
+    data, _ = exact(40, 5, 0.9, 1)
+    with pytest.warns(matfill.MatfillWarning, match="cannot determine"):
+        matfill.complete(data, rank=5)
+    assert matfill.diagnose(data, rank=5).oversampling < 1
+    assert "entries" in problems(matfill.diagnose(data, rank=5))
+
+
+def test_pure_noise():
+    assert problems(matfill.diagnose(table(rank=0)[0])) == {"spectrum"}
+
+
+@pytest.mark.parametrize(("name", "seen", "freedom"), [("subspace", 0.08, 28), ("skew", 0.5, 77)])
+def test_a_structure_lowers_what_is_needed(name, seen, freedom):
+    structure, data, _ = planted(name, 2, seen)
+    diagnosis = matfill.diagnose(data, structure=structure)
+    assert (diagnosis.ok, diagnosis.freedom) == (True, freedom)
+
+
+def test_command(cli, tmp_path):
+    data, _ = table()
+    data[4] = np.nan
+    np.save("m.npy", data)
+    result = json.loads(cli("diagnose", "m.npy", "--json", "--plot", "d.png").stdout)
+    assert (result["ok"], result["rank"], result["sparse_rows"]) == (False, 3, [4])
+    assert (tmp_path / "d.png").read_bytes().startswith(b"\x89PNG")
+    cli("complete", "m.npy", "--save", "model", "--rank", 2)
+    assert "1 row (4) have fewer entries than the rank, 2" in cli("diagnose", "m.npy", "--model", "model").stdout
