@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matfill import theory
+    from matfill.data.game_tables import read_games
+    from matfill.data.games import Games
     from matfill.data.observations import Observations
     from matfill.data.read import read
     from matfill.errors import InputError, MatfillWarning
-    from matfill.model.model import Model, load
+    from matfill.model.load import load
+    from matfill.model.model import Model
+    from matfill.model.ranking import Ranking
     from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
     from matfill.solvers.gauss_newton import GaussNewton
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from matfill.structures.subspace import Subspace
     from matfill.tasks.complete import complete
     from matfill.tasks.nuclear import certify, complete_nuclear
+    from matfill.tasks.ranking import fit_ranking
     from matfill.theory.certificate import Certificate
 
 __version__ = "0.1.0"
@@ -31,6 +36,10 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
     "InputError": "errors",
+    "Ranking": "model.ranking",
+    "fit_ranking": "tasks.ranking",
+    "Games": "data.games",
+    "read_games": "data.game_tables",
     "Certificate": "theory.certificate",
     "certify": "tasks.nuclear",
     "complete_nuclear": "tasks.nuclear",
@@ -52,7 +61,7 @@ _HOMES = {
     "Variational": "solvers.variational",
     "complete": "tasks.complete",
     "evaluate": "report.evaluate",
-    "load": "model.model",
+    "load": "model.load",
     "read": "data.read",
 }
 __all__ = [*_HOMES, "theory"]

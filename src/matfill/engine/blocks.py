@@ -1,7 +1,7 @@
 """Entries in fixed blocks of whole rows, in an order that does not depend on the order they came in."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Block:
     index: Array
     value: Array
     weight: Array  # empty if every weight is 1
+    covariate: Array = field(default_factory=lambda: np.empty(0))  # a further regressor, such as playing at home
 
     @property
     def counts(self) -> Array:

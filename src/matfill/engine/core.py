@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,9 +28,29 @@ class Engine:
 
     @classmethod
     def build(
-        cls, rows: Array, cols: Array, values: Array, weights: Array | None, shape: tuple[int, int], workers: Workers
+        cls,
+        rows: Array,
+        cols: Array,
+        values: Array,
+        weights: Array | None,
+        shape: tuple[int, int],
+        workers: Workers,
+        covariate: Array | None = None,
     ) -> "Engine":
-        return cls(build_blocks(rows, cols, values, weights, shape, workers), workers)
+        engine = cls(
+            build_blocks(
+                rows, cols, values if covariate is None else np.arange(float(len(rows))), weights, shape, workers
+            ),
+            workers,
+        )
+        if covariate is None:
+            return engine
+
+        def gathered(block: Block) -> Block:  # the entries' numbers were sorted in place of their values
+            entries = block.value.astype(np.intp)
+            return replace(block, value=values[entries], covariate=covariate[entries])
+
+        return engine.derived(gathered)
 
     def transposed(self) -> "Engine":
         return Engine(self._blocks[::-1], self.workers)
@@ -43,6 +64,13 @@ class Engine:
         other = copy(self)
         other._blocks = blocks
         return other
+
+    def with_side(self, side: int, blocks: list[Block]) -> "Engine":
+        return self.with_blocks((self._blocks[0], blocks) if side else (blocks, self._blocks[1]))
+
+    @property
+    def has_covariate(self) -> bool:
+        return any(len(block.covariate) for block in self._blocks[0])
 
     def zipped(self, other: "Engine", operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
         """`operation(block, other's block, *args)` on an engine of the same cells, with `args` for each side that is wanted."""
@@ -74,7 +102,9 @@ class Engine:
 
 def _merged(blocks: list[Block]) -> list[Block]:
     indptr = np.concatenate([[0], *(block.counts for block in blocks)]).cumsum()
-    arrays = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("index", "value", "weight"))
+    arrays = (
+        np.concatenate([getattr(block, name) for block in blocks]) for name in ("index", "value", "weight", "covariate")
+    )
     return [Block(slice(0, len(indptr) - 1), indptr, *arrays)]
 
 

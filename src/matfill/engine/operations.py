@@ -143,7 +143,13 @@ def selected(block: Block, salt: int, low: float, high: float) -> Block:
         key = (key ^ key >> np.uint64(31)) * np.uint64(multiplier)
     keep = (key >= low * 2.0**64) & (key < high * 2.0**64)
     indptr = np.concatenate([[0], np.cumsum(keep)])[block.indptr]
-    return Block(block.rows, indptr, block.index[keep], block.value[keep], block.weight[keep[: len(block.weight)]])
+    return Block(
+        block.rows,
+        indptr,
+        block.index[keep],
+        block.value[keep],
+        *(each[keep[: len(each)]] for each in (block.weight, block.covariate)),
+    )
 
 
 def weighted_squares(block: Block) -> float:

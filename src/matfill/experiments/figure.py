@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from matfill.data.write import Output, replacing, write
+from matfill.plots import new_figure, save_figure
 from matfill.progress import Report
-from matfill.report.plots import new_figure, save_figure
 
 
 @dataclass(frozen=True)

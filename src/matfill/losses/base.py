@@ -9,8 +9,7 @@ class Loss(Protocol):
     """A loss enters a fit as a weight and a target for each entry, so kernels only solve weighted least squares."""
 
     @property
-    def link(self) -> str:
-        """How a prediction relates to a value: a key of `matfill.model.links.LINKS`."""
+    def name(self) -> str: ...
 
     @property
     def quadratic(self) -> bool:
@@ -20,5 +19,5 @@ class Loss(Protocol):
     def noise(self) -> float | None:
         """The variance of a target of weight 1, or None if it is to be learned."""
 
-    def working(self, value: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
-        """Weights and targets of the quadratic that stands in for the loss at these predictions."""
+    def working(self, value: Array, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
+        """Weights and targets of the quadratic that stands in for the loss at these predictions and noise variances."""

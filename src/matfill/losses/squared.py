@@ -9,9 +9,9 @@ from matfill.arrays import Array
 
 @dataclass(frozen=True)
 class Squared:
-    link: str = "identity"
-    quadratic: bool = True
-    noise: float | None = None
+    name = "squared"
+    quadratic = True
+    noise = None
 
-    def working(self, value: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+    def working(self, value: Array, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
         return np.ones_like(value), value

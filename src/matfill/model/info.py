@@ -11,6 +11,7 @@ class Info:
     """
     Attributes:
         noise: the standard deviation of a typical entry about the estimate, after any transform.
+        effect: in a ranking, the home advantage and its standard deviation.
         notes: choices that were made from the data, in words.
     """
 
@@ -21,6 +22,8 @@ class Info:
     entries: int
     rank: int
     noise: float
+    loss: str
+    effect: tuple[float, float]
     notes: tuple[str, ...] = ()
 
     @property

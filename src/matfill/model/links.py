@@ -6,11 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-
-
-def expit(x: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
-
+from matfill.losses.logistic import expit
 
 # Each takes the estimate and the ends of the column's range.
 LINKS: dict[str, Callable[[Array, Array, Array], Array]] = {

@@ -17,12 +17,12 @@ from matfill.data.observations import SIDES
 from matfill.engine.cells import cell_products, cell_quadratics
 from matfill.errors import InputError, count, warn
 from matfill.limits import require_memory
-from matfill.model.file import read_archive, write_archive
+from matfill.losses.logistic import moderation
+from matfill.model.file import write_archive
 from matfill.model.info import Info
 from matfill.model.links import Link
 from matfill.model.side import Side
-from matfill.priors.features import Encoder, as_features
-from matfill.solvers.problem import Status
+from matfill.priors.features import as_features
 from matfill.theory.certificate import Certificate
 
 
@@ -36,6 +36,8 @@ class Model:
     names: tuple[Any, Any, Any]
     info: Info
     scores: Array  # sorted held-out errors, in posterior deviations. Without any, errors are taken to be Gaussian
+    mirror: int  # M' = mirror * M, or 0 if rows and columns are different things
+    has_posterior: bool  # whether the sides' spreads are those of a posterior
     certificate: Certificate | None = None  # from `complete_nuclear`
     penalties: Array | None = None  # see `path`
 
@@ -77,8 +79,8 @@ class Model:
 
     def predict(self, rows: Any, cols: Any) -> Array:
         """The estimate for each pair of ids. A single id on either side is paired with all on the other."""
-        cells = self._slots(rows, cols)
-        return self.link(self._estimate(*cells), *cells)
+        cells = self.slots(rows, cols)
+        return self._values(*cells)
 
     def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
         """(low, high): where a new measurement of each cell should fall, with probability `level`."""
@@ -88,15 +90,16 @@ class Model:
         """(prediction, low, high), looking the ids up once."""
         if not 0 < level < 1:
             raise InputError(f"`level=` is a probability between 0 and 1, such as 0.9, not {level!r}")
-        cells = self._slots(rows, cols)
-        estimate, reach = self._estimate(*cells), self._reach(level) * self._deviation(*cells)
-        middle, low, high = (self.link(each, *cells) for each in (estimate.copy(), estimate - reach, estimate + reach))
-        return middle, low, high
+        cells = self.slots(rows, cols)
+        estimate, reach = self.estimate_at(*cells), self._reach(level) * self.deviation_at(*cells)
+        return self._values(*cells), self.link(estimate - reach, *cells), self.link(estimate + reach, *cells)
 
     def to_dense(self) -> Array:
         """Every cell's estimate, known cells included, in the order of `row_ids` and `col_ids`."""
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
+        if self.info.loss == "logistic":
+            return np.array([self._values(np.full(width, row), np.arange(width)) for row in range(height)])
         estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
         return self.link(estimate, np.arange(height)[:, None], np.arange(width))
 
@@ -132,7 +135,8 @@ class Model:
         fit = str(self.info).splitlines()[0]
         return f"<Model of a {self.shape[0]:,} x {self.shape[1]:,} matrix from {entries}: {fit}>"
 
-    def _slots(self, rows: Any, cols: Any) -> tuple[Array, Array]:
+    def slots(self, rows: Any, cols: Any) -> tuple[Array, Array]:
+        """The ids' positions in the arrays of `sides`."""
         slots, unseen = [], []
         for side, labels, what in zip(self.sides, (rows, cols), SIDES, strict=True):
             slots.append(side.slots(labels, what))
@@ -145,7 +149,14 @@ class Model:
         first, second = np.broadcast_arrays(*slots)
         return first, second
 
-    def _estimate(self, rows: Array, cols: Array) -> Array:
+    def _values(self, rows: Array, cols: Array) -> Array:
+        estimate = self.estimate_at(rows, cols)
+        if self.info.loss == "logistic":  # the mean probability, which is less sure than that at the mean logit
+            estimate *= moderation(self.deviation_at(rows, cols) ** 2)
+        return self.link(estimate, rows, cols)
+
+    def estimate_at(self, rows: Array, cols: Array) -> Array:
+        """Before the link, at slots."""
         return cell_products(self.sides[0].factor, self.sides[1].factor, rows, cols)
 
     def _reach(self, level: float) -> float:
@@ -160,17 +171,21 @@ class Model:
             )
         return float(self.scores[position - 1])
 
-    def _deviation(self, rows: Array, cols: Array) -> Array:
-        """The posterior standard deviation of a new measurement, before the link."""
+    def noise_at(self, rows: Array, cols: Array) -> Array:
+        """The variance of a measurement about its cell, before the link."""
         first, second = self.sides
-        both = cell_products(first.variances, second.variances, rows, cols) + first.noise[rows] * second.noise[cols]
-        variance = both * (first.scale[rows] * second.scale[cols]) ** 2
+        return first.noise[rows] * second.noise[cols] * (first.scale[rows] * second.scale[cols]) ** 2
+
+    def doubt_at(self, rows: Array, cols: Array) -> Array:
+        """The posterior variance of a cell, before the link."""
+        first, second = self.sides
+        variance = (
+            cell_products(first.variances, second.variances, rows, cols) * (first.scale[rows] * second.scale[cols]) ** 2
+        )
         for own, partner, i, j in (first, second, rows, cols), (second, first, cols, rows):
             variance += cell_quadratics(own.spread, own.pairs, partner.factor, i, j) * own.scale[i] ** 2
-        return np.sqrt(variance)
+        return variance
 
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a file that `save` wrote. No code in the file is ever run."""
-    model: Model = read_archive(Path(path), [Model, Side, Link, Info, Encoder, Status, Certificate])
-    return model
+    def deviation_at(self, rows: Array, cols: Array) -> Array:
+        """The standard deviation of a new measurement, before the link."""
+        return np.sqrt(self.noise_at(rows, cols) + self.doubt_at(rows, cols))

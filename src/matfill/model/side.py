@@ -42,6 +42,19 @@ class Side:
         out[:, self.pairs[diagonal, 0]] = self.spread[:, diagonal]
         return out
 
+    @property
+    def free(self) -> Array:
+        """The factor's columns that were fitted."""
+        return self.pairs[self.pairs[:, 0] == self.pairs[:, 1], 0]
+
+    def covariances(self, slots: Array) -> Array:
+        """Whole matrices, over the `free` columns."""
+        position = np.zeros(self.factor.shape[1], int)
+        position[self.free] = np.arange(len(self.free))
+        (a, b), out = position[self.pairs].T, np.zeros((len(slots), len(self.free), len(self.free)))
+        out[:, a, b] = out[:, b, a] = self.spread[slots]
+        return out
+
     def slots(self, labels: Any, what: str) -> Array:
         index = ids.as_index(labels)
         found = ids.locate(self.ids, index, what)

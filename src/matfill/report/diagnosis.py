@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.report.plots import new_figure, save_figure
+from matfill.plots import new_figure, save_figure
 
 
 @dataclass(frozen=True)

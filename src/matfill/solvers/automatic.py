@@ -35,7 +35,11 @@ class Automatic:
             )
         state, status, sweeps = Variational().run(problem)
         solution = replace(state.solution(status, sweeps), solver=Variational.name)
-        if state.rows.rank and (state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3):
+        if (
+            state.rows.rank
+            and not state.working.active
+            and (state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3)
+        ):
             return _polished(problem, state, solution) or solution
         return solution
 

@@ -23,7 +23,8 @@ def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generat
     ]
 
     def multiply(out: int, right: Array) -> Array:
-        return misfit.residual_product(out, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
+        side = 0 if coupling.tied else out  # its transpose is the same up to sign
+        return misfit.residual_product(side, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
 
     if coupling.tied:  # twice as many, since half of a symmetric residual's directions have the wrong sign
         found = orthonormal(leading(multiply, engine.shape, 1, 2 * number, rng, rounds))

@@ -1,5 +1,7 @@
 """The state of a variational fit, and the steps that change it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from matfill.arrays import Array
@@ -11,6 +13,8 @@ from matfill.solvers.growth import new_components
 from matfill.solvers.posterior import covariance_pairs
 from matfill.solvers.problem import Problem, Solution, Status
 from matfill.solvers.rows import Rows
+from matfill.solvers.tied_offsets import solve_offsets
+from matfill.solvers.working import Working
 
 # A row's squared residual is a difference of sums of order 1, so it is lost below these variances.
 _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
@@ -25,22 +29,36 @@ class Sweeps:
         self.problem, self.engine, self.priors = problem, problem.engine, priors
         self.covariance_bytes = covariance_bytes
         self.rows = Rows(problem.engine, problem.coupling)
-        self.noise = 1.0
+        self.working, self.noise = Working(problem), 1.0
+        self.learns_noise = problem.loss.noise is None and problem.penalty is None
+        if problem.penalty is not None:
+            self.rows.to_double()
         for prior in priors:
             prior.grow(np.full(self.rows.coupling.size, 0.3))
+
+    @property
+    def level(self) -> float:
+        """The variance of a typical entry about the low-rank matrix."""
+        return self.noise / self.working.weight
+
+    def hope(self, share: float) -> None:
+        """Take the entries to be less noisy than they have seemed, for the next sweep."""
+        self.noise *= share if self.learns_noise else 1
+        self.working.scatter *= share
 
     def sweep(self) -> float:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance."""
         if self.noise < _SINGLE_LIMIT and self.rows.sides[0].mean.dtype == np.float32:
             self.rows.to_double()
-        before, noise = self._probe(), self.noise
+        before, noise, effect = self._probe(), self.level, self.working.effect
         for s in range(len(self.priors)):
             self._update(s)
         after = self._probe()
         # X Y' - X0 Y0' = [X - X0, X0] [Y, Y - Y0]', which does not cancel.
         left, right = np.hstack([after[0] - before[0], before[0]]), np.hstack([after[1], after[1] - before[1]])
-        change = np.sum((left.T @ left).astype(float) * (right.T @ right)) + (self.noise - noise) ** 2 / self.noise
-        return float(change / (self.noise + self.rows.uncertain))
+        change = np.sum((left.T @ left).astype(float) * (right.T @ right)) + (self.level - noise) ** 2 / self.level
+        change += (self.working.effect - effect) ** 2
+        return float(change / (min(self.level, 1) + self.rows.uncertain))
 
     def balance(self, prune: bool) -> None:
         """Turn to the singular basis, in which the diagonal priors fit and a dead component is one coordinate."""
@@ -52,12 +70,12 @@ class Sweeps:
         rows, step = self.rows, self.rows.coupling.step
         order = np.argsort(rows.signal, kind="stable")
         signal = rows.signal[order]
-        share = np.cumsum(signal) / self.noise
+        share = np.cumsum(signal) / min(self.level, 1)
         # The top singular pair of pure noise has twice this variance. Features can reveal components below it.
-        noise = signal < 0.5 * self.noise * np.sum(np.sqrt(self.engine.shape)) ** 2 / self.engine.size
+        noise = signal < 0.5 * self.level * np.sum(np.sqrt(self.engine.shape)) ** 2 / self.engine.size
         if any(len(prior.weights) > 4 for prior in self.priors):
             noise &= share < 20 * _NEGLIGIBLE
-        gap = np.append(signal[1:], 0) > _GAP * signal
+        gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > _GAP * signal
         drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
         if number := (drop.max(initial=-1) + 1) // step * step:
             self.keep(~np.isin(np.arange(rows.rank), order[:number]))
@@ -67,14 +85,23 @@ class Sweeps:
 
     def grow(self, rank: int) -> None:
         rows, number = self.rows, rank - self.rows.rank
-        variance = np.sqrt(_NEW_SHARE * self.noise / number)
-        found = new_components(rows, number, self.noise, self.problem.rng, 2)
+        for s in range(len(self.priors)):
+            rows.engine = self.working.engine(rows, s, self.noise)
+        variance = np.sqrt(_NEW_SHARE * min(self.level, 1) / number)
+        found = new_components(rows, number, self.noise, self.problem.rng, 2 if min(self.engine.shape) < 20_000 else 5)
         rows.append([each * np.sqrt(variance) for each in found], number)
         for prior in self.priors:
             prior.grow(np.full(number, variance))
 
     def solution(self, status: Status, sweeps: int) -> Solution:
-        return self.rows.solution(self.noise, [prior.cold() for prior in self.priors], status, sweeps)
+        working = self.working
+        solution = self.rows.solution(
+            self.noise if self.problem.loss.noise is None else working.scatter,
+            [prior.cold() for prior in self.priors],
+            status,
+            sweeps,
+        )
+        return replace(solution, effect=(working.effect, working.effect_variance))
 
     def _turn(self, bases: list[Array], keep: Array) -> None:
         for prior, basis in zip(self.priors, self.rows.turn(bases, keep), strict=True):
@@ -91,19 +118,30 @@ class Sweeps:
         ]
 
     def _update(self, s: int) -> None:
-        rows, engine, prior = self.rows, self.engine, self.priors[s]
+        rows, prior = self.rows, self.priors[s]
+        engine = rows.engine = self.working.engine(rows, s, self.noise)
         own, counts, partners = rows.sides[s], engine.counts[s], rows.partner(s).as_partners(rows.coupling, s)
-        before, dtype, k = own.mean, own.mean.dtype, rows.coupling.size
+        if self.problem.penalty is not None:  # a penalty asks for the mode, in which partners are certain
+            partners = replace(partners, place=partners.place[:0])
+        before, dtype, k = replace(own), own.mean.dtype, rows.coupling.size
         # Covariances matter most in a dense table with little noise, where they also cost least per entry.
-        dense = engine.size > 0.25 * engine.shape[0] * engine.shape[1] and self.noise < 4 * rows.uncertain
+        dense = engine.size > 0.25 * engine.shape[0] * engine.shape[1] and self.level < 4 * rows.uncertain
         allowance = self.covariance_bytes * max(1, dense * engine.size / 2**20)
         own.full = len(counts) * padded(k * (k + 1) // 2) * dtype.itemsize <= allowance
         expected = prior.mean(engine.workers)
         beliefs = expected.astype(dtype, copy=False), (1 / prior.variance).astype(dtype), covariance_pairs(k, own.full)
         own.mean, own.spread, misfit = engine.stack(s, solve_rows, partners, own.precision / self.noise, *beliefs)
         prior.learn(own.mean, own.variance, expected, engine.workers)
-        prior.pool(rows.components, self.noise)
-        precision, noise = learn_noise(misfit, counts, self.problem.noise_pull[s])
+        prior.pool(rows.components, min(self.level, 1))
+        if self.problem.loss.noise and self.problem.penalty is None:
+            prior.anchor(rows.coupling.offsets)
+        if self.learns_noise:
+            precision, noise = learn_noise(misfit, counts, self.problem.noise_pull[s])
+            own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
+            self.noise = max(noise, _SINGLE_LIMIT / 10 if dtype == np.float32 else _DOUBLE_LIMIT)
         if rows.coupling.tied:  # each row answered its partners' old values, so a full step would swing for ever
-            own.mean, precision = (own.mean + before) / 2, np.sqrt(precision * own.precision)
-        own.precision, self.noise = precision, max(noise, _SINGLE_LIMIT / 10 if dtype == np.float32 else _DOUBLE_LIMIT)
+            own.mean = (own.mean + before.mean) / 2
+            if self.working.active and own.full == before.full:
+                own.spread += (before.spread - own.spread) / 2
+            if rows.coupling.offsets:
+                solve_offsets(rows, self.noise, prior.design.columns @ prior.weights[:, 0], prior.variance[0])

@@ -6,6 +6,7 @@ import numpy as np
 
 from matfill.errors import InputError
 from matfill.priors.design import build_design
+from matfill.priors.fixed import FixedPrior
 from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
@@ -64,8 +65,6 @@ class Variational:
             raise InputError(
                 "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
             )
-        if problem.penalty is not None:
-            raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
         state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
         rows, step = state.rows, problem.coupling.step
         pace = 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
@@ -77,35 +76,39 @@ class Variational:
         )
         ceiling = ceiling // step * step if problem.rank is None else problem.rank
         capacity = min(-(-self.first_rank // step) * step, ceiling) if problem.rank is None else ceiling
-        grown_at, age, status = state.noise, 0, Status.ITERATION_LIMIT
+        grown_at, age, status = state.level, 0, Status.ITERATION_LIMIT
         if capacity:
             state.grow(capacity)
-            state.noise *= self.first_noise
+            state.hope(self.first_noise)
 
         for sweep in range(1, self.sweeps + 1):
+            signal = rows.signal.sum()
             if age:
                 state.balance(prune=age > 2 * pace)
             change = state.sweep()
             age += 1
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
-            if age <= 3 * pace or change > _SETTLED:
+            # A component that is still emerging changes little yet, but grows by a steady factor.
+            if age <= 3 * pace or change > _SETTLED or rows.signal.sum() > 1.03 * signal:
                 continue
             # More components are worth a try if all were needed, or if the noise that hid them has fallen.
             room = sweep + 4 <= self.sweeps
             if room and rows.rank == capacity < ceiling and rows.known.min() > _WELL_KNOWN:
                 capacity = target = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
-            elif room and rows.rank < capacity and state.noise < grown_at / 2:
+            elif room and rows.rank < capacity and state.level < grown_at / 2:
                 # Few, because the doubt about each new component counts as noise, and hides the others.
                 target = min(capacity, rows.rank + step * max(2, rows.rank // 4))
-            elif change < self.tolerance and sweep >= _FEWEST_SWEEPS:
+            elif (
+                change < (self.tolerance if problem.penalty is None else self.tolerance**3) and sweep >= _FEWEST_SWEEPS
+            ):
                 status = Status.CONVERGED
                 break
             else:
                 continue
-            grown_at, age = state.noise, 0
+            grown_at, age = state.level, 0
             state.grow(target)
-            state.noise *= np.sqrt(self.first_noise)
+            state.hope(np.sqrt(self.first_noise))
 
         if problem.rank is None and status == Status.CONVERGED:
             state.balance(prune=True)
@@ -119,6 +122,10 @@ class Variational:
 
     def _priors(self, problem: Problem) -> list[RegressionPrior]:
         engine = problem.engine
+        if problem.penalty is not None:
+            return [
+                FixedPrior(counts, problem.penalty) for counts in engine.counts[: 1 if problem.coupling.tied else 2]
+            ]
         derived = [[np.log(counts)[:, None]] for counts in engine.counts]
         if self.pattern and min(engine.shape) > 1:
             for groups, features in zip(derived, pattern_features(engine, self.pattern, problem.rng), strict=True):

@@ -79,8 +79,7 @@ class Coupling:
 
         The strongest component comes first. There is one matrix in and out for each set of vectors.
         """
-        # Components may differ by many orders of magnitude, which only a Cholesky factor survives.
-        roots = [np.linalg.cholesky(moment + np.diag(1e-7 * np.abs(np.diag(moment)) + 1e-150)) for moment in moments]
+        roots = [_root(moment) for moment in moments]
         if self.tied:
             vectors, values = self.canonical(roots[0].T @ self.core @ roots[0], self.rank)
             return [self.core @ roots[0] @ vectors @ self.core.T / np.sqrt(np.maximum(values, 1e-17 * values[0]))]
@@ -92,3 +91,10 @@ class Coupling:
 def with_one(vectors: Array) -> Array:
     """(z, 1) for every row z."""
     return np.column_stack([vectors, np.ones(len(vectors), vectors.dtype)])
+
+
+def _root(moment: Array) -> Array:
+    """C with C C' = moment. It goes through the correlations, since components may differ by many orders of magnitude."""
+    size = np.sqrt(np.abs(np.diag(moment)) + 1e-150)
+    values, vectors = np.linalg.eigh(moment / size / size[:, None])
+    return size[:, None] * vectors * np.sqrt(np.maximum(values, 1e-7))

@@ -46,7 +46,12 @@ def _comes_first(engine: Engine) -> bool:
 
 
 def arrange(
-    observations: Observations, values: Array, workers: Workers, relative_weights: bool, may_transpose: bool
+    observations: Observations,
+    values: Array,
+    workers: Workers,
+    relative_weights: bool,
+    may_transpose: bool,
+    covariate: Array | None = None,
 ) -> Arrangement:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
@@ -57,7 +62,7 @@ def arrange(
     weights = observations.weights
     if weights is not None and relative_weights:
         weights = weights / np.median(weights)
-    engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers)
+    engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers, covariate)
     if not may_transpose or _comes_first(engine):
         return Arrangement(engine, (0, 1), (row_lines, col_lines))
     return Arrangement(engine.transposed(), (1, 0), (col_lines, row_lines))

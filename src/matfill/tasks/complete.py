@@ -7,7 +7,6 @@ from typing import Any
 
 from matfill.data.containers import as_observations
 from matfill.errors import InputError
-from matfill.losses.squared import Squared
 from matfill.model.model import Model
 from matfill.priors.features import as_features
 from matfill.progress import Report
@@ -15,7 +14,15 @@ from matfill.solvers.problem import Solver
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.tasks.fit import Plan, fit
-from matfill.tasks.options import as_solver, check_penalty, check_ranks, check_structure_type, check_units
+from matfill.tasks.options import (
+    as_loss,
+    as_solver,
+    check_penalty,
+    check_ranks,
+    check_shares,
+    check_structure_type,
+    check_units,
+)
 from matfill.tasks.ranges import requested_link
 
 
@@ -34,6 +41,7 @@ def complete(
     max_rank: int | None = None,
     penalty: float | None = None,
     structure: Structure | None = None,
+    loss: str = "auto",
     offsets: bool | None = None,
     scale: bool | None = None,
     bounds: Any = ...,
@@ -58,6 +66,8 @@ def complete(
         structure: what is known about the factors. With a structure, a penalty, or the solvers
             "gauss-newton" and "gradient-descent", the model is plain: `offsets`, `scale` and
             `bounds` are off unless asked for.
+        loss: "squared", "logistic" for yes/no values or shares, or "robust". By default it is squared,
+            and gross errors are left out if held-out entries show that this helps.
         offsets: whether each row and column has an offset.
         scale: whether to put each line in its own units. By default the data decide.
         bounds: (low, high) with None for an open end, None for no bounds, or a dict of these by
@@ -69,7 +79,8 @@ def complete(
     """
     started = time.perf_counter()
     observations = as_observations(data, layout=layout, row=row, col=col, value=value, weights=weights, ignore=ignore)
-    method = as_solver(solver)
+    cost = as_loss(loss)
+    method = as_solver("variational" if solver == "auto" and not cost.quadratic else solver)
     check_structure_type(structure)
     check_penalty(penalty)
     form = structure or Rectangular()
@@ -81,7 +92,14 @@ def complete(
     if rank is not None:
         bound(form, observations.shape, rank)  # refuses a rank or a shape that the structure does not have
     check_units(form, scale, transform)
-    if not informed and (row_features is not None or col_features is not None):
+    if not cost.quadratic and not informed:
+        raise InputError(f"the {loss} loss needs the variational solver")
+    if cost.noise:
+        check_shares(observations, form, scale or transform is not None or bounds is not ...)
+        scale, transform, bounds = False, "logit", (0, 1)
+    elif penalty is not None and informed:
+        raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
+    if (not informed or penalty is not None) and (row_features is not None or col_features is not None):
         raise InputError("features need the variational solver, and so a row-wise structure and no `penalty=`")
 
     tables = [
@@ -92,7 +110,7 @@ def complete(
         raise InputError("rows and columns are the same things here, so give `row_features=` alone")
     plan = Plan(
         structure=form,
-        loss=Squared(),
+        loss=cost,
         solver=method,
         link=requested_link(observations, (None if plain else "auto") if bounds is ... else bounds, transform),
         features=(tables[0] or tables[1],) * 2 if tied else (tables[0], tables[1]),

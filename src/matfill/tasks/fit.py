@@ -45,29 +45,33 @@ class Plan:
     seed: int = 0
     threads: int | None = None
     progress: bool | Report = False
+    check: bool = True  # whether to warn if the entries cannot determine the answer
+    covariate: Array | None = None  # one for each entry
 
 
 def fit(observations: Observations, plan: Plan, started: float) -> Model:
     """`observations` have been placed by the plan's structure."""
     values, rng, coupling = (
-        transformed(observations, plan.link),
+        observations.values if plan.loss.noise else transformed(observations, plan.link),
         np.random.default_rng(plan.seed),
         plan.structure.coupling,
     )
     informed = plan.solver.standardised(plan.structure, plan.penalty)
+    rescaled = informed and plan.loss.noise is None and plan.penalty is None
     with Workers(plan.threads) as workers, reporting(plan.progress) as report:
         report("preparing", None)
         arranged = arrange(
             observations,
             values,
             workers,
-            relative_weights=informed,
+            relative_weights=rescaled,
+            covariate=plan.covariate,
             may_transpose=informed and not (coupling and coupling.tied),
         )
         engine, ids, lines = arranged.engine, [observations.ids[side] for side in arranged.sides], arranged.lines
         described = [_describe(plan.features[side], ids[s][lines[s]], rng) for s, side in enumerate(arranged.sides)]
         summaries, units, penalty = [Summary.of(engine, s) for s in (0, 1)], Units.none(engine.shape), plan.penalty
-        if informed or plan.scale:
+        if rescaled or plan.scale:
             centred = plan.offsets and not (coupling and coupling.mirror < 0)
             units = standardise(engine, summaries, centred, plan.scale, (bool(described[0]), bool(described[1])))
         first, second = (each.groups if each else [] for each in described)
@@ -89,13 +93,14 @@ def fit(observations: Observations, plan: Plan, started: float) -> Model:
         solution = plan.solver.solve(problem)
         doubts = (
             undetermined(problem)
-            if informed or solution.status == Status.CONVERGED and not solution.certificate
+            if plan.check and (informed or solution.status == Status.CONVERGED and not solution.certificate)
             else []
         )
         sides = assemble(solution, units, ids, lines, described)
 
     noisy = solution.noise > (_EXACT * (1 if units.applied else summaries[0].pooled()[1])) ** 2
     link = _bounded(plan.link, observations, arranged, summaries if noisy else None, units)
+    unit = float(np.median(units.scales[0]) * np.median(units.scales[1]))
     info = Info(
         solver=solution.solver or plan.solver.name,
         status=solution.status,
@@ -103,7 +108,9 @@ def fit(observations: Observations, plan: Plan, started: float) -> Model:
         seconds=time.perf_counter() - started,
         entries=len(observations),
         rank=solution.rank,
-        noise=float(np.sqrt(solution.noise) * np.median(units.scales[0]) * np.median(units.scales[1])),
+        noise=float(np.sqrt(solution.noise) * unit),
+        loss=plan.loss.name,
+        effect=(solution.effect[0] * unit, float(np.sqrt(solution.effect[1]) * unit)),
         notes=(
             *_notes(observations, arranged, units, link, bool(coupling)),
             *filter(None, [solution.warning]),
@@ -115,7 +122,16 @@ def fit(observations: Observations, plan: Plan, started: float) -> Model:
     rows, cols = (sides[s] for s in arranged.sides)
     seen = observations.rows, observations.cols
     return Model(
-        (rows, cols), link, seen, observations.names, info, solution.scores, solution.certificate, solution.path
+        (rows, cols),
+        link,
+        seen,
+        observations.names,
+        info,
+        solution.scores,
+        coupling.mirror if coupling and coupling.tied else 0,
+        bool(solution.beliefs),
+        solution.certificate,
+        solution.path,
     )
 
 

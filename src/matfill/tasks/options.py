@@ -5,7 +5,12 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+from matfill.data.observations import Observations
 from matfill.errors import InputError, some
+from matfill.losses.base import Loss
+from matfill.losses.logistic import Logistic
+from matfill.losses.robust import Robust
+from matfill.losses.squared import Squared
 from matfill.solvers.automatic import Automatic
 from matfill.solvers.gauss_newton import GaussNewton
 from matfill.solvers.gradient_descent import GradientDescent
@@ -16,6 +21,23 @@ from matfill.structures.base import Structure
 _SOLVERS: dict[str, Solver] = {
     solver.name: solver for solver in (Automatic(), Variational(), GaussNewton(), GradientDescent())
 }
+
+
+def as_loss(name: str) -> Loss:
+    losses: dict[str, Loss] = {"auto": Squared(), "squared": Squared(), "logistic": Logistic(), "robust": Robust()}
+    if not isinstance(name, str) or name not in losses:
+        raise InputError(f"`loss=` is one of {some(losses)}, not {name!r}")
+    return losses[name]
+
+
+def check_shares(observations: Observations, structure: Structure, rescaled: bool) -> None:
+    if rescaled:
+        raise InputError("the logistic loss sets its own scale; leave out `scale=`, `bounds=` and `transform=`")
+    if structure.coupling and structure.coupling.mirror < 0:
+        raise InputError("for wins and losses, use matfill.fit_ranking")
+    if (bad := (observations.values < 0) | (observations.values > 1)).any():
+        found = f"{observations.values[bad][0]:g} at {observations.place(int(bad.argmax()))}"
+        raise InputError(f"the logistic loss takes values from 0 to 1, but there is {found}")
 
 
 def as_solver(solver: str | Solver) -> Solver:

@@ -21,3 +21,9 @@ def save_figure(figure: Any, path: Path) -> None:
         raise InputError(f"cannot write {path.name}: a picture's name must end in .png, .svg or .pdf")
     with replacing(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=110)
+
+
+def label(name: object) -> str:
+    """An id as plain, short text. Matplotlib would read dollar signs as mathematics."""
+    text = str(name)
+    return (text if len(text) <= 28 else text[:27] + "\u2026").replace("$", r"\$")
