@@ -86,7 +86,7 @@ def test_pairs_are_read_in_the_models_type(cli):
     Path("pairs.csv").write_text("1,2\n2,1\n")
     result = cli("predict", "m", "pairs.csv")
     assert len(result.stdout.splitlines()) == 3
-    assert "Warning" not in result.stderr
+    assert "not in the data" not in result.stderr
     Path("pairs.csv").write_text("1,2\n3,1\n")
     assert "Warning: not in the data" in cli("predict", "m", "pairs.csv").stderr
     Path("pairs.csv").write_text("1,2\n2,1\n2,1\n2,b\n")

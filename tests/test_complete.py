@@ -150,6 +150,7 @@ def test_tiny_and_huge_values(unit, shape):
     np.testing.assert_allclose(np.array(scaled.interval(0, 1)) / unit, plain.interval(0, 1), atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*too few")
 @given(height=st.integers(1, 12), width=st.integers(1, 12), seed=st.integers(0, 999), whole=st.booleans())
 def test_any_small_table_gets_sane_values(height, width, seed, whole):
     data, _ = table(height, width, seed=seed)

@@ -3,7 +3,7 @@ import pytest
 from problems import table
 
 import matfill
-from matfill.data.splits import held_out_cells
+from matfill.data.splits import held_out
 
 
 def test_error_is_near_the_noise_and_below_the_baselines():
@@ -16,7 +16,7 @@ def test_error_is_near_the_noise_and_below_the_baselines():
 def test_repeated_and_mirrored_cells_stay_together():
     rng = np.random.default_rng(0)
     rows, cols = rng.integers(20, size=(2, 2000))
-    held = held_out_cells(matfill.Observations(rows, cols, rng.normal(size=2000)), 0.2, rng)
+    held = held_out(matfill.Observations(rows, cols, rng.normal(size=2000)), "entry", 0.2, None, rng)[0]
     inside, outside = (set(map(frozenset, zip(rows[mask], cols[mask], strict=True))) for mask in (held, ~held))
     assert not inside & outside
     assert len(inside) == round(0.2 * len(inside | outside))

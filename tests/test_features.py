@@ -78,7 +78,7 @@ def test_any_container_gives_the_same_model(world):
 def test_features_can_come_after_the_fit(world, tmp_path):
     data, _, users = world
     matfill.complete(long(data), **ROLES, row_features=users[:-50]).save(tmp_path / "m")
-    late = matfill.load(tmp_path / "m").with_features(row_features=users[-50:])
+    late = matfill.load(tmp_path / "m").extend(row_features=users[-50:])
     early = matfill.complete(long(data), **ROLES, row_features=users)
     with pytest.warns(matfill.MatfillWarning):
         np.testing.assert_allclose(late.predict(users.index, "c0001"), early.predict(users.index, "c0001"))

@@ -10,11 +10,14 @@ if TYPE_CHECKING:
     from matfill.data.observations import Observations
     from matfill.data.read import read
     from matfill.errors import InputError, MatfillWarning
+    from matfill.imputer import Imputer
     from matfill.model.load import load
     from matfill.model.model import Model
     from matfill.model.ranking import Ranking
+    from matfill.priors.relations import Distance, Graph, Similarity
     from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
+    from matfill.report.page import write_report
     from matfill.solvers.gauss_newton import GaussNewton
     from matfill.solvers.gradient_descent import GradientDescent
     from matfill.solvers.problem import Status
@@ -36,6 +39,10 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
     "InputError": "errors",
+    "write_report": "report.page",
+    "Similarity": "priors.relations",
+    "Distance": "priors.relations",
+    "Graph": "priors.relations",
     "Ranking": "model.ranking",
     "fit_ranking": "tasks.ranking",
     "Games": "data.games",
@@ -70,6 +77,8 @@ __all__ = [*_HOMES, "theory"]
 def __getattr__(name: str) -> Any:
     if name == "theory":
         return import_module("matfill.theory")
+    if name == "Imputer":  # not in __all__, since it needs an extra
+        return import_module("matfill.imputer").Imputer
     if name not in _HOMES:
         raise AttributeError(f"module 'matfill' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"matfill.{_HOMES[name]}"), name)

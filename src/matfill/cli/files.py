@@ -10,16 +10,19 @@ from typing import Any
 import pandas as pd
 
 import matfill
-from matfill.cli.options import ROLES, SPELLING
+from matfill.cli.options import ROLES, SOURCES, SPELLING
+from matfill.cli.terminal import tell
 from matfill.data.columns import typed_ids
 from matfill.data.fill import filled_columns, put_known
 from matfill.data.layout import Wide, arrange
 from matfill.data.observations import Observations
-from matfill.data.pairs import Pairs
+from matfill.data.pairs import Pairs, read_pairs
 from matfill.data.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.data.write import Output, filled_output, replacing, write, write_text
+from matfill.data.write import Output, check_format, filled_output, replacing, write, write_text
 from matfill.errors import InputError, count
 from matfill.model.model import Model
+from matfill.model.ranking import Ranking
+from matfill.priors.relations import Distance, Graph, Similarity
 from matfill.progress import Report
 from matfill.solvers.variational import Variational
 from matfill.structures.base import Structure
@@ -28,13 +31,20 @@ from matfill.structures.semidefinite import PositiveSemidefinite
 from matfill.structures.skew import SkewSymmetric
 from matfill.structures.subspace import Subspace
 
+_SOURCES = [(f"{side}_{kind}", f"{side}_features", kind) for side in ("row", "col") for kind in SOURCES]
+_RELATIONS = {"similarity": Similarity, "distance": Distance, "graph": Graph}
+
 
 def side_files(options: dict[str, Any]) -> list[Path | None]:
-    return [options.get(name) for name in ("row_features", "col_features", "left", "right")]
+    return [options.get("left"), options.get("right"), *(path for flag, *_ in _SOURCES for path in options[flag])]
 
 
-def check_destinations(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
+def check_destinations(
+    inputs: Sequence[Path | None], outputs: Sequence[Path | None], table: Path | None = None
+) -> None:
     """Refuse, before any work, a file that cannot be written or whose writing would lose another."""
+    if table:
+        check_format(table, matrix=False)
     taken = [path for path in inputs if path]
     for path in filter(None, outputs):
         if any(
@@ -58,14 +68,56 @@ def read_input(path: Path, options: dict[str, Any]) -> tuple[Reading, str]:
     return reading, f"Read {path.name}: {reading.description}.\n{size}."
 
 
+def feature_table(path: Path, kind: str = "features") -> Any:
+    with naming(path):
+        if kind == "features":
+            return read_sheet(path, header=True)
+        return _RELATIONS[kind](read_matrix(path) if file_kind(path) in (".npy", ".mtx") else read_sheet(path))
+
+
 def feature_tables(options: dict[str, Any]) -> dict[str, Any]:
-    """Takes the feature files out of `options`, and reads them."""
-    tables = {}
-    for name in "row_features", "col_features":
-        if path := options.pop(name, None):
-            with naming(path):
-                tables[name] = read_sheet(path, header=True)
+    """Takes the files of side information out of `options`, and reads them."""
+    tables: dict[str, list[Any]] = {}
+    for flag, name, kind in _SOURCES:
+        for path in options.pop(flag, ()):
+            tables.setdefault(name, []).append(feature_table(path, kind))
     return tables
+
+
+def load_model(path: Path) -> Model:
+    model = matfill.load(path)
+    if not isinstance(model, Model):
+        raise InputError(f"{path.name} holds a ranking, and this needs a model saved by `matfill complete`")
+    return model
+
+
+def pairs_for(path: Path, model: Model, **reading: Any) -> Pairs:
+    return read_pairs(path, (model.row_ids, model.col_ids), model.names, **reading)
+
+
+def _typed(texts: Any, known: pd.Index) -> pd.Index:
+    return typed_ids(pd.Index(list(texts)), known)
+
+
+def typed_lines(model: Model, lines: dict[str, tuple[str, ...]]) -> dict[str, pd.Index]:
+    """The flags that name rows or columns, as ids of the model's type."""
+    known = {"rows": model.row_ids, "cols": model.col_ids}
+    return {name: _typed(texts, known[name]) for name, texts in lines.items() if texts}
+
+
+def typed_like(reading: Reading, model: Model) -> Observations:
+    """The entries, with ids of the model's type: a few lines of a file may hold only ids that look like numbers."""
+    new, table = reading.observations, reading.table
+    if table is None or not table.sheet.from_text:
+        return new
+    rows, cols = (_typed(own.astype(str), side.ids) for own, side in zip(new.ids, model.sides, strict=True))
+    return Observations.from_codes(new.rows, new.cols, new.values, new.weights, (rows, cols), new.names)
+
+
+def by_column(settings: dict[str | None, Any], columns: pd.Index) -> dict[Any, Any]:
+    """From settings by a column's name as typed, in which None stands for the other columns."""
+    shared = dict.fromkeys(columns, settings.pop(None)) if None in settings else {}
+    return shared | dict(zip(_typed(settings, columns), settings.values(), strict=True))
 
 
 def _basis(path: Path, known: pd.Index, name: Any) -> Any:
@@ -113,10 +165,7 @@ def fit_options(options: dict[str, Any], observations: Observations) -> dict[str
         if list(settings) == [None]:
             keywords[name] = settings[None]
         elif settings:
-            shared = dict.fromkeys(columns, settings.pop(None)) if None in settings else {}
-            keywords[name] = shared | dict(
-                zip(typed_ids(pd.Index(list(settings)), columns), settings.values(), strict=True)
-            )
+            keywords[name] = by_column(settings, columns)
     if keywords.pop("quick"):
         if "solver" in keywords:
             raise InputError("`quick=` is a setting of the variational solver, so leave out `solver=`")
@@ -124,7 +173,7 @@ def fit_options(options: dict[str, Any], observations: Observations) -> dict[str
     nuclear = keywords.pop("nuclear")
     if foreign := [
         name
-        for name in (("rank", "solver", "row_features", "col_features") if nuclear else ("tolerance",))
+        for name in (("rank", "solver", "loss", "row_features", "col_features") if nuclear else ("tolerance",))
         if name in keywords
     ]:
         raise InputError(f"`{foreign[0]}=` " + ("does not go with `nuclear=`" if nuclear else "needs `nuclear=`"))
@@ -133,9 +182,12 @@ def fit_options(options: dict[str, Any], observations: Observations) -> dict[str
     return keywords
 
 
-def fit(observations: Observations, options: dict[str, Any], report: Report) -> Model:
-    keywords = fit_options(options, observations)
-    return keywords.pop("method", matfill.complete)(observations, progress=report, **keywords)
+def fit(observations: Observations, keywords: dict[str, Any], report: Report, **extra: Any) -> Model:
+    """`keywords` are from `fit_options`. `extra` are for `complete` alone, and count unless None."""
+    extra, keywords = {name: value for name, value in extra.items() if value is not None}, dict(keywords)
+    if extra and "method" in keywords:
+        raise InputError(f"`{next(iter(extra))}=` does not go with `nuclear=`")
+    return keywords.pop("method", matfill.complete)(observations, progress=report, **keywords, **extra)
 
 
 def summary(model: Model) -> str:
@@ -156,12 +208,29 @@ def filled_table(reading: Reading, model: Model) -> Output:
     return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
 
 
-def predictions(pairs: Pairs, model: Model, level: float) -> Output:
-    columns = [*(labels.array for labels in pairs.labels), *model.predict_with_interval(*pairs.labels, level=level)]
-    return Output(pd.DataFrame(dict(enumerate(columns))).set_axis([*pairs.names, "prediction", "low", "high"], axis=1))
+def beside(pairs: Pairs, answers: pd.DataFrame) -> Output:
+    labels = pd.DataFrame(dict(enumerate(each.array for each in pairs.labels))).set_axis(pairs.names, axis=1)
+    return Output(pd.concat([labels, answers], axis=1))
 
 
-def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model, Path] | None = None) -> None:
+def predictions(pairs: Pairs, model: Model, level: float, draws: int | None = None) -> Output:
+    columns = dict(zip(("prediction", "low", "high"), model.predict_with_interval(*pairs.labels, level), strict=True))
+    if draws:
+        columns |= {f"draw_{at}": each for at, each in enumerate(model.sample(*pairs.labels, draws), 1)}
+    return beside(pairs, pd.DataFrame(columns))
+
+
+def printed(table: Any) -> str:
+    return table.to_string(index=False, float_format="{:.4g}".format)
+
+
+def write_table(table: Output, path: Path | None) -> None:
+    write_all((table, path))
+    if path:
+        tell(f"Wrote {path}.")
+
+
+def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model | Ranking, Path] | None = None) -> None:
     """Write a table (to standard output if it has no path) and a model. If one fails, neither file changes."""
     with ExitStack() as stack:
         if table and table[1]:

@@ -15,20 +15,38 @@ from matfill.cli.terminal import tell, working
 @click.command()
 @click.argument("file", type=INPUT)
 @click.option("--holdout", type=float, default=0.2, show_default=True, help="The share of the cells to hide.")
+@click.option(
+    "--split",
+    type=click.Choice(["auto", "entry", "block", "row", "col", "time"]),
+    default="auto",
+    help="Hide scattered cells, the ends of rows, whole rows or columns, or the latest. [default: like the holes]",
+)
+@click.option("--time", metavar="COLUMN", help="The column of times, in a long table.")
+@click.option("--by-column", is_flag=True, help="Also print each column's error.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@options.report
 @options.level
 @options.reading
 @options.fitting
-def evaluate(file: Path, holdout: float, as_json: bool, level: float, **given: Any) -> None:
+def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page: Path | None, **given: Any) -> None:
     """Hide some of FILE's entries, fill them, and show the error beside baselines."""
     from matfill.cli import files
+    from matfill.data.splits import entry_times
 
+    files.check_destinations([file, *files.side_files(given)], [page])
     with working() as report:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
-        keywords = files.fit_options(given, reading.observations)
-        result = matfill.evaluate(reading.observations, holdout=holdout, level=level, progress=report, **keywords)
+        entries = reading.observations
+        keywords = files.fit_options(given, entries) | {"progress": report}
+        if time:
+            keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None)
+        result = matfill.write_report(entries, page, **keywords) if page else matfill.evaluate(entries, **keywords)
     tell(result.to_json() if as_json else f"Fitted {result.info}\n\n{result}")
+    if by_column and not as_json:
+        tell(f"\n{files.printed(result.by_column.reset_index(names='column'))}")
+    if page:
+        tell(f"Wrote {page}.", as_json)
 
 
 @click.command()
@@ -48,10 +66,10 @@ def diagnose(file: Path, model_file: Path | None, plot: Path | None, as_json: bo
     with working() as report:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
-        observations, structure = reading.observations, files.chosen_structure(dict(given), reading.observations)
+        observations, keywords = reading.observations, files.fit_options(given, reading.observations)
         with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # the diagnosis says it all
-            model = matfill.load(model_file) if model_file else files.fit(observations, given, report)
-        result = matfill.diagnose(observations, model, structure=structure)
+            model = files.load_model(model_file) if model_file else files.fit(observations, keywords, report)
+        result = matfill.diagnose(observations, model, structure=keywords.get("structure"))
     tell(result.to_json() if as_json else f"\n{result}")
     if plot:
         result.plot(plot)

@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from matfill import __version__
-from matfill.cli.completion import complete, demo, predict
+from matfill.cli.completion import complete, demo
 from matfill.cli.judging import diagnose, evaluate
+from matfill.cli.models import extend, next_to_measure, predict, recommend
+from matfill.cli.rankings import leaderboard
 from matfill.cli.research import reproduce
 from matfill.cli.terminal import say
 from matfill.errors import InputError, MatfillWarning
@@ -44,7 +46,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[complete, predict, evaluate, diagnose, demo, reproduce],
+    commands=[complete, predict, recommend, extend, next_to_measure, leaderboard, evaluate, diagnose, demo, reproduce],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

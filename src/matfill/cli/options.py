@@ -12,7 +12,7 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -35,7 +35,7 @@ def _penalty(context: click.Context, parameter: click.Parameter, text: str | Non
     return text if text in (None, "auto") else click.FLOAT.convert(text, parameter, context)
 
 
-def _per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
+def per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
     """Reads SETTING and COLUMN=SETTING into a dict, in which None stands for every column."""
 
     def read(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -47,7 +47,7 @@ def _per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click
 SPELLING = "header", "missing", "separator", "decimal", "sheet"
 ROLES = "layout", "row", "col", "value", "weights", "ignore"
 
-spelling = _together(
+spelling = together(
     click.option(
         "--header/--no-header",
         default=None,
@@ -65,7 +65,7 @@ spelling = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--sheet", metavar="NAME", help="The worksheet to read."),
 )
-ids = _together(
+ids = together(
     click.option(
         "--row",
         metavar="COLUMN",
@@ -74,7 +74,7 @@ ids = _together(
     ),
     click.option("--col", metavar="COLUMN", help="The column of column ids, in a long table."),
 )
-reading = _together(
+reading = together(
     click.option("--layout", type=click.Choice(["long", "wide"]), help="One entry a line, or one row a line."),
     ids,
     click.option("--value", metavar="COLUMN", help="The column of values, in a long table."),
@@ -82,12 +82,21 @@ reading = _together(
     click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out of the fit. Repeatable."),
     spelling,
 )
-features = _together(
-    click.option("--row-features", type=INPUT, help="A table with a column of row ids and any features."),
-    click.option("--col-features", type=INPUT, help="The same for columns."),
+SOURCES = {
+    "features": "A table with a column of {} ids and any features.",
+    "similarity": "A square table of how alike each two {}s are.",
+    "distance": "A square table of how far apart each two {}s are.",
+    "graph": "A list of links: two {} ids and an optional weight.",
+}
+features = together(
+    *(
+        click.option(f"--{flag}-{kind}", type=INPUT, multiple=True, help=text.format(side))
+        for kind, text in SOURCES.items()
+        for flag, side in (("row", "row"), ("col", "column"))
+    )
 )
 _STRUCTURES = "rectangular", "subspace", "skew", "skew-symmetric", "psd", "positive-semidefinite"
-structure = _together(
+structure = together(
     click.option(
         "--structure",
         type=click.Choice(_STRUCTURES, case_sensitive=False),
@@ -97,7 +106,20 @@ structure = _together(
     click.option("--left", type=INPUT, help="For a subspace: a basis with one line for each row, by id or in order."),
     click.option("--right", type=INPUT, help="The same for columns."),
 )
-fitting = _together(
+running = together(
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same result."),
+    click.option("--threads", type=int, help="[default: all cores]"),
+)
+output = click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    help="Where the result goes: CSV, TSV, their .gz, Parquet or xlsx, by its name. [default: standard output]",
+)
+report = click.option(
+    "--report", "page", type=OUTPUT, metavar="HTML", help="Write a page on how far to trust the result."
+)
+fitting = together(
     features,
     structure,
     click.option(
@@ -129,19 +151,23 @@ fitting = _together(
         "--bounds",
         multiple=True,
         metavar="[COLUMN=]LOW:HIGH",
-        callback=_per_column(_bounds),
+        callback=per_column(_bounds),
         help="Limits on the values, or 'none'. Repeatable.",
     ),
     click.option(
         "--transform",
         multiple=True,
         metavar="[COLUMN=]log|logit",
-        callback=_per_column(str),
+        callback=per_column(str),
         help="Fit on this scale. Repeatable.",
     ),
     click.option("--quick", is_flag=True, help="A rough fit in about a tenth of the time."),
-    click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same result."),
-    click.option("--threads", type=int, help="[default: all cores]"),
+    click.option(
+        "--loss",
+        type=click.Choice(["auto", "squared", "robust", "logistic"]),
+        help="Robust leaves out gross errors; logistic is for yes/no values. [default: auto]",
+    ),
+    running,
 )
 level = click.option(
     "--level",

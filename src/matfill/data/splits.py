@@ -1,26 +1,111 @@
-"""Choosing entries to hold out."""
+"""Choosing entries to hold out. No cell is ever on both sides of a split."""
+
+from typing import Any
 
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.observations import Observations
+from matfill.data.containers import as_dense
+from matfill.data.games import times
+from matfill.data.observations import SIDES, Observations
+from matfill.data.sheet import Sheet, as_pandas, is_frame
+from matfill.data.tails import Tails, find_tails
+from matfill.errors import InputError, some
+
+SPLITS = "auto", "entry", "block", "row", "col", "time"
 
 
-def _cells(observations: Observations) -> Array:
-    """A number for each entry's cell that depends on neither the order of the entries nor that of the ids.
+def _cells(observations: Observations) -> tuple[int, Array]:
+    """The number of cells, and each entry's, which depends on neither the order of the entries nor that of the ids.
 
-    Where rows and columns are the same things, a cell and its mirror image get one number.
+    Where rows and columns are the same things, a cell and its mirror image are one.
     """
     first, second = observations.ids
     rows = np.argsort(ids.order(first))[observations.rows]
     cols = np.argsort(ids.order(second))[observations.cols]
     if len(first) == len(second) and first.isin(second).all():
         rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
-    return rows * len(second) + cols
+    cells, of_entry = np.unique(rows * len(second) + cols, return_inverse=True)
+    return len(cells), of_entry
 
 
-def held_out_cells(observations: Observations, share: float, rng: np.random.Generator) -> Array:
-    """A mask over the entries that takes `share` of the cells, each with all its measurements."""
-    cells, of_entry = np.unique(_cells(observations), return_inverse=True)
-    return np.asarray(rng.permutation(len(cells)) < round(share * len(cells)))[of_entry]
+def _some(n: int, share: float, rng: np.random.Generator) -> Array:
+    return rng.permutation(n) < round(share * n)
+
+
+def _blocks(observations: Observations, share: float, tails: Tails | None, rng: np.random.Generator) -> Array:
+    """Tails like the real ones; if there are none, the last part of twice `share` of the rows."""
+    side, direction = (tails.side, tails.direction) if tails else (0, 1)
+    n, length = observations.shape[side], observations.shape[1 - side]
+    starts = tails.start[np.isfinite(tails.start)] if tails else np.array([length * (1 - max(share, 0.5))])
+    chosen = _some(n, max(min(2 * share, 0.6), 1 / n), rng)
+    return Tails(side, direction, np.where(chosen, rng.choice(starts, n), np.inf)).contains(
+        observations.rows, observations.cols
+    )
+
+
+def entry_times(observations: Observations, time: Any, sheet: Sheet | None) -> Array:
+    """From one time for each entry, or from the name of a column of the long table that the entries came from."""
+    if isinstance(time, str):
+        if sheet is None or observations.names[2] is None:
+            raise InputError("`time=` can name a column only in a long table with a header")
+        time = sheet.find(time, "time").labels()[~np.isnan(sheet.find(observations.names[2], "value").numbers())]
+    if np.size(time) != len(observations):
+        raise InputError(f"`time=` has {np.size(time):,} values for {len(observations):,} entries")
+    return times(time, len(observations), observations.place)
+
+
+def held_out(
+    observations: Observations, split: str, share: float, time: Array | None, rng: np.random.Generator
+) -> tuple[Array, str]:
+    """A mask over the entries, and the split that was made."""
+    if split not in SPLITS:
+        raise InputError(f"`split=` is one of {some(SPLITS, 6)}, not {split!r}")
+    tails = find_tails(observations) if split in ("auto", "block") else None
+    split = split if split != "auto" else "time" if time is not None else "block" if tails else "entry"
+    cells, cell = _cells(observations)
+    if split == "entry":
+        return _some(cells, share, rng)[cell], split
+    if split == "block":
+        held = _blocks(observations, share, tails, rng)
+    elif split == "time":
+        moment = observations.cols if time is None else np.unique(time, return_inverse=True)[1]
+        held = moment > np.quantile(moment, 1 - share, method="lower")
+        # A cell that was measured early is known, so its later measurements are no test.
+        return (np.bincount(cell, ~held) == 0)[cell], split
+    else:
+        side = int(split == "col")
+        held = _some(observations.shape[side], share, rng)[np.argsort(ids.order(observations.ids[side]))][
+            (observations.rows, observations.cols)[side]
+        ]
+    return (np.bincount(cell, held) > 0)[cell], split
+
+
+def listed_cells(edges: tuple[Any, Any], cells: Any, option: str) -> tuple[Array, Array]:
+    """Positions among these ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
+    if is_frame(cells):
+        frame = as_pandas(cells)
+        if all(dtype.kind == "b" for dtype in frame.dtypes):
+            rows, cols = np.nonzero(frame.to_numpy())
+            cells = frame.index[rows], frame.columns[cols]
+        else:
+            cells = tuple(frame.iloc[:, at] for at in range(min(2, frame.shape[1])))
+    if not isinstance(cells, tuple):
+        mask = as_dense(cells)
+        if mask.dtype != bool or mask.shape != (len(edges[0]), len(edges[1])):
+            raise InputError(
+                f"`{option}=` is (row ids, column ids), a frame of pairs, or a boolean mask of the matrix's shape"
+            )
+        rows, cols = np.nonzero(mask)
+        return rows, cols
+    found = [ids.locate(known, labels, side) for known, labels, side in zip(edges, cells, SIDES, strict=False)]
+    if len(cells) != 2 or len(found[0]) != len(found[1]) and 1 not in map(len, found):
+        raise InputError(f"`{option}=` pairs row ids with column ids, so it needs as many of each, or one")
+    for positions, labels, side in zip(found, cells, SIDES, strict=True):
+        if (positions < 0).any():
+            raise InputError(
+                f"`{option}=` names {side}s that the data do not have: {some(ids.as_index(labels)[positions < 0].unique())}"
+            )
+    rows, cols = np.broadcast_arrays(*found)
+    return rows, cols

@@ -82,6 +82,14 @@ def _group(key: Array, other: Array, value: Array, weight: Array, n: int, worker
     return block
 
 
+def group_cells(own: Array, other: Array, n: int) -> tuple[Array, Array]:
+    """(indptr, index) of a pattern."""
+    block = _group(
+        np.asarray(own, np.int32), np.asarray(other, np.int32), np.zeros(len(own)), np.empty(0), n, Workers(1)
+    )
+    return block.indptr, block.index
+
+
 def _transpose(block: Block, n: int, workers: Workers) -> Block:
     rows = block.per_entry(np.arange(block.rows.stop, dtype=np.int32))
     return _group(block.index, rows, block.value, block.weight, n, workers)

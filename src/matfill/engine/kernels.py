@@ -344,6 +344,18 @@ def line_moments(
 
 
 @kernel
+def hash_cells(rows: Array, cols: Array, salt: np.uint64, out: Array) -> None:
+    for e in range(len(out)):
+        key = (
+            (np.uint64(min(rows[e], cols[e])) << np.uint64(32) | np.uint64(max(rows[e], cols[e]))) + salt + np.uint64(1)
+        )
+        key = (key ^ key >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+        key = (key ^ key >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+        key = (key ^ key >> np.uint64(31)) * np.uint64(0x94D049BB133111EB)
+        out[e] = np.float32(np.int32(key >> np.uint64(40))) * np.float32(2.0**-24)
+
+
+@kernel
 def link_partners(indptr: Array, index: Array, parent: Array) -> None:
     """Union-find over the other side: the partners of one row come to share a root, which is the least of them."""
     for i in range(len(indptr) - 1):

@@ -135,21 +135,25 @@ def line_moments(block: Block, at: tuple[Array, Array], step: tuple[Array, Array
     return out
 
 
-def selected(block: Block, salt: int, low: float, high: float) -> Block:
-    """The entries whose cell hashes to between `low` and `high` in [0, 1). A cell and its mirror image hash alike."""
-    own = block.per_entry(np.arange(block.rows.stop))
-    key = (np.minimum(own, block.index) << 32 | np.maximum(own, block.index)).astype(np.uint64) + np.uint64(salt)
-    for multiplier in 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
-        key = (key ^ key >> np.uint64(31)) * np.uint64(multiplier)
-    keep = (key >= low * 2.0**64) & (key < high * 2.0**64)
-    indptr = np.concatenate([[0], np.cumsum(keep)])[block.indptr]
-    return Block(
-        block.rows,
-        indptr,
-        block.index[keep],
-        block.value[keep],
-        *(each[keep[: len(each)]] for each in (block.weight, block.covariate)),
+def cell_hash(rows: Array, cols: Array, salt: int) -> Array:
+    """A number in [0, 1) for each cell that looks random. A cell and its mirror image get the same."""
+    out = np.empty(len(rows), np.float32)
+    kernels.hash_cells(np.asarray(rows, np.int32), np.asarray(cols, np.int32), np.uint64(salt), out)
+    return out
+
+
+def only(block: Block, keep: Array) -> Block:
+    kept = np.flatnonzero(keep)
+    arrays = (
+        each.take(kept) if len(each) else each for each in (block.index, block.value, block.weight, block.covariate)
     )
+    return Block(block.rows, np.searchsorted(kept, block.indptr), *arrays)
+
+
+def selected(block: Block, salt: int, low: float, high: float) -> Block:
+    """The entries whose cells hash to between `low` and `high`."""
+    key = cell_hash(block.per_entry(np.arange(block.rows.stop)), block.index, salt)
+    return only(block, (key >= low) & (key < high))
 
 
 def weighted_squares(block: Block) -> float:

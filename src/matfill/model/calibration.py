@@ -1,7 +1,69 @@
-from matfill.errors import InputError
+"""How far intervals must reach, as learned from held-out entries."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import NormalDist
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.tails import Tails
+from matfill.errors import InputError, count, warn
+
+KINDS = "scattered", "tails", "row", "column"
+_DOUBTS = 1, 0.5, 2, 0.25, 4, 8, 16, 64
 
 
 def check_level(level: float) -> float:
     if not 0 < level < 1:
         raise InputError(f"`level=` is a probability between 0 and 1, such as 0.9, not {level!r}")
     return level
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Held-out errors, sorted, each over sqrt(noise + doubt * posterior variance). None stands for Gaussian errors."""
+
+    errors: Array | None = None
+    doubt: float = 1.0
+
+    @classmethod
+    def fit(cls, error: Array, noise: Array, variance: Array) -> "Scores":
+        """With the share of doubt that gives the best 90% intervals, by the interval score."""
+
+        def cost(doubt: float) -> float:
+            deviation = np.sqrt(noise + doubt * variance) + 1e-300
+            reach = np.quantile(error / deviation, 0.9) * deviation
+            return float(np.mean(reach + 10 * np.maximum(error - reach, 0))) * (1 if doubt == 1 else 1.005)
+
+        doubt = min(_DOUBTS, key=cost) if len(error) >= 100 else 1.0
+        return cls(np.sort(error / (np.sqrt(noise + doubt * variance) + 1e-300)).astype(np.float32), doubt)
+
+    def reach(self, level: float) -> float:
+        """In deviations, to each side. Infinite if there were too few errors to vouch for `level`."""
+        if self.errors is None:
+            return NormalDist().inv_cdf(0.5 + level / 2)
+        position = math.ceil((len(self.errors) + 1) * level - 1e-9)
+        if position <= len(self.errors):
+            return float(self.errors[position - 1])
+        warn(
+            f"only {count(len(self.errors), 'entry', 'entries')} could be held out, too few to calibrate {level * 100:g}% intervals, so these are unbounded"
+        )
+        return math.inf
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Scores for each kind of hole: one of `KINDS`, where "row" and "column" are those of a line without entries."""
+
+    scores: dict[str, Scores] = field(default_factory=dict)
+    tails: Tails | None = None
+
+    def at(self, rows: Array, cols: Array, empty: tuple[Array, Array], level: float) -> tuple[Array, Array]:
+        """For each cell, the weight of its posterior variance, and how many deviations its interval reaches."""
+        kind = np.where(empty[0], 2, np.where(empty[1], 3, self.tails.contains(rows, cols) if self.tails else 0))
+        doubt, reach = np.ones(len(KINDS)), np.zeros(len(KINDS))
+        for code in np.flatnonzero(np.bincount(kind)):
+            scores = self.scores.get(KINDS[code], Scores())
+            doubt[code], reach[code] = scores.doubt, scores.reach(level)
+        return doubt[kind], reach[kind]

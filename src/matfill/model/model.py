@@ -1,45 +1,56 @@
 """A fitted model: arrays, and the questions they answer."""
 
-import math
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data.containers import as_observations
 from matfill.data.fill import fill
 from matfill.data.ids import as_index
 from matfill.data.observations import SIDES
+from matfill.data.sheet import as_pandas, is_frame
+from matfill.engine.blocks import group_cells
 from matfill.engine.cells import cell_products, cell_quadratics
 from matfill.errors import InputError, count, warn
 from matfill.limits import require_memory
 from matfill.losses.logistic import moderation
+from matfill.model import extending, planning, recommending, sampling
+from matfill.model.calibration import Calibration, check_level
 from matfill.model.file import write_archive
 from matfill.model.info import Info
 from matfill.model.links import Link
 from matfill.model.side import Side
-from matfill.priors.features import as_features
+from matfill.priors.encoding import as_sources
+from matfill.reprs import Printed
 from matfill.theory.certificate import Certificate
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Model:
-    """The result of `complete` or `complete_nuclear`. It never changes, so threads may share it."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Model(Printed):
+    """The result of `complete` or `complete_nuclear`. It never changes, so threads may share it.
+
+    Methods whose names end in `_at` take slots, which are positions in the arrays of `sides`.
+    """
 
     sides: tuple[Side, Side]
     link: Link
     seen: tuple[Array, Array]  # the positions of the entries
     names: tuple[Any, Any, Any]
     info: Info
-    scores: Array  # sorted held-out errors, in posterior deviations. Without any, errors are taken to be Gaussian
+    calibration: Calibration
     mirror: int  # M' = mirror * M, or 0 if rows and columns are different things
     has_posterior: bool  # whether the sides' spreads are those of a posterior
+    unit_weight: float  # the weight of an entry whose noise is the model's
     certificate: Certificate | None = None  # from `complete_nuclear`
     penalties: Array | None = None  # see `path`
+    outliers: tuple[Array, ...] | None = None  # see `suspects`
+    hidden: tuple[Array, Array, Array] | None = None  # see `effects`
 
     def __post_init__(self) -> None:
         if self.sides[0].factor.shape[1] != self.sides[1].factor.shape[1]:
@@ -71,16 +82,22 @@ class Model:
     @property
     def path(self) -> pd.DataFrame | None:
         """If `complete_nuclear` chose its penalty: each candidate, with its rank and its held-out RMSE."""
-        return (
-            None
-            if self.penalties is None
-            else pd.DataFrame(self.penalties, columns=["penalty", "rank", "rmse"]).astype({"rank": int})
+        if self.penalties is None:
+            return None
+        return pd.DataFrame(self.penalties, columns=["penalty", "rank", "rmse"]).astype({"rank": int})
+
+    @property
+    def suspects(self) -> pd.DataFrame:
+        """The entries that lie far from a robust fit, the farthest first, and whether they were left out."""
+        rows, cols, *rest = self.outliers or (np.zeros(0, kind) for kind in (int, int, float, float, float, bool))
+        frame = self.cell_frame(
+            rows, cols, **dict(zip(("value", "expected", "deviations", "left_out"), rest, strict=True))
         )
+        return frame.sort_values("deviations", key=abs, ascending=False, ignore_index=True)
 
     def predict(self, rows: Any, cols: Any) -> Array:
         """The estimate for each pair of ids. A single id on either side is paired with all on the other."""
-        cells = self.slots(rows, cols)
-        return self._values(*cells)
+        return self.values_at(*self.slots(rows, cols))
 
     def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
         """(low, high): where a new measurement of each cell should fall, with probability `level`."""
@@ -88,26 +105,32 @@ class Model:
 
     def predict_with_interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array, Array]:
         """(prediction, low, high), looking the ids up once."""
-        if not 0 < level < 1:
-            raise InputError(f"`level=` is a probability between 0 and 1, such as 0.9, not {level!r}")
-        cells = self.slots(rows, cols)
-        estimate, reach = self.estimate_at(*cells), self._reach(level) * self.deviation_at(*cells)
-        return self._values(*cells), self.link(estimate - reach, *cells), self.link(estimate + reach, *cells)
+        return self.interval_at(*self.slots(rows, cols), check_level(level))
+
+    def sample(self, rows: Any, cols: Any, n: int = 1, *, noise: bool = True, seed: int = 0) -> Array:
+        """`n` joint draws of these cells, one draw a row, so that sums and differences get intervals too.
+
+        With `noise` they are of new measurements, and otherwise of the cells themselves.
+        """
+        return sampling.draw(self, *self.slots(rows, cols), n, noise, np.random.default_rng(seed))
+
+    def effects(self, level: float = 0.9) -> sampling.Effects:
+        """Observed minus predicted in the cells that `hide=` withheld, each and on average, with intervals."""
+        return sampling.effects(self, level)
 
     def to_dense(self) -> Array:
         """Every cell's estimate, known cells included, in the order of `row_ids` and `col_ids`."""
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
         if self.info.loss == "logistic":
-            return np.array([self._values(np.full(width, row), np.arange(width)) for row in range(height)])
+            return np.array([self.values_at(np.full(width, row), np.arange(width)) for row in range(height)])
         estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
         return self.link(estimate, np.arange(height)[:, None], np.arange(width))
 
     def to_frame(self) -> pd.DataFrame:
         """`to_dense` as a pandas frame, labelled by id."""
-        return pd.DataFrame(
-            self.to_dense(), self.row_ids.rename(self.names[0]), self.col_ids.rename(self.names[1]), copy=False
-        )
+        edges = self.row_ids.rename(self.names[0]), self.col_ids.rename(self.names[1])
+        return pd.DataFrame(self.to_dense(), *edges, copy=False)
 
     def fill(self, table: Any) -> Any:
         """A copy of `table`, in the same kind of container, with estimates in its holes.
@@ -116,27 +139,70 @@ class Model:
         """
         return fill(table, self.predict, (self.row_ids, self.col_ids), self.names)
 
-    def with_features(self, *, row_features: Any = None, col_features: Any = None) -> "Model":
-        """A model that also predicts the new ids in these tables from their features."""
-        sides = list(self.sides)
-        for s, (table, option) in enumerate([(row_features, "row_features"), (col_features, "col_features")]):
-            if table is not None:
+    def recommend(
+        self, rows: Any = None, n: int = 10, *, cols: Any = None, lowest: bool = False, threads: int | None = None
+    ) -> pd.DataFrame:
+        """For each of `rows` (all by default), its `n` best unseen columns, the best first; or for `cols`, the rows.
+
+        A line with fewer unseen cells gets fewer. The result has the two ids, `prediction` and `position`.
+        """
+        if rows is not None and cols is not None:
+            raise InputError("give `rows=` to get columns, or `cols=` to get rows, but not both")
+        s = int(cols is not None)
+        labels = self.row_ids if rows is None and cols is None else as_index((rows, cols)[s])
+        slots = self.slots(*(labels, self.sides[1 - s].ids[:1])[:: 1 - 2 * s])[s]
+        best = recommending.best_unseen(self, s, slots, n, lowest, threads)
+        line, place = np.nonzero(best >= 0)
+        cells, named = (slots[line], best[line, place]), (labels[line], self.sides[1 - s].ids[best[line, place]])
+        return self._frame(*named[:: 1 - 2 * s], prediction=self.values_at(*cells[:: 1 - 2 * s]), position=place + 1)
+
+    def next_to_measure(
+        self, n: int = 10, *, rows: Any = None, cols: Any = None, candidates: Any = None, cost: Any = None
+    ) -> pd.DataFrame:
+        """The `n` missing cells from which most would be learned, each allowing for those before it.
+
+        Args:
+            rows, cols: choose only within these. They may be new ids.
+            candidates: (row ids, column ids), or a frame of pairs, to choose from.
+            cost: one for each candidate, or a dict or series by column id. Cells are then chosen by gain over cost.
+
+        The result has the two ids, `prediction`, and `gain`: the fall in the mean standardised variance of a cell.
+        """
+        return planning.next_to_measure(self, n, rows, cols, candidates, cost)
+
+    def extend(
+        self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any
+    ) -> "Model":
+        """A new model that has taken in new rows, columns or entries, without a refit. Rank, priors and calibration stay.
+
+        `data` and `reading` are as for `complete`; a long frame may have the columns that the first had.
+        Features describe new ids, with or without entries, and come in the form that the fit's did.
+        """
+        sides, tables = list(self.sides), [(row_features, "row_features"), (col_features, "col_features")]
+        for s, (given, option) in enumerate(tables[:1] * 2 if self.mirror else tables):
+            if sources := as_sources(given, sides[s].ids, self.names[s], option, overlap=False):
                 if sides[s].encoder is None:
                     raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
-                sides[s] = sides[s].describing(as_features(table, sides[s].ids, self.names[s], option, overlap=False))
-        return replace(self, sides=(sides[0], sides[1]))
+                sides[s] = sides[s].describing(sources)
+        model = replace(self, sides=(sides[0], sides[1]))
+        if data is None:
+            return model
+        if (
+            is_frame(data)
+            and not {"row", "col", "value", "layout"} & set(reading)
+            and set(self.names) <= set(as_pandas(data).columns)
+        ):
+            reading |= dict(zip(("row", "col", "value"), self.names, strict=True))
+        return extending.extend(model, as_observations(data, **reading))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which is replaced whole or not at all."""
         write_archive(Path(path), self)
 
     def __repr__(self) -> str:
-        entries = count(self.info.entries, "entry", "entries")
-        fit = str(self.info).splitlines()[0]
-        return f"<Model of a {self.shape[0]:,} x {self.shape[1]:,} matrix from {entries}: {fit}>"
+        return f"Model of a {self.shape[0]:,} x {self.shape[1]:,} matrix from {count(self.info.entries, 'entry', 'entries')}: {self.info}"
 
     def slots(self, rows: Any, cols: Any) -> tuple[Array, Array]:
-        """The ids' positions in the arrays of `sides`."""
         slots, unseen = [], []
         for side, labels, what in zip(self.sides, (rows, cols), SIDES, strict=True):
             slots.append(side.slots(labels, what))
@@ -149,43 +215,73 @@ class Model:
         first, second = np.broadcast_arrays(*slots)
         return first, second
 
-    def _values(self, rows: Array, cols: Array) -> Array:
+    def seen_by(self, s: int) -> tuple[Array, Array]:
+        """The seen cells in compressed form, by the lines of side `s`."""
+        if s not in self._patterns:
+            own, other = self.seen[s], self.seen[1 - s]
+            if any(each.min() < 0 or each.max() >= n for each, n in zip(self.seen, self.shape, strict=True)):
+                raise InputError("the model is damaged: its entries lie outside its shape")
+            self._patterns[s] = group_cells(own, other, self.shape[s])
+        return self._patterns[s]
+
+    @cached_property
+    def _patterns(self) -> dict[int, tuple[Array, Array]]:
+        return {}
+
+    def cell_frame(self, rows: Array, cols: Array, **columns: Array) -> pd.DataFrame:
+        return self._frame(self.row_ids[rows], self.col_ids[cols], **columns)
+
+    def _frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
+        names = [
+            default if name is None or name in columns else name
+            for name, default in zip(self.names, ("row", "col"), strict=False)
+        ]
+        return pd.DataFrame({names[0]: rows.array, names[1]: cols.array, **columns})
+
+    def estimate_at(self, rows: Array, cols: Array) -> Array:
+        """Before the link."""
+        return cell_products(self.sides[0].factor, self.sides[1].factor, rows, cols)
+
+    def values_at(self, rows: Array, cols: Array) -> Array:
         estimate = self.estimate_at(rows, cols)
         if self.info.loss == "logistic":  # the mean probability, which is less sure than that at the mean logit
             estimate *= moderation(self.deviation_at(rows, cols) ** 2)
         return self.link(estimate, rows, cols)
 
-    def estimate_at(self, rows: Array, cols: Array) -> Array:
-        """Before the link, at slots."""
-        return cell_products(self.sides[0].factor, self.sides[1].factor, rows, cols)
+    def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
+        estimate, (doubt, reach) = self.estimate_at(rows, cols), self.calibrated_at(rows, cols, level)
+        reach = reach * (np.sqrt(self.noise_at(rows, cols) + doubt * self.doubt_at(rows, cols)) + 1e-300)
+        return (
+            self.values_at(rows, cols),
+            self.link(estimate - reach, rows, cols),
+            self.link(estimate + reach, rows, cols),
+        )
 
-    def _reach(self, level: float) -> float:
-        """How many deviations an interval reaches to each side."""
-        if not len(self.scores):
-            return NormalDist().inv_cdf(0.5 + level / 2)
-        position = math.ceil((len(self.scores) + 1) * level)
-        if position > len(self.scores):
-            most = len(self.scores) / (len(self.scores) + 1)
-            raise InputError(
-                f"only {len(self.scores)} entries could be held out, which supports a `level=` of at most {most:.3f}"
-            )
-        return float(self.scores[position - 1])
+    def calibrated_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array]:
+        """See `Calibration.at`."""
+        return self.calibration.at(
+            rows, cols, (self.sides[0].counts[rows] == 0, self.sides[1].counts[cols] == 0), level
+        )
 
     def noise_at(self, rows: Array, cols: Array) -> Array:
         """The variance of a measurement about its cell, before the link."""
         first, second = self.sides
         return first.noise[rows] * second.noise[cols] * (first.scale[rows] * second.scale[cols]) ** 2
 
-    def doubt_at(self, rows: Array, cols: Array) -> Array:
-        """The posterior variance of a cell, before the link."""
-        first, second = self.sides
+    def doubt_at(self, rows: Array, cols: Array, side: int | None = None) -> Array:
+        """The posterior variance of a cell, before the link; or the part that would remain if only `side` were in doubt."""
+        (first, second), cells = self.sides, (rows, cols)
         variance = (
             cell_products(first.variances, second.variances, rows, cols) * (first.scale[rows] * second.scale[cols]) ** 2
         )
-        for own, partner, i, j in (first, second, rows, cols), (second, first, cols, rows):
-            variance += cell_quadratics(own.spread, own.pairs, partner.factor, i, j) * own.scale[i] ** 2
+        for s in (0, 1) if side is None else (side,):
+            own, partner = self.sides[s], self.sides[1 - s]
+            variance += (
+                cell_quadratics(own.spread, own.pairs, partner.factor, cells[s], cells[1 - s])
+                * own.scale[cells[s]] ** 2
+            )
         return variance
 
     def deviation_at(self, rows: Array, cols: Array) -> Array:
-        """The standard deviation of a new measurement, before the link."""
+        """The posterior standard deviation of a new measurement, before the link."""
         return np.sqrt(self.noise_at(rows, cols) + self.doubt_at(rows, cols))

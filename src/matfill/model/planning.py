@@ -1,17 +1,25 @@
 """Which cells to measure next."""
 
 import heapq
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data.ids import as_index
+from matfill.data.observations import SIDES
+from matfill.data.sheet import as_pandas
 from matfill.engine.cells import cell_quadratics
 from matfill.errors import InputError
 from matfill.losses.logistic import expit
+from matfill.model.extending import with_ids
 
 if TYPE_CHECKING:
     from matfill.model.model import Model
+
+_CANDIDATES, _LINES = 200_000, 5000  # the most cells, and lines of a side, that are weighed
 
 
 class _Doubt:
@@ -84,3 +92,54 @@ def most_informative(
         chosen.append(at)
         gains.append(gain)
     return np.array(chosen, int), np.array(gains) / (model.shape[0] * model.shape[1])
+
+
+def _missing(model: "Model", lines: list[Array]) -> tuple[Array, Array]:
+    """The missing cells among these slots. Of very many, a sample that favours the lines most in doubt."""
+    if len(lines[0]) * len(lines[1]) > _CANDIDATES:
+        rng, picks = np.random.default_rng(0), []
+        for side, own in zip(model.sides, lines, strict=True):
+            doubt = side.variances[own].sum(axis=1) + 1e-300
+            own, doubt = (each[np.argsort(-doubt, kind="stable")[:_LINES]] for each in (own, doubt))
+            picks.append(rng.choice(own, _CANDIDATES, p=doubt / doubt.sum()))
+        rows, cols = np.unique(picks, axis=1)
+    else:
+        rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))
+    width = len(model.sides[1].factor)
+    keep = ~np.isin(rows * width + cols, model.seen[0].astype(np.int64) * width + model.seen[1])
+    if model.mirror:  # a cell and its mirror image are one measurement, and a skew diagonal is none
+        keep &= (
+            (rows < cols)
+            | (rows == cols) & (model.mirror > 0)
+            | (rows > cols) & ~np.isin(cols * width + rows, rows * width + cols)
+        )
+    return rows[keep], cols[keep]
+
+
+def next_to_measure(model: "Model", n: int, rows: Any, cols: Any, candidates: Any, cost: Any) -> pd.DataFrame:
+    if candidates is not None:
+        if rows is not None or cols is not None:
+            raise InputError("give `candidates=`, or `rows=` and `cols=`, but not both")
+        rows, cols = (
+            candidates if isinstance(candidates, tuple) else (as_pandas(candidates).iloc[:, at] for at in (0, 1))
+        )
+    model = with_ids(model, [None if each is None else as_index(each).unique() for each in (rows, cols)])
+    if candidates is None:
+        lines = [
+            np.arange(len(side.ids)) if each is None else np.unique(side.slots(each, what))
+            for side, each, what in zip(model.sides, (rows, cols), SIDES, strict=True)
+        ]
+        cells = _missing(model, lines)
+    else:
+        cells = model.slots(rows, cols)
+    if isinstance(cost, (Mapping, pd.Series)) and not (
+        candidates is not None and isinstance(cost, pd.Series) and not cost.index.isin(model.col_ids).all()
+    ):
+        cost = pd.Series(cost, dtype=float).reindex(model.col_ids).to_numpy()[cells[1]]
+    elif cost is not None and (candidates is None or np.shape(cost) != cells[0].shape):
+        raise InputError("`cost=` has one number for each of `candidates=`, or is a dict by column id")
+    if cost is not None and not np.all((cost := np.asarray(cost, float)) > 0):
+        raise InputError("`cost=` must be above 0 for every cell that can be chosen")
+    chosen, gain = most_informative(model, *cells, n, cost)
+    rows, cols = cells[0][chosen], cells[1][chosen]
+    return model.cell_frame(rows, cols, prediction=model.values_at(rows, cols), gain=gain)

@@ -9,7 +9,10 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.priors.features import Encoder, Features
+from matfill.priors.encoding import Encoder, Sources
+from matfill.priors.newcomers import Warm
+
+_BY_SLOT = "factor", "spread", "scale", "noise", "counts"
 
 
 @dataclass(frozen=True)
@@ -23,35 +26,41 @@ class Side:
     pairs: Array
     scale: Array
     noise: Array  # an entry's noise variance is the product of `noise * scale**2` for its row and its column
+    counts: Array  # of entries
     encoder: Encoder | None
     cold: Array  # takes (1, encoded features) to the factor of an id without entries
+    warm: Warm | None
 
     def __post_init__(self) -> None:
         # Kernels index these arrays unchecked, and a file may hold anything.
-        slots = len(self.ids) + len(self.described) + 1
-        shapes = self.factor.shape[0], self.spread.shape, self.scale.shape, self.noise.shape, self.pairs.shape[1]
-        inside = np.all((self.pairs >= 0) & (self.pairs < self.factor.shape[1]))
-        if shapes != (slots, (slots, len(self.pairs)), (slots,), (slots,), 2) or not inside:
+        heights = {len(getattr(self, name)) for name in _BY_SLOT}
+        inside = self.pairs.shape == (self.spread.shape[1], 2) and np.all(
+            (self.pairs >= 0) & (self.pairs < self.factor.shape[1])
+        )
+        if heights != {len(self.ids) + len(self.described) + 1} or not inside:
             raise ValueError("its arrays do not fit together")
 
     @cached_property
     def variances(self) -> Array:
         """The diagonals of the covariances, in the shape of `factor`."""
         out = np.zeros(self.factor.shape)
-        diagonal = self.pairs[:, 0] == self.pairs[:, 1]
-        out[:, self.pairs[diagonal, 0]] = self.spread[:, diagonal]
+        out[:, self.free] = self.spread[:, : len(self.free)]
         return out
 
-    @property
+    @cached_property
     def free(self) -> Array:
         """The factor's columns that were fitted."""
         return self.pairs[self.pairs[:, 0] == self.pairs[:, 1], 0]
 
-    def covariances(self, slots: Array) -> Array:
-        """Whole matrices, over the `free` columns."""
+    def local_pairs(self) -> Array:
+        """`pairs`, as positions among the `free` columns."""
         position = np.zeros(self.factor.shape[1], int)
         position[self.free] = np.arange(len(self.free))
-        (a, b), out = position[self.pairs].T, np.zeros((len(slots), len(self.free), len(self.free)))
+        return position[self.pairs]
+
+    def covariances(self, slots: Array) -> Array:
+        """Whole matrices, over the `free` columns."""
+        (a, b), out = self.local_pairs().T, np.zeros((len(slots), len(self.free), len(self.free)))
         out[:, a, b] = out[:, b, a] = self.spread[slots]
         return out
 
@@ -63,26 +72,23 @@ class Side:
             found[new] = len(self.ids) + np.where(described < 0, len(self.described), described)
         return found
 
-    def from_features(self, features: Features, rows: Array) -> Array:
-        """The factor that the features alone give."""
-        assert self.encoder is not None
-        return (
-            self.cold[0] + np.hstack([np.zeros((len(rows), 0)), *self.encoder.groups(features, rows)]) @ self.cold[1:]
-        )
+    def reordered(self, slots: Any, own: pd.Index, described: pd.Index) -> "Side":
+        arrays: dict[str, Any] = {name: getattr(self, name)[slots] for name in _BY_SLOT}
+        return replace(self, ids=own, described=described, **arrays)
 
-    def describing(self, features: Features) -> "Side":
-        """This side with slots for the ids that only `features` has."""
-        new = np.flatnonzero(~features.ids.isin(self.ids))
-        kept = np.flatnonzero(~self.described.isin(features.ids))
-        slots = np.concatenate([np.arange(len(self.ids)), len(self.ids) + kept, np.full(len(new) + 1, -1)])
-        factor = self.factor[slots]
-        factor[len(slots) - 1 - len(new) : -1] = self.from_features(features, new)
-        described = features.ids[new] if not len(kept) else self.described[kept].append(features.ids[new])
-        return replace(
-            self,
-            described=described,
-            factor=factor,
-            spread=self.spread[slots],
-            scale=self.scale[slots],
-            noise=self.noise[slots],
-        )
+    def copy(self) -> "Side":
+        return self.reordered(np.arange(len(self.factor)), self.ids, self.described)
+
+    def describing(self, sources: Sources) -> "Side":
+        """This side with the ids that have no entries predicted from `sources`, and slots for those that are new."""
+        assert self.encoder is not None
+        n, labels = len(self.ids), sources.ids
+        new, kept = labels[~labels.isin(self.ids)], np.flatnonzero(~self.described.isin(labels))
+        slots = np.concatenate([np.arange(n), n + kept, np.full(len(new) + 1, -1)])
+        side = self.reordered(slots, self.ids, self.described[kept].append(new) if len(kept) else new)
+        empty = np.flatnonzero((self.counts[:n] == 0) & self.ids.isin(labels))
+        for where, own in (empty, self.ids[empty]), (n + len(kept) + np.arange(len(new)), new):
+            if len(own):
+                encoded = np.hstack([np.zeros((len(own), 0)), *self.encoder.groups(sources, own)])
+                side.factor[where] = self.cold[0] + encoded @ self.cold[1:]
+        return side

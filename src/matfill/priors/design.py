@@ -19,6 +19,9 @@ class Design:
     group: Array  # of each column
     family: Array  # of each group; groups of one family are expected to matter about equally
     cold: Array
+    derived: Array  # takes the raw log count and pattern features, less any constant, to the later columns
+    centre: Array  # of those raw features
+    raw: Array  # and the features themselves, less it
 
 
 def build_design(counts: Array, given: list[Array], derived: list[Array]) -> Design:
@@ -55,4 +58,12 @@ def build_design(counts: Array, given: list[Array], derived: list[Array]) -> Des
     known, kinds = stops[len(given)], np.array(family)
     cold = basis[:known, kinds[group] <= 1].copy()
     cold[0] -= centre[:known] @ cold
-    return Design(raw @ basis.astype(np.float32), np.array(group), np.unique(kinds, return_inverse=True)[1], cold)
+    return Design(
+        raw @ basis.astype(np.float32),
+        np.array(group),
+        np.unique(kinds, return_inverse=True)[1],
+        cold,
+        basis[known:, kinds[group] > 1],
+        centre[known:],
+        raw[:, known:].copy(),
+    )

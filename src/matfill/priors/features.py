@@ -28,6 +28,8 @@ class Features:
     columns: dict[str, pd.Series]
     block: Any = None  # an array or a sparse matrix
 
+    kind = "table"
+
 
 def _id_column(sheet: Sheet, known: pd.Index, name: Any) -> Column | None:
     if (
@@ -49,11 +51,8 @@ def _id_column(sheet: Sheet, known: pd.Index, name: Any) -> Column | None:
     return sheet.columns[0] if sheet.from_text else None
 
 
-def as_features(table: Any, known: pd.Index, name: Any, option: str, overlap: bool = True) -> Features:
-    """`known` are the ids of the side that the table describes, and `name` is what their column was called.
-
-    With `overlap`, the table must describe some of them.
-    """
+def as_features(table: Any, known: pd.Index, name: Any, option: str) -> Features:
+    """`known` are the ids of the side that the table describes, and `name` is what their column was called."""
     positional = known.dtype.kind == "i" and known.min() >= 0
     if isinstance(table, pd.Series):
         table = table.to_frame()
@@ -68,10 +67,6 @@ def as_features(table: Any, known: pd.Index, name: Any, option: str, overlap: bo
         labels = key.labels(known) if key else pd.RangeIndex(len(sheet)) if sheet.index is None else sheet.index
         columns = {str(column.name): column.typed() for column in sheet.columns if column is not key}
         features = Features(ids.distinct(labels, f"row of `{option}=`"), columns)
-        if overlap and not features.ids.isin(known).any():
-            raise InputError(
-                f"no id of `{option}=` ({some(features.ids, 3)}) matches an id of the data ({some(known, 3)})"
-            )
     else:
         block: Any = table.tocsr().astype(float) if is_sparse(table) else np.asarray(table)
         block = block[:, None] if block.ndim == 1 else block
@@ -120,7 +115,7 @@ def _as_levels(cells: pd.Series) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class TableEncoder:
     """Turns features into the numbers that a fit saw.
 
     `numbers` maps a name to its mean, its deviation and whether a missing value has an indicator.
@@ -131,8 +126,10 @@ class Encoder:
     levels: dict[str, list[str]]
     projection: Array | None = None
 
+    kind = "table"
+
     @classmethod
-    def fit(cls, features: Features, rows: Array, rng: np.random.Generator) -> "Encoder":
+    def fit(cls, features: Features, rows: Array, rng: np.random.Generator) -> "TableEncoder":
         """`rows` are the features' rows for the ids that have entries, with -1 where there is none."""
         numbers, levels = {}, {}
         for name, cells in sorted(features.columns.items()):

@@ -12,7 +12,7 @@ class FixedPrior(RegressionPrior):
     """Every coordinate is N(0, 1 / penalty), and nothing is learned."""
 
     def __init__(self, counts: Array, penalty: float) -> None:
-        super().__init__(build_design(counts, [], []))
+        super().__init__(build_design(counts, [], []), counts)
         self._fixed = 1 / max(penalty, 1e-9)
 
     def grow(self, variance: Array) -> None:

@@ -8,16 +8,19 @@ from matfill.engine.operations import mask_product, table
 from matfill.engine.spectral import leading
 
 
-def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> list[Array]:
-    """For each side, up to `number` features. A mask that looks random gives few, which could only fit noise."""
-    features = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
-    real = [np.linalg.norm(features[s], axis=0) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
+def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """For each side, up to `number` features, and what each partner adds to them.
+
+    A mask that looks random gives few, since more could only fit noise.
+    """
+    found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
+    real = [np.linalg.norm(found[s][0], axis=0) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
     if max(map(np.count_nonzero, real)) > 2:  # one direction is the counts, and a second may be their saturation
-        return features
-    return [each[:, keep] for each, keep in zip(features, real, strict=True)]
+        return found
+    return [(features[:, keep], by_partner[:, keep]) for (features, by_partner), keep in zip(found, real, strict=True)]
 
 
-def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Generator) -> Array:
+def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Leading singular vectors, times their values, of the 0/1 mask.
 
     A row is scaled by count^-1/2, so that busy rows do not dominate, and a partner by count^-1/4,
@@ -30,7 +33,9 @@ def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Gen
         product = engine.stack(out, mask_product, table(right * scales[1 - out], np.float32))
         return product[:, : right.shape[1]] * scales[out]
 
-    return leading(multiply, engine.shape, side, number, rng, rounds=3)
+    partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=3 - side)
+    partners = (partners / np.linalg.norm(partners, axis=0)).astype(np.float32)
+    return multiply(side, partners), partners * scales[1 - side]
 
 
 def _noise_edge(own: Array, partner: Array) -> float:

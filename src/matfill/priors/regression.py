@@ -5,6 +5,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.workers import Workers, spans
 from matfill.priors.design import Design
+from matfill.priors.newcomers import Cold, Warm
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
 _MOMENTUM = 0.5
@@ -25,8 +26,9 @@ class RegressionPrior:
     components that only features can reveal.
     """
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, counts: Array, by_partner: Array | None = None) -> None:
+        """A row's pattern features are the sum of `by_partner` over its entries, over the root of their count."""
+        self.design, self._counts, self._by_partner = design, counts, by_partner
         self._squares = np.square(design.columns)
         self._members = np.eye(len(design.family))[design.group].T
         self._kin = np.eye(design.family.max() + 1)[design.family].T
@@ -41,13 +43,47 @@ class RegressionPrior:
         workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), self._spans())
         return out
 
-    def cold(self) -> tuple[Array, Array]:
-        """For a row with no entries: the matrix that takes (1, features) to its mean, and its variance."""
-        known = self.design.cold.shape[1]
-        mean = self.design.cold @ self.weights[:known]
-        derived = self.design.columns[:, known:] @ self.weights[known:].astype(np.float32)
-        mean[0] += derived.mean(axis=0, dtype=float)
-        return mean, self.variance + self._squares.mean(axis=0) @ self.weight_variance + derived.var(axis=0)
+    def cold(self) -> Cold:
+        design, known = self.design, self.design.cold.shape[1]
+        given, derived = (
+            design.columns[:, part] @ self.weights[part].astype(np.float32)
+            for part in (slice(known), slice(known, None))
+        )
+        mean, typical = design.cold @ self.weights[:known], derived.mean(axis=0, dtype=float)
+        mean[0] += typical
+        variance = self.variance + self._squares.mean(axis=0) @ self.weight_variance
+        if not len(design.derived):
+            return Cold(mean, variance)
+        # The later columns are the raw features less what the user's explain. That part is found
+        # by regression on the cold means, which spares a model from keeping every id's features.
+        effect = design.derived @ self.weights[known:]
+        explained = derived - design.raw @ effect.astype(np.float32)
+        given = given - given.mean(axis=0)
+        by_features = np.linalg.lstsq((given.T @ given).astype(float), (given.T @ explained).astype(float), rcond=1e-5)[
+            0
+        ] * (known > 1)
+        by_count = np.array([explained.mean(axis=0, dtype=float) - typical - design.centre @ effect, effect[0]])
+        by_partner = (
+            np.zeros((0, len(variance)))
+            if self._by_partner is None or len(effect) == 1
+            else self._by_partner @ effect[1:]
+        )
+        warm = Warm(
+            by_count,
+            by_partner.astype(np.float32),
+            by_features,
+            (int(self._counts.min()), int(self._counts.max())),
+            variance,
+        )
+        return Cold(mean, variance + derived.var(axis=0), warm)
+
+    def left_out_means(self, mean: Array, variance: Array) -> Array:
+        """Each row's prior mean from the user's features, as if the row had had no say in W."""
+        known = slice(self.design.cold.shape[1])
+        expected = self.design.columns[:, known] @ self.weights[known]
+        pull = self._squares[:, known] @ self.weight_variance[known] / self.variance
+        leverage = np.clip(pull * (1 - variance / self.variance), 0, 0.8)
+        return expected - np.minimum(pull, 4) / (1 - leverage) * (mean - self.design.columns @ self.weights)
 
     def grow(self, variance: Array) -> None:
         """Add coordinates that no feature predicts yet."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.plots import new_figure, save_figure
+from matfill.reprs import Printed
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Diagnosis:
+class Diagnosis(Printed):
     """
     Attributes:
         rank: the rank that is judged.

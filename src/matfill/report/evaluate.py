@@ -1,8 +1,6 @@
 """Held-out error, beside baselines."""
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,58 +9,17 @@ import pandas as pd
 from matfill.arrays import Array
 from matfill.data.containers import READING, as_observations
 from matfill.data.observations import Observations
-from matfill.data.splits import held_out_cells
+from matfill.data.sheet import from_frame, is_frame
+from matfill.data.splits import entry_times, held_out
 from matfill.errors import InputError, count
-from matfill.model.info import Info
+from matfill.model.calibration import check_level
 from matfill.model.model import Model
+from matfill.report.evaluation import Errors, Evaluation
 from matfill.solvers.variational import Variational
 from matfill.tasks.complete import complete
 
 _OFFSETS = Variational(pattern=0)
-
-
-@dataclass(frozen=True)
-class Errors:
-    """`standardised` is the RMSE with each error divided by its column's standard deviation."""
-
-    rmse: float
-    median_absolute: float
-    standardised: float
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """
-    Attributes:
-        errors: of "matfill", and of the baselines "offsets" (row and column offsets only) and "column mean".
-        coverage: the share of held-out values inside their intervals at `level`.
-        info: of the fit to the remaining entries.
-    """
-
-    errors: dict[str, Errors]
-    coverage: float
-    level: float
-    held_out: int
-    info: Info
-
-    @property
-    def rmse(self) -> float:
-        return self.errors["matfill"].rmse
-
-    def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({name: asdict(errors) for name, errors in self.errors.items()}).T
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2)
-
-    def __repr__(self) -> str:
-        lines = [f"Held-out error on {self.held_out:,} of {self.held_out + self.info.entries:,} entries:"]
-        lines.append(f"  {'':22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}")
-        for name, errors in self.errors.items():
-            label = name if name == "matfill" else f"baseline: {name}"
-            lines.append(f"  {label:22}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
-        lines.append(f"{self.level:.0%} intervals hold {self.coverage:.1%} of them.")
-        return "\n".join(lines)
+_LEVELS = 0.5, 0.8, 0.9, 0.95
 
 
 def _column_moments(observations: Observations) -> tuple[Array, Array]:
@@ -79,6 +36,8 @@ def evaluate(
     data: Any,
     *,
     holdout: float = 0.2,
+    split: str = "auto",
+    time: Any = None,
     level: float = 0.9,
     seed: int = 0,
     method: Callable[..., Model] = complete,
@@ -86,36 +45,68 @@ def evaluate(
 ) -> Evaluation:
     """Hide a share `holdout` of the known cells, complete the rest, and compare.
 
-    `data` and `options` are those of `method`: `complete` or `complete_nuclear`.
     Repeated and mirrored cells stay on one side of the split.
+
+    Args:
+        data, options: those of `method`, which is `complete` or `complete_nuclear`.
+        split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole lines, and
+            "time" the latest cells. By default it is "time" if times are given, or else like the real holes.
+        time: one for each entry, or a long frame's column. Without it, the order of the columns is time.
     """
+    check_level(level)
     if not 0 < holdout < 1:
         raise InputError(f"`holdout=` is a share between 0 and 1, such as 0.2, not {holdout!r}")
+    if options.get("hide") is not None or options.get("start") is not None:
+        raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
     observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
-    held = held_out_cells(observations, holdout, np.random.default_rng(seed))
+    times = None if time is None else entry_times(observations, time, from_frame(data) if is_frame(data) else None)
+    held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed))
     if held.all() or not held.any():
         raise InputError(
-            f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} of the cells"
+            f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} by {split}"
         )
     train, test = observations.take(~held), observations.take(held)
     cells = test.row_ids[test.rows], test.col_ids[test.cols]
 
     model = method(train, seed=seed, **options)
     shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
-    predictions = {
-        "matfill": model.predict(*cells),
-        "offsets": complete(train, rank=0, solver=_OFFSETS, **shared).predict(*cells),
-        "column mean": _column_moments(train)[0][test.cols],
+    misses = {
+        "matfill": model.predict(*cells) - test.values,
+        "offsets": complete(train, rank=0, solver=_OFFSETS, **shared).predict(*cells) - test.values,
+        "column mean": _column_moments(train)[0][test.cols] - test.values,
     }
     deviation = _column_moments(observations)[1][test.cols]
-    errors = {}
-    for name, predicted in predictions.items():
-        error = predicted - test.values
-        errors[name] = Errors(_rms(error), float(np.median(np.abs(error))), _rms(error / deviation))
-    low, high = model.interval(*cells, level=level)
+    slots, inside = model.slots(*cells), {}
+    for each in sorted({level, *_LEVELS}):
+        _, low, high = model.interval_at(*slots, each)
+        inside[each] = (low <= test.values) & (test.values <= high)
     return Evaluation(
-        errors, float(np.mean((low <= test.values) & (test.values <= high))), level, len(test), model.info
+        errors={
+            name: Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation))
+            for name, miss in misses.items()
+        },
+        coverage=float(inside[level].mean()),
+        level=level,
+        calibration={each: float(hits.mean()) for each, hits in inside.items()},
+        split=split,
+        held_out=len(test),
+        info=model.info,
+        by_column=_by_column(test, misses["matfill"], deviation, inside[level]),
     )
+
+
+def _by_column(test: Observations, miss: Array, deviation: Array, inside: Array) -> pd.DataFrame:
+    parts = {"square": miss**2, "size": np.abs(miss), "standard": (miss / deviation) ** 2, "inside": inside}
+    columns = pd.DataFrame(parts).groupby(test.cols)
+    means = columns.mean()
+    table = {
+        "held_out": columns.size(),
+        "rmse": np.sqrt(means["square"]),
+        "median_absolute": columns["size"].median(),
+        "standardised": np.sqrt(means["standard"]),
+        "coverage": means["inside"],
+    }
+    return pd.DataFrame(table).set_axis(test.col_ids[means.index].rename(test.names[1]))
 
 
 def _rms(values: Array) -> float:

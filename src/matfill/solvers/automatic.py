@@ -34,14 +34,11 @@ class Automatic:
                 solver=solver.name,
             )
         state, status, sweeps = Variational().run(problem)
-        solution = replace(state.solution(status, sweeps), solver=Variational.name)
-        if (
-            state.rows.rank
-            and not state.working.active
-            and (state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3)
-        ):
-            return _polished(problem, state, solution) or solution
-        return solution
+        quiet = state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3
+        solution = replace(Variational().finish(state, status, sweeps), solver=Variational.name)
+        return (
+            quiet and state.rows.rank and not state.working.active and _polished(problem, state, solution) or solution
+        )
 
 
 def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | None:

@@ -53,6 +53,8 @@ class GradientDescent:
             problem.engine, space, problem.shape, problem.lines, alpha=self.alpha, strength=self.strength
         )
         theta = problem.rng.standard_normal(objective.size)
+        if problem.start and problem.start.factors[0].shape[1] == space.width:
+            theta = space.nearest(problem.start.factors)
         status, warning = (
             Status.ITERATION_LIMIT,
             f"gradient descent had not converged after {count(self.steps, 'step')}",

@@ -92,7 +92,7 @@ class Nuclear:
             fit.steps,
             None,
             scores,
-            warning,
+            warning=warning,
             certificate=certificate,
             path=path,
         )

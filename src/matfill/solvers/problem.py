@@ -2,13 +2,15 @@
 
 import enum
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.data.tails import Tails
 from matfill.engine.core import Engine
 from matfill.losses.base import Loss
+from matfill.priors.newcomers import Warm
 from matfill.progress import Report
 from matfill.structures.base import Structure
 from matfill.structures.coupling import Coupling
@@ -21,6 +23,25 @@ class Status(enum.StrEnum):
     STALLED = "stalled"  # at a residual that could be noise or a local minimum
     DIVERGED = "diverged"  # the entries are matched, but the rest of the matrix has run away
     UNDETERMINED = "undetermined"  # many matrices of this rank match the entries
+
+
+class HeldOut(NamedTuple):
+    """Entries that were hidden from a fit, and its predictions of them."""
+
+    rows: Array
+    cols: Array
+    value: Array
+    mean: Array
+    doubt: Array  # the posterior variance of the cell
+    noise: Array
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier fit's components and noise variance, on the engine's lines and in its units."""
+
+    factors: tuple[Array, Array]
+    noise: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +61,9 @@ class Problem:
     noise_pull: tuple[Array, Array]  # see `priors.noise.learn_noise`
     rng: np.random.Generator
     report: Report
+    tails: Tails | None = None  # by the engine's sides, and positions in the whole matrix
+    start: Start | None = None
+    rehearse: bool = True
 
     @property
     def coupling(self) -> Coupling:
@@ -56,6 +80,7 @@ class Belief:
     noise: Array  # an entry's noise variance is the solution's, times this for its row and for its column
     cold: Array  # takes (1, features) to the factor's row for an id without entries
     cold_spread: Array
+    warm: Warm | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +97,7 @@ class Solution:
     iterations: int
     beliefs: tuple[Belief, Belief] | None = None
     scores: Array = field(default_factory=lambda: np.zeros(0))  # held-out absolute errors, in deviations of the noise
+    held_out: dict[str, HeldOut] = field(default_factory=dict)  # by kind of hole
     warning: str = ""
     certificate: Certificate | None = None  # with the dual in the engine's order
     path: Array | None = None  # penalty, rank and held-out RMSE of each candidate

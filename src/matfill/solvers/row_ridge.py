@@ -11,6 +11,7 @@ from matfill.arrays import Array
 from matfill.engine.cells import symmetric_products
 from matfill.engine.operations import solve_rows, weight_product
 from matfill.engine.workers import spans
+from matfill.priors.newcomers import Cold
 from matfill.solvers.growth import new_components
 from matfill.solvers.newton import Operator, Step, newton_step
 from matfill.solvers.posterior import covariance_pairs
@@ -98,7 +99,7 @@ class RowRidge:
         return step
 
     def solution(self, noise: float, status: Status, iterations: int) -> Solution:
-        cold = [(np.zeros((1, self.rows.coupling.size)), self._variance(s)) for s in range(len(self.rows.sides))]
+        cold = [Cold(np.zeros((1, self.rows.coupling.size)), self._variance(s)) for s in range(len(self.rows.sides))]
         return self.rows.solution(noise, cold, status, iterations)
 
     def _variance(self, s: int) -> Array:

@@ -1,10 +1,13 @@
 """The vectors of a row-wise fit with their posterior, as sweeps and Gauss-Newton both keep them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.core import Engine
 from matfill.engine.operations import table
+from matfill.priors.newcomers import Cold
 from matfill.solvers.posterior import Posterior
 from matfill.solvers.problem import Belief, Solution, Status
 from matfill.structures.coupling import Coupling, with_one
@@ -75,19 +78,25 @@ class Rows:
         self.coupling = self.coupling.at(int(keep.sum()))
         return whole
 
-    def solution(self, noise: float, cold: list[tuple[Array, Array]], status: Status, iterations: int) -> Solution:
-        """`cold` holds, for each set of vectors, the map from (1, features) to a new one, and its variance."""
+    def solution(self, noise: float, cold: list[Cold], status: Status, iterations: int) -> Solution:
+        """`cold` has one for each set of vectors."""
         width = self.rank + 2 * self.coupling.offsets  # without offsets, the fixed 1 meets nothing
         beliefs = []
         for s in 0, -1:
-            side, (mean, variance) = self.sides[s], cold[s]
+            side, mean, variance, warm = self.sides[s], cold[s].mean, cold[s].variance, cold[s].warm
             mean, pairs = np.column_stack([mean, np.eye(len(mean), 1)]), side.pairs
             spread = side.spread[:, : len(pairs)]
             if s:
                 meets, sign = self.coupling.destination(0)
                 spread, pairs = spread * sign[pairs].prod(axis=1).astype(spread.dtype), meets[pairs]
                 mean = mean @ self.coupling.matrix(0).T
+                warm = warm and replace(
+                    warm,
+                    by_count=warm.by_count * sign,
+                    by_partner=warm.by_partner * sign,
+                    by_features=warm.by_features * sign * sign[:, None],
+                )
             variance = np.pad(variance, (0, len(pairs) - len(variance)))
-            beliefs.append(Belief(spread, pairs, 1 / side.precision, mean[:, :width], variance))
+            beliefs.append(Belief(spread, pairs, 1 / side.precision, mean[:, :width], variance, warm))
         rows, cols = (factor[:, :width] for factor in self.factors())
         return Solution((rows, cols), self.rank, noise, status, iterations, (beliefs[0], beliefs[1]))

@@ -11,7 +11,7 @@ from matfill.priors.noise import learn_noise
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.growth import new_components
 from matfill.solvers.posterior import covariance_pairs
-from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.problem import Problem, Solution, Start, Status
 from matfill.solvers.rows import Rows
 from matfill.solvers.tied_offsets import solve_offsets
 from matfill.solvers.working import Working
@@ -92,6 +92,19 @@ class Sweeps:
         rows.append([each * np.sqrt(variance) for each in found], number)
         for prior in self.priors:
             prior.grow(np.full(number, variance))
+
+    def resume(self, start: Start, ceiling: int) -> int:
+        """Take over the components of an earlier fit. Returns their number."""
+        rows, sets = self.rows, len(self.priors)
+        number = min(start.factors[0].shape[1], ceiling)
+        if number:
+            means = [factor[:, :number] for factor in start.factors[:sets]]
+            rows.append(means, number)
+            for prior, mean in zip(self.priors, means, strict=True):
+                prior.grow(np.mean(mean**2, axis=0) + 1e-6)
+            if self.learns_noise:
+                self.noise = min(self.noise, max(start.noise, _SINGLE_LIMIT))
+        return number
 
     def solution(self, status: Status, sweeps: int) -> Solution:
         working = self.working

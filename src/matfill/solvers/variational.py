@@ -1,6 +1,6 @@
 """Variational Bayes by alternating row solves. It learns the rank, the priors and the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from matfill.priors.fixed import FixedPrior
 from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.rehearsal import rehearse
 from matfill.solvers.sweeps import Sweeps
 from matfill.structures.base import Structure
 
@@ -33,6 +34,7 @@ class Variational:
         pattern: how many features to draw from the pattern of observed cells.
         covariance_bytes: keep each row's whole covariance if a side's take no more than this
             (more for a dense table), and otherwise only its variances.
+        calibrate: whether to calibrate intervals on held-out entries. If not, they are the posterior's.
     """
 
     sweeps: int = 200
@@ -41,6 +43,7 @@ class Variational:
     first_noise: float = 0.1
     pattern: int = 64
     covariance_bytes: int = 2**25
+    calibrate: bool = True
 
     name = "variational"
 
@@ -51,14 +54,19 @@ class Variational:
     @classmethod
     def quick(cls) -> "Variational":
         """Settings for a first look: about a tenth of the time, for about 2% more error on ratings."""
-        return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0)
+        return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0, calibrate=False)
 
     def standardised(self, structure: Structure, penalty: float | None) -> bool:
         return True
 
     def solve(self, problem: Problem) -> Solution:
         state, status, sweeps = self.run(problem)
-        return state.solution(status, sweeps)
+        return self.finish(state, status, sweeps)
+
+    def finish(self, state: Sweeps, status: Status, sweeps: int) -> Solution:
+        solution = state.solution(status, sweeps)
+        calibrates = self.calibrate and state.learns_noise and state.problem.rehearse
+        return replace(solution, held_out=rehearse(state)) if calibrates else solution
 
     def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
         if problem.structure.coupling is None:
@@ -77,7 +85,10 @@ class Variational:
         ceiling = ceiling // step * step if problem.rank is None else problem.rank
         capacity = min(-(-self.first_rank // step) * step, ceiling) if problem.rank is None else ceiling
         grown_at, age, status = state.level, 0, Status.ITERATION_LIMIT
-        if capacity:
+        fewest = _FEWEST_SWEEPS
+        if problem.start is not None and (resumed := state.resume(problem.start, ceiling)):
+            capacity, fewest = max(capacity, resumed), 4
+        elif capacity:
             state.grow(capacity)
             state.hope(self.first_noise)
 
@@ -99,9 +110,7 @@ class Variational:
             elif room and rows.rank < capacity and state.level < grown_at / 2:
                 # Few, because the doubt about each new component counts as noise, and hides the others.
                 target = min(capacity, rows.rank + step * max(2, rows.rank // 4))
-            elif (
-                change < (self.tolerance if problem.penalty is None else self.tolerance**3) and sweep >= _FEWEST_SWEEPS
-            ):
+            elif change < (self.tolerance if problem.penalty is None else self.tolerance**3) and sweep >= fewest:
                 status = Status.CONVERGED
                 break
             else:
@@ -126,9 +135,15 @@ class Variational:
             return [
                 FixedPrior(counts, problem.penalty) for counts in engine.counts[: 1 if problem.coupling.tied else 2]
             ]
-        derived = [[np.log(counts)[:, None]] for counts in engine.counts]
-        if self.pattern and min(engine.shape) > 1:
-            for groups, features in zip(derived, pattern_features(engine, self.pattern, problem.rng), strict=True):
-                groups.append(features)
-        sides = list(zip(engine.counts, problem.features, derived, strict=True))
-        return [RegressionPrior(build_design(*side)) for side in sides[: 1 if problem.coupling.tied else 2]]
+        patterns = (
+            pattern_features(engine, self.pattern, problem.rng) if self.pattern and min(engine.shape) > 1 else None
+        )
+        priors = []
+        for s, counts in enumerate(engine.counts[: 1 if problem.coupling.tied else 2]):
+            features, by_partner = patterns[s] if patterns else (np.zeros((len(counts), 0)), None)
+            priors.append(
+                RegressionPrior(
+                    build_design(counts, problem.features[s], [np.log(counts)[:, None], features]), counts, by_partner
+                )
+            )
+        return priors

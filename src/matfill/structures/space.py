@@ -3,6 +3,7 @@
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.krylov import conjugate_gradients
 from matfill.structures.base import Parameterization, Structure, bound
 from matfill.structures.check import check_parameterization
 
@@ -101,6 +102,14 @@ class Space:
         theta = self.inverse_metric(self.seen.adjoint(*(rng.standard_normal((n, self.width)) for n in heights)))
         x, y = (np.mean(factor**2) if factor.size else 0.0 for factor in self.seen.factors(theta))
         return theta * np.sqrt(scale / (np.sqrt(self.width * x * y) or x or y or 1))
+
+    def nearest(self, factors: tuple[Array, Array]) -> Array:
+        """The parameters whose factors are nearest to these, on the seen rows."""
+        x, y = self.seen.at(np.zeros(self.whole.size))
+        right = self.seen.adjoint(factors[0] - x, factors[1] - y)
+        return conjugate_gradients(
+            lambda theta: self.seen.adjoint(*self.seen.factors(theta)), right, self.inverse_metric, 1e-10, 200
+        )
 
     def variance(self, theta: Array) -> float:
         """The mean square of the factors' free coordinates."""

@@ -1,13 +1,13 @@
 """From a solver's solution, in the engine's arrangement and units, to a model's sides in the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
 from matfill.model.side import Side
-from matfill.priors.features import Encoder, Features
+from matfill.priors.encoding import Encoder, Sources
 from matfill.solvers.posterior import covariance_pairs
 from matfill.solvers.problem import Belief, Solution
 from matfill.tasks.units import Units, line_of_slot
@@ -17,7 +17,7 @@ from matfill.tasks.units import Units, line_of_slot
 class Described:
     """One side's features."""
 
-    features: Features
+    sources: Sources
     encoder: Encoder
     groups: list[Array]  # of the lines that have entries
 
@@ -61,8 +61,20 @@ def _without_posterior(factor: Array) -> Belief:
     )
 
 
+def _per_id(values: Array, lines: Array, size: int) -> Array:
+    out = np.zeros((size, *values.shape[1:]), values.dtype)
+    if size:
+        out[lines] = values
+    return out
+
+
 def assemble(
-    solution: Solution, units: Units, ids: list[pd.Index], lines: tuple[Array, Array], described: list[Described | None]
+    solution: Solution,
+    units: Units,
+    ids: list[pd.Index],
+    lines: tuple[Array, Array],
+    described: list[Described | None],
+    counts: tuple[Array, ...],
 ) -> list[Side]:
     """All arguments, and the result, are in the engine's order of sides."""
     beliefs = solution.beliefs or [_without_posterior(factor) for factor in solution.factors]
@@ -91,11 +103,14 @@ def assemble(
             noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
             encoder=known.encoder if known else None,
             cold=cold,
+            counts=_per_id(counts[s], lines[s], len(ids[s]) + 1) if solution.beliefs else (source < n).astype(int),
+            warm=belief.warm
+            and replace(
+                belief.warm,
+                by_partner=_per_id(
+                    belief.warm.by_partner, lines[1 - s], len(ids[1 - s]) * bool(len(belief.warm.by_partner))
+                ),
+            ),
         )
-        if known:
-            rows = known.features.ids.get_indexer(ids[s])
-            empty = np.flatnonzero((source[:-1] == n) & (rows >= 0))
-            side.factor[empty] = side.from_features(known.features, rows[empty])
-            side = side.describing(known.features)
-        sides.append(side)
+        sides.append(side.describing(known.sources) if known else side)
     return sides

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from matfill.data.containers import as_observations
+from matfill.data.observations import Observations
+from matfill.data.splits import listed_cells
 from matfill.errors import InputError
 from matfill.model.model import Model
-from matfill.priors.features import as_features
-from matfill.progress import Report
+from matfill.priors.encoding import as_sources
+from matfill.progress import Report, reporting
 from matfill.solvers.problem import Solver
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
@@ -23,6 +27,7 @@ from matfill.tasks.options import (
     check_structure_type,
     check_units,
 )
+from matfill.tasks.outliers import fit_guarded
 from matfill.tasks.ranges import requested_link
 
 
@@ -46,6 +51,8 @@ def complete(
     scale: bool | None = None,
     bounds: Any = ...,
     transform: Any = None,
+    hide: Any = None,
+    start: Model | None = None,
     solver: str | Solver = "auto",
     seed: int = 0,
     threads: int | None = None,
@@ -60,19 +67,21 @@ def complete(
         ignore: columns of a frame to leave out.
         weights: one for each entry, an array of the matrix's shape, or a long frame's column.
         row_features, col_features: a frame indexed by id, any frame with the id column, or, where
-            ids are positions, an array or a sparse matrix.
+            ids are positions, an array or a sparse matrix; a `Similarity`, `Distance` or `Graph`; or a list of these.
         rank: the exact number of components. By default it is learned, up to `max_rank`.
         penalty: fit |residual|^2 / 2 + penalty (|X|^2 + |Y|^2) / 2, rather than learn a prior.
         structure: what is known about the factors. With a structure, a penalty, or the solvers
             "gauss-newton" and "gradient-descent", the model is plain: `offsets`, `scale` and
             `bounds` are off unless asked for.
-        loss: "squared", "logistic" for yes/no values or shares, or "robust". By default it is squared,
-            and gross errors are left out if held-out entries show that this helps.
+        loss: "squared"; "robust", which is squared without the gross errors; or "logistic", for
+            yes/no values or shares. By default it is robust if held-out entries show that this helps.
         offsets: whether each row and column has an offset.
         scale: whether to put each line in its own units. By default the data decide.
         bounds: (low, high) with None for an open end, None for no bounds, or a dict of these by
             column. By default ("auto"), noisy values stay on the scale that they appear to have.
         transform: "log" or "logit", or a dict of these by column. The fit is low-rank on that scale.
+        hide: known cells to withhold, as (row ids, column ids) or a boolean mask. See `Model.effects`.
+        start: an earlier model of much the same data, to start from.
         solver: "auto", "variational", "gauss-newton", "gradient-descent", or a settings object.
         seed: the same seed gives the same model on any number of `threads`.
         progress: True for a bar, or a function of a message and the share done.
@@ -86,13 +95,16 @@ def complete(
     form = structure or Rectangular()
     informed = method.standardised(form, penalty)
     plain, tied = structure is not None or not informed, bool(form.coupling and form.coupling.tied)
+    if start is not None and not isinstance(start, Model):
+        raise InputError(f"`start=` is a fitted model, not {type(start).__name__}")
+    observations, hidden = _withheld(observations, hide, tied)
     given, observations = len(observations), form.place(observations)
     rank = form.rank if rank is None else rank
     check_ranks(rank, max_rank, observations.shape)
     if rank is not None:
         bound(form, observations.shape, rank)  # refuses a rank or a shape that the structure does not have
     check_units(form, scale, transform)
-    if not cost.quadratic and not informed:
+    if loss in ("logistic", "robust") and not informed:
         raise InputError(f"the {loss} loss needs the variational solver")
     if cost.noise:
         check_shares(observations, form, scale or transform is not None or bounds is not ...)
@@ -103,7 +115,7 @@ def complete(
         raise InputError("features need the variational solver, and so a row-wise structure and no `penalty=`")
 
     tables = [
-        None if table is None else as_features(table, observations.ids[s], observations.names[s], option)
+        as_sources(table, observations.ids[s], observations.names[s], option)
         for s, (table, option) in enumerate([(row_features, "row_features"), (col_features, "col_features")])
     ]
     if tied and all(tables):
@@ -121,7 +133,30 @@ def complete(
         scale=False if scale is None and plain else scale,
         seed=seed,
         threads=threads,
-        progress=progress,
+        start=start,
     )
-    model = fit(observations, plan, started)
+    with reporting(progress) as report:
+        plan = replace(plan, report=report)
+        guarded = informed and loss in ("auto", "robust")
+        model = (
+            fit_guarded(observations, plan, started, loss == "robust") if guarded else fit(observations, plan, started)
+        ).announced()
+    if hidden is not None:
+        hidden = hidden.within(observations.ids, "the matrix")
+        model = replace(model, hidden=(hidden.rows, hidden.cols, hidden.values))
     return replace(model, info=replace(model.info, entries=given))
+
+
+def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observations, Observations | None]:
+    """The entries to fit, and those that `hide` names. Under a tied structure their mirror images go too."""
+    if hide is None:
+        return observations, None
+    (rows, cols), (first, second) = listed_cells(observations.ids, hide, "hide"), observations.ids
+    keys = observations.rows.astype(np.int64) * len(second) + observations.cols
+    named = gone = np.isin(keys, rows * len(second) + cols)
+    if tied:
+        rows, cols = first.get_indexer(second[cols]), second.get_indexer(first[rows])
+        gone = named | np.isin(keys, (rows * len(second) + cols)[(rows >= 0) & (cols >= 0)])
+    if not named.any() or gone.all():
+        raise InputError("`hide=` names " + ("every entry" if named.any() else "no cell whose value is known"))
+    return observations.take(~gone), observations.take(named)

@@ -1,28 +1,31 @@
 """The path that every fit takes: arrange, standardise, solve, and assemble a model."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.observations import SIDES, Observations
+from matfill.data.observations import Observations
+from matfill.data.tails import Tails, find_tails
 from matfill.engine.summary import Summary
 from matfill.engine.workers import Workers
-from matfill.errors import count, some, warn
+from matfill.errors import warn
 from matfill.losses.base import Loss
+from matfill.model.calibration import Calibration, Scores
 from matfill.model.info import Info
 from matfill.model.links import Link
 from matfill.model.model import Model
-from matfill.priors.features import Encoder, Features
-from matfill.progress import Report, reporting
-from matfill.solvers.problem import Problem, Solver, Status
+from matfill.priors.encoding import Encoder, Sources
+from matfill.progress import Report, silent
+from matfill.solvers.problem import HeldOut, Problem, Solution, Solver, Start, Status
 from matfill.structures.base import Structure
 from matfill.tasks.arrangement import Arrangement, arrange
 from matfill.tasks.assemble import Described, assemble
 from matfill.tasks.checks import undetermined
-from matfill.tasks.ranges import suggested_bounds, transformed, with_bounds
+from matfill.tasks.notes import describe_choices, find_piles
+from matfill.tasks.ranges import suggested_bounds, with_bounds
 from matfill.tasks.units import Units, standardise
 
 _EXACT = 0.02  # with less noise than this, in deviations of the values, extremes are signal and are not clipped
@@ -36,44 +39,54 @@ class Plan:
     loss: Loss
     solver: Solver
     link: Link  # with NaN for a bound that the data are to suggest
-    features: tuple[Features | None, Features | None] = None, None
+    features: tuple[Sources | None, Sources | None] = None, None
     rank: int | None = None
     max_rank: int | None = None
     penalty: float | None = None
     offsets: bool = False
     scale: bool | None = False
+    start: Model | None = None
     seed: int = 0
     threads: int | None = None
-    progress: bool | Report = False
+    report: Report = silent
     check: bool = True  # whether to warn if the entries cannot determine the answer
+    calibrate: bool = True
     covariate: Array | None = None  # one for each entry
 
 
-def fit(observations: Observations, plan: Plan, started: float) -> Model:
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    warnings: list[str]
+    held_out: HeldOut | None  # scattered entries, by position among the ids, in the values' units before the link
+    piles: list[float]  # extremes that many values share
+    extreme: float  # the largest standardised value
+
+    def announced(self) -> Model:
+        for message in self.warnings:
+            warn(message)
+        return self.model
+
+
+def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
     """`observations` have been placed by the plan's structure."""
-    values, rng, coupling = (
-        observations.values if plan.loss.noise else transformed(observations, plan.link),
-        np.random.default_rng(plan.seed),
-        plan.structure.coupling,
-    )
+    values, rng = plan.link.forward(observations, logit=not plan.loss.noise), np.random.default_rng(plan.seed)
+    coupling = plan.structure.coupling
+    mirror = coupling.mirror if coupling and coupling.tied else 0
     informed = plan.solver.standardised(plan.structure, plan.penalty)
     rescaled = informed and plan.loss.noise is None and plan.penalty is None
-    with Workers(plan.threads) as workers, reporting(plan.progress) as report:
-        report("preparing", None)
-        arranged = arrange(
-            observations,
-            values,
-            workers,
-            relative_weights=rescaled,
-            covariate=plan.covariate,
-            may_transpose=informed and not (coupling and coupling.tied),
-        )
+    tails = find_tails(observations) if rescaled and plan.calibrate and not mirror else None
+    with Workers(plan.threads) as workers:
+        plan.report("preparing", None)
+        arranged = arrange(observations, values, workers, rescaled, informed and not mirror, plan.covariate)
         engine, ids, lines = arranged.engine, [observations.ids[side] for side in arranged.sides], arranged.lines
         described = [_describe(plan.features[side], ids[s][lines[s]], rng) for s, side in enumerate(arranged.sides)]
-        summaries, units, penalty = [Summary.of(engine, s) for s in (0, 1)], Units.none(engine.shape), plan.penalty
+        summaries, units, extreme = [Summary.of(engine, s) for s in (0, 1)], Units.none(engine.shape), 0.0
         if rescaled or plan.scale:
-            centred = plan.offsets and not (coupling and coupling.mirror < 0)
-            units = standardise(engine, summaries, centred, plan.scale, (bool(described[0]), bool(described[1])))
+            units = standardise(
+                engine, summaries, plan.offsets and mirror >= 0, plan.scale, (bool(described[0]), bool(described[1]))
+            )
+            extreme = max(engine.map(0, lambda block: max(-block.value.min(initial=0), block.value.max(initial=0))))
         first, second = (each.groups if each else [] for each in described)
         problem = Problem(
             engine=engine,
@@ -84,22 +97,25 @@ def fit(observations: Observations, plan: Plan, started: float) -> Model:
             offsets=plan.offsets,
             rank=plan.rank,
             max_rank=plan.max_rank,
-            penalty=penalty,
+            penalty=plan.penalty,
             features=(first, second),
             noise_pull=(units.pull[0], units.pull[1]),
             rng=rng,
-            report=report,
+            report=plan.report,
+            tails=tails and replace(tails, side=arranged.sides.index(tails.side)),
+            start=plan.start and _start(plan.start, observations, arranged, units),
+            rehearse=plan.calibrate,
         )
         solution = plan.solver.solve(problem)
-        doubts = (
-            undetermined(problem)
-            if plan.check and (informed or solution.status == Status.CONVERGED and not solution.certificate)
-            else []
-        )
-        sides = assemble(solution, units, ids, lines, described)
+        checked = plan.check and (informed or solution.status == Status.CONVERGED and not solution.certificate)
+        warnings = [solution.warning] if solution.warning else undetermined(problem) if checked else []
+        sides = assemble(solution, units, ids, lines, described, engine.counts)
 
     noisy = solution.noise > (_EXACT * (1 if units.applied else summaries[0].pooled()[1])) ** 2
     link = _bounded(plan.link, observations, arranged, summaries if noisy else None, units)
+    piles, pile_notes, pile_warnings = (
+        find_piles(observations, summaries) if rescaled and not link.kind.any() else ([], [], [])
+    )
     unit = float(np.median(units.scales[0]) * np.median(units.scales[1]))
     info = Info(
         solver=solution.solver or plan.solver.name,
@@ -111,36 +127,57 @@ def fit(observations: Observations, plan: Plan, started: float) -> Model:
         noise=float(np.sqrt(solution.noise) * unit),
         loss=plan.loss.name,
         effect=(solution.effect[0] * unit, float(np.sqrt(solution.effect[1]) * unit)),
-        notes=(
-            *_notes(observations, arranged, units, link, bool(coupling)),
-            *filter(None, [solution.warning]),
-            *doubts,
-        ),
+        notes=(*describe_choices(observations, arranged, units, link, tails, bool(coupling)), *pile_notes),
     )
-    for message in filter(None, [solution.warning, *(doubts if not solution.warning else ())]):
-        warn(message)
+    held = {kind: _in_units(each, arranged, units) for kind, each in solution.held_out.items()}
     rows, cols = (sides[s] for s in arranged.sides)
-    seen = observations.rows, observations.cols
-    return Model(
-        (rows, cols),
-        link,
-        seen,
-        observations.names,
-        info,
-        solution.scores,
-        coupling.mirror if coupling and coupling.tied else 0,
-        bool(solution.beliefs),
-        solution.certificate,
-        solution.path,
+    model = Model(
+        sides=(rows, cols),
+        link=link,
+        seen=(observations.rows, observations.cols),
+        names=observations.names,
+        info=replace(info, notes=(*info.notes, *warnings, *pile_warnings)),
+        calibration=_calibration(solution, held, arranged, link, tails),
+        mirror=mirror,
+        has_posterior=bool(solution.beliefs),
+        unit_weight=float(np.median(observations.weights)) if rescaled and observations.weights is not None else 1.0,
+        certificate=solution.certificate,
+        penalties=solution.path,
     )
+    return Fitted(model, warnings + pile_warnings, held.get("scattered"), piles, extreme)
 
 
-def _describe(features: Features | None, labels: Any, rng: np.random.Generator) -> Described | None:
-    if features is None:
+def _describe(sources: Sources | None, labels: Any, rng: np.random.Generator) -> Described | None:
+    if sources is None:
         return None
-    rows = features.ids.get_indexer(labels)
-    encoder = Encoder.fit(features, rows, rng)
-    return Described(features, encoder, encoder.groups(features, rows))
+    encoder = Encoder.fit(sources, labels, rng)
+    return Described(sources, encoder, encoder.groups(sources, labels))
+
+
+def _start(model: Model, observations: Observations, arranged: Arrangement, units: Units) -> Start:
+    """An earlier model's components, without its offsets. Lines that it lacks start at zero."""
+    factors = []
+    for s, side in enumerate(arranged.sides):
+        own = model.sides[side]
+        slots = own.slots(observations.ids[side][arranged.lines[s]], "start's")
+        first = int(own.factor.shape[1] > model.rank and model.has_posterior)
+        factors.append(own.factor[slots, first : first + model.rank] / units.scales[s][:-1, None])
+    if not model.mirror:  # a refit may put the values' unit on the other side
+        balance = (
+            np.sum(factors[0] ** 2, axis=0)
+            / (np.sum(factors[1] ** 2, axis=0) + 1e-300)
+            * len(factors[1])
+            / len(factors[0])
+        ) ** 0.25 + 1e-300
+        factors = [factors[0] / balance, factors[1] * balance]
+    elif units.applied:
+        factors[0] = factors[0] * np.sqrt(
+            np.median(units.scales[0]) * model.sides[1].scale[-1] / np.median(units.scales[1])
+        )
+    return Start(
+        (factors[0], factors[1]),
+        (model.info.noise / float(np.median(units.scales[0]) * np.median(units.scales[1]))) ** 2,
+    )
 
 
 def _bounded(
@@ -154,27 +191,32 @@ def _bounded(
     return with_bounds(link, side, observations.shape[side], lines, suggested)
 
 
-def _notes(
-    observations: Observations, arranged: Arrangement, units: Units, link: Link, row_wise: bool
-) -> tuple[str, ...]:
-    notes = []
-    for side, lines, own in sorted(
-        zip(arranged.sides, arranged.lines, units.own, strict=True), key=lambda each: each[0]
-    ):
-        name, labels = SIDES[side], observations.ids[side]
-        if own.all():
-            notes.append(f"each {name} is in units of its own")
-        elif own.any():
-            notes.append(f"{count(int(own.sum()), name)} in other units than the rest: {some(labels[lines[own]], 3)}")
-        if row_wise and (empty := len(labels) - len(lines)):
-            notes.append(f"{count(empty, name)} without entries, predicted from features or else the prior")
-    if np.isfinite([link.low, link.high]).any():
-        ends, times = np.unique(np.column_stack([link.low, link.high]), axis=0, return_counts=True)
-        low, high = ends[times.argmax()]
-        usual = f"values stay between {low:g} and {high:g}" + f" in most {SIDES[link.side]}s" * (len(ends) > 1)
-        notes.append(
-            usual
-            if 2 * times.max() > times.sum() and np.isfinite([low, high]).any()
-            else f"each {SIDES[link.side]} has its own bounds"
+def _in_units(held: HeldOut, arranged: Arrangement, units: Units) -> HeldOut:
+    scale = units.scales[0][held.rows] * units.scales[1][held.cols]
+    shift = np.sum(units.shifts[0][held.rows] * units.shifts[1][held.cols], axis=1)
+    cells = arranged.lines[0][held.rows], arranged.lines[1][held.cols]
+    rows, cols = (cells[s] for s in arranged.sides)
+    return HeldOut(
+        rows, cols, held.value * scale + shift, held.mean * scale + shift, held.doubt * scale**2, held.noise * scale**2
+    )
+
+
+def _calibration(
+    solution: Solution, held: dict[str, HeldOut], arranged: Arrangement, link: Link, tails: Tails | None
+) -> Calibration:
+    scores = {"scattered": Scores(solution.scores)} if len(solution.scores) else {}
+    for kind, each in held.items():
+        # An interval is clipped to the bounds, so a value at one is not missed by an estimate beyond it.
+        slots = np.minimum((each.rows, each.cols)[link.side], len(link.kind) - 1)
+        low, high = (
+            np.where(link.kind[slots] == 0, end[slots], default)
+            for end, default in ((link.low, -np.inf), (link.high, np.inf))
         )
-    return tuple(notes)
+        slack = 1e-6 * np.sqrt(each.noise)
+        beyond = (each.value <= low + slack) & (each.mean < low) | (each.value >= high - slack) & (each.mean > high)
+        unit = np.sqrt(each.noise + each.doubt) + 1e-300  # so that no column's units decide
+        name = ("row", "column")[arranged.sides[int(kind)]] if kind.isdigit() else kind
+        scores[name] = Scores.fit(
+            np.where(beyond, 0, np.abs(each.value - each.mean)) / unit, each.noise / unit**2, each.doubt / unit**2
+        )
+    return Calibration(scores, tails if "tails" in scores else None)

@@ -15,7 +15,7 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError
 from matfill.losses.squared import Squared
 from matfill.model.model import Model
-from matfill.progress import Report
+from matfill.progress import Report, reporting
 from matfill.solvers.nuclear import Nuclear
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
@@ -89,9 +89,9 @@ def complete_nuclear(
         scale=scale,
         seed=seed,
         threads=threads,
-        progress=progress,
     )
-    return _fit(observations, plan, started)
+    with reporting(progress) as report:
+        return _fit(observations, replace(plan, report=report), started)
 
 
 def certify(
@@ -193,7 +193,7 @@ def _fit(observations: Observations, plan: Plan, started: float) -> Model:
             (observations.take(order[~repeat]) if repeat.any() else observations).with_weights(None),
             np.cumsum(~repeat) - 1,
         )
-    model = fit(given, plan, started)
+    model = fit(given, plan, started).announced()
     assert model.certificate is not None
     dual = np.empty(len(order))
     dual[order] = (model.certificate.dual / np.bincount(cell))[cell]

@@ -9,7 +9,6 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError, some
 from matfill.losses.base import Loss
 from matfill.losses.logistic import Logistic
-from matfill.losses.robust import Robust
 from matfill.losses.squared import Squared
 from matfill.solvers.automatic import Automatic
 from matfill.solvers.gauss_newton import GaussNewton
@@ -24,7 +23,7 @@ _SOLVERS: dict[str, Solver] = {
 
 
 def as_loss(name: str) -> Loss:
-    losses: dict[str, Loss] = {"auto": Squared(), "squared": Squared(), "logistic": Logistic(), "robust": Robust()}
+    losses: dict[str, Loss] = {"auto": Squared(), "squared": Squared(), "logistic": Logistic(), "robust": Squared()}
     if not isinstance(name, str) or name not in losses:
         raise InputError(f"`loss=` is one of {some(losses)}, not {name!r}")
     return losses[name]

@@ -11,10 +11,7 @@ from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.engine.summary import Summary
 from matfill.errors import InputError, show
-from matfill.model.links import LINKS, Link
-
-_LOG, _LOGIT = list(LINKS).index("log"), list(LINKS).index("logit")
-_EDGE = 0.005  # the logit of a value at an end of its range is taken this share of the range inside
+from matfill.model.links import LINKS, LOG, LOGIT, Link
 
 
 def _per_column(option: Any, name: str, columns: pd.Index) -> list[tuple[Any, Any]]:
@@ -53,39 +50,15 @@ def requested_link(observations: Observations, bounds: Any, transform: Any) -> L
                 raise InputError(f"the lower bound must be below the upper one, but `bounds=` has {ends!r}")
             link.low[slots], link.high[slots] = low, high
 
-    if (logit := link.kind == _LOGIT).any():  # shares, or else percentages
+    if (logit := link.kind == LOGIT).any():  # shares, or else percentages
         top = np.zeros(size)
         np.maximum.at(top, observations.cols, observations.values)
         top[-1] = top[logit].max()
         link.low[logit & ~np.isfinite(link.low)] = 0
         link.high[:] = np.where(logit & ~np.isfinite(link.high), np.where(top > 1, 100, 1), link.high)
-    link.low[(link.kind == _LOG) & np.isnan(link.low)] = 0
-    link.high[(link.kind == _LOG) & np.isnan(link.high)] = np.inf
+    link.low[(link.kind == LOG) & np.isnan(link.low)] = 0
+    link.high[(link.kind == LOG) & np.isnan(link.high)] = np.inf
     return link
-
-
-def transformed(observations: Observations, link: Link) -> Array:
-    """The values on the scale of the fit, checked against their bounds."""
-    values = observations.values
-    if not link.kind.any() and not np.isfinite([link.low, link.high]).any():
-        return values
-    slots = observations.cols if len(link.kind) > 1 else np.zeros(len(values), np.int8)
-    kind, low, high = link.kind[slots], link.low[slots], link.high[slots]
-    log, logit = kind == _LOG, kind == _LOGIT
-    if (bad := (log & (values <= 0)) | (values < low) | (values > high)).any():
-        e = int(bad.argmax())
-        problem = (
-            "has no logarithm" if log[e] and values[e] <= 0 else f"is outside its bounds, {low[e]:g} to {high[e]:g}"
-        )
-        raise InputError(f"the value {values[e]:g} at {observations.place(e)} {problem}")
-    values = values.copy()
-    values[log] = np.log(values[log])
-    share = (values[logit] - low[logit]) / (high[logit] - low[logit])
-    inside = share[(share > 0) & (share < 1)]
-    edge = min(_EDGE, float(np.minimum(inside, 1 - inside).min(initial=1)))
-    share = np.clip(share, edge, 1 - edge)
-    values[logit] = np.log(share / (1 - share))
-    return values
 
 
 def _ends(low: Array, high: Array, at_low: Array, at_high: Array, crowded: Array) -> tuple[Array, Array]:

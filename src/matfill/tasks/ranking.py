@@ -21,7 +21,7 @@ from matfill.losses.squared import Squared
 from matfill.model.links import Link
 from matfill.model.model import Model
 from matfill.model.ranking import Ranking
-from matfill.priors.features import as_features
+from matfill.priors.encoding import as_sources
 from matfill.progress import Report, reporting
 from matfill.solvers.variational import Variational
 from matfill.structures.skew import SkewSymmetric
@@ -98,7 +98,7 @@ def fit_ranking(
         draws = count(round(given.weights[drawn & usable].sum()), "draw")
         notes.append(f"{draws}: " + ("each counts as half a win" if ties == "half" else "left out"))
 
-    table = None if features is None else as_features(features, games.players, "player", "features")
+    table = as_sources(features, games.players, "player", "features")
     with reporting(progress) as report:
         plan = Plan(
             structure=SkewSymmetric(),
@@ -112,13 +112,14 @@ def fit_ranking(
             offsets=True,
             seed=seed,
             threads=threads,
-            progress=report,
+            report=report,
             check=False,
+            calibrate=False,
         )
 
         def fit_to(some: Games, **changes: Any) -> Model:
             entries, home = Pairs.of(some).entries(some)
-            return fit(entries, replace(plan, covariate=home, **changes), started)
+            return fit(entries, replace(plan, covariate=home, **changes), started).model
 
         games, half_life, said = weighing.weigh(games, half_life, fit_to)
         model = fit_to(games)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from matfill.arrays import Array
+from matfill.reprs import Printed
 
 
 @dataclass(frozen=True, repr=False)
-class Certificate:
+class Certificate(Printed):
     """
     Attributes:
         optimal: whether both `gap` and `residual` are within the tolerance.

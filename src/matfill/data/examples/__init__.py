@@ -3,3 +3,4 @@
 from pathlib import Path
 
 BENCHPRESS = Path(__file__).parent / "llm-benchpress"
+BOTS = Path(__file__).parent / "rrps-bots"

@@ -1,0 +1,45 @@
+"""Holes that are the ends of lines: units after a policy began, patients who dropped out, series that started late."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+
+
+@dataclass(frozen=True)
+class Tails:
+    """Line i of `side` has no entry where `direction * position >= start[i]`. `start` is infinite for a line without a tail."""
+
+    side: int
+    direction: int
+    start: Array
+
+    def contains(self, rows: Array, cols: Array) -> Array:
+        own, other = (cols, rows) if self.side else (rows, cols)
+        return (own < len(self.start)) & (self.direction * other >= self.start[np.minimum(own, len(self.start) - 1)])
+
+
+def find_tails(observations: Observations) -> Tails | None:
+    """The tails that chance would not leave, in the order of the ids, if they make up a fifth of the holes."""
+    cells, shape = (observations.rows, observations.cols), observations.shape
+    if len(observations) < 0.2 * shape[0] * shape[1]:
+        return None
+    best, most = None, 0.0
+    for side in 0, 1:
+        counts, length = np.bincount(cells[side], minlength=shape[side]), shape[1 - side]
+        present = np.flatnonzero(np.bincount(cells[1 - side], minlength=length))
+        holes = np.maximum(len(present) - counts, 0)[counts > 0].sum()
+        if length < 6 or not holes:
+            continue
+        for direction in 1, -1:
+            positions, last = np.sort(direction * present), np.full(shape[side], -length, np.int32)
+            np.maximum.at(last, cells[side], direction * cells[1 - side])
+            span = np.searchsorted(positions, last, "right")
+            size = len(present) - span
+            chance = np.minimum(1 - (counts - 1) / (span + 1), 1) ** size
+            real = (counts > 0) & (size >= 2) & (chance < 0.01)
+            if size[real].sum() > max(most, 0.2 * holes):
+                best, most = Tails(side, direction, np.where(real, last + 1.0, np.inf)), size[real].sum()
+    return best

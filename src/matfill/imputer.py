@@ -1,0 +1,90 @@
+"""matfill as a scikit-learn transformer. Needs the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+from matfill.model import extending
+from matfill.model.model import Model
+from matfill.tasks.complete import complete
+
+
+class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fills NaN. Each row given to `transform` is fitted to the columns learned in `fit`, which stay as they are.
+
+    Args:
+        rank, max_rank, scale, bounds, loss, threads: as for `complete`; `bounds` names columns by position.
+        sample_posterior: draw the values, noise included, rather than fill in their means.
+        random_state: seeds the fit and the draws.
+
+    Attributes:
+        model_: the fitted `Model`, whose ids are positions.
+    """
+
+    def __init__(
+        self,
+        *,
+        rank: int | None = None,
+        max_rank: int | None = None,
+        scale: bool | None = None,
+        bounds: Any = "auto",
+        loss: str = "auto",
+        sample_posterior: bool = False,
+        random_state: Any = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.rank, self.max_rank, self.scale, self.bounds, self.loss = rank, max_rank, scale, bounds, loss
+        self.sample_posterior, self.random_state, self.threads = sample_posterior, random_state, threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        options = {name: getattr(self, name) for name in ("rank", "max_rank", "scale", "bounds", "loss", "threads")}
+        self.model_ = complete(self._checked(X, reset=True), seed=self._seed(), **options)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        return self._imputed(X, 1, self.sample_posterior)[0]
+
+    def sample(self, X: Any, n: int = 5) -> Array:
+        """`n` imputations of X, drawn independently, along a new first axis."""
+        return self._imputed(X, n, True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _seed(self) -> int:
+        state = self.random_state
+        return state if isinstance(state, int) else int(check_random_state(state).randint(2**31 - 1))
+
+    def _checked(self, X: Any, reset: bool) -> Array:
+        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+
+    def _imputed(self, X: Any, n: int, drawn: bool) -> Array:
+        check_is_fitted(self)
+        table = self._checked(X, reset=False)
+        filled, holes = np.repeat(table[None], n, axis=0), np.isnan(table)
+        lines = np.flatnonzero(holes.any(axis=1))
+        if len(lines):
+            model, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
+            cells = rows + self.model_.shape[0], cols
+            filled[:, lines[rows], cols] = (
+                model.sample(*cells, n, seed=self._seed()) if drawn else model.predict(*cells)
+            )
+        return filled
+
+    def _with_rows(self, table: Array) -> Model:
+        """Values in columns that the fit found empty are not used, so that no row depends on the others."""
+        first = self.model_.shape[0]
+        model = extending.with_ids(self.model_, [pd.RangeIndex(first, first + len(table)), None])
+        rows, cols = np.nonzero(~np.isnan(table) & (model.sides[1].counts[: table.shape[1]] > 0))
+        if not len(rows):
+            return model
+        return extending.extend(model, Observations(rows + first, cols, table[rows, cols]), move_known=False)

@@ -1,0 +1,60 @@
+"""The best unseen cells of many lines."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.selection import best_in_rows
+from matfill.engine.workers import Workers, spans
+from matfill.errors import InputError
+from matfill.limits import require_memory
+
+if TYPE_CHECKING:
+    from matfill.model.model import Model
+
+_CELLS = 2**19  # scored at a time by each thread
+
+
+def best_unseen(model: "Model", s: int, slots: Array, n: int, lowest: bool, threads: int | None) -> Array:
+    """For each of these slots of side `s`, the best `n` ids of the other side, by position; -1 where there are fewer.
+
+    They are ordered by the estimate before bounds, which would make many equal.
+    """
+    if n < 1:
+        raise InputError(f"`n=` must be at least 1, not {n}")
+    own, other = model.sides[s], model.sides[1 - s]
+    size, sign = len(other.ids), -1 if lowest else 1
+    n = min(n, size)
+    require_memory(60.0 * n * len(slots), f"{n:,} recommendations for each of {len(slots):,} ids")
+    indptr, index = model.seen_by(s)
+    # Transforms that differ along the line change its order. Otherwise single precision will do, once
+    # the part that all partners share is out.
+    uneven = model.link.side != s and len(model.link.kind) > 1 and model.link.kind.any()
+    partners = other.factor[:size] if uneven else other.factor[:size] - other.factor[:size].mean(axis=0)
+    unit = np.abs(partners).max(axis=0, initial=0) + 1e-300
+    right = np.ascontiguousarray((partners if uneven else partners / unit).T, float if uneven else np.float32)
+    out = np.empty((len(slots), n), np.int32)
+
+    def score(part: slice) -> None:
+        left = own.factor[slots[part]]
+        if uneven:
+            cells = slots[part, None], np.arange(size)
+            scores = sign * model.link(left @ right, *cells[:: 1 - 2 * s], bounded=False)
+        else:
+            left = left * unit
+            scores = (sign * left / (np.abs(left).max(axis=1, keepdims=True, initial=0) + 1e-300)).astype(
+                np.float32
+            ) @ right
+        if model.mirror:  # nothing is recommended to itself
+            inside = np.flatnonzero(slots[part] < size)
+            scores[inside, slots[part][inside]] = -np.inf
+        best_in_rows(scores, slots[part], indptr, index, out[part])
+
+    parts = spans(len(slots), max(32, _CELLS // size) if size < 2**18 else 2)
+    if len(parts) == 1:
+        score(parts[0])
+    else:
+        with Workers(threads) as workers:
+            workers.map(score, parts)
+    return out

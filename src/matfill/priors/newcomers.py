@@ -1,0 +1,45 @@
+"""What a learned prior says about lines that were not in the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matfill.arrays import Array
+
+
+@dataclass(frozen=True)
+class Warm:
+    """How a line's prior changes once it is known which cells it has.
+
+    Its mean moves by (1, log n) @ `by_count`, plus the sum of its partners' `by_partner` over sqrt(n).
+    Its features had stood in for part of that, so what they had added, times `by_features`, is added too.
+    """
+
+    by_count: Array
+    by_partner: Array
+    by_features: Array
+    counts: tuple[int, int]  # the range of n in the fit, beyond which nothing is extrapolated
+    variance: Array
+
+    def shift(self, line: Array, partner: Array, cold: Array) -> Array:
+        """From the cold mean to this one, for lines 0, 1, ... with these entries. `cold` is what their features add."""
+        n = np.bincount(line)
+        usual, known = np.clip(n, *self.counts), partner < len(self.by_partner)
+        shift = np.column_stack([np.ones(len(n)), np.log(usual)]) @ self.by_count + cold @ self.by_features
+        if known.any():
+            order = np.argsort(line[known], kind="stable")
+            lines, starts = np.unique(line[known][order], return_index=True)
+            shift[lines] += (
+                np.add.reduceat(self.by_partner[partner[known][order]], starts, dtype=float)
+                * (np.sqrt(usual) / n)[lines, None]
+            )
+        return shift
+
+
+@dataclass(frozen=True)
+class Cold:
+    """A line without entries is N((1, features) @ mean, diag(variance))."""
+
+    mean: Array
+    variance: Array
+    warm: Warm | None = None

@@ -1,0 +1,70 @@
+"""What `evaluate` finds, as text and JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+
+import pandas as pd
+
+from matfill.model.info import Info
+from matfill.reprs import Printed
+
+_SPLITS = {
+    "entry": "scattered",
+    "block": "the ends of lines",
+    "row": "whole rows",
+    "col": "whole columns",
+    "time": "the latest",
+}
+
+
+@dataclass(frozen=True)
+class Errors:
+    """`standardised` is the RMSE with each error divided by its column's standard deviation."""
+
+    rmse: float
+    median_absolute: float
+    standardised: float
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Printed):
+    """
+    Attributes:
+        errors: of "matfill", and of the baselines "offsets" (row and column offsets only) and "column mean".
+        coverage: the share of held-out values inside their intervals at `level`.
+        calibration: the coverage at several levels.
+        info: of the fit to the remaining entries.
+        by_column: each column's held-out entries, errors and coverage.
+    """
+
+    errors: dict[str, Errors]
+    coverage: float
+    level: float
+    calibration: dict[float, float]
+    split: str
+    held_out: int
+    info: Info
+    by_column: pd.DataFrame = field(compare=False)
+
+    @property
+    def rmse(self) -> float:
+        return self.errors["matfill"].rmse
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({name: asdict(errors) for name, errors in self.errors.items()}).T
+
+    def to_json(self) -> str:
+        columns = self.by_column.reset_index(names="column").to_dict("records")
+        return json.dumps(asdict(self) | {"by_column": columns}, indent=2, default=str)
+
+    def heading(self) -> str:
+        total = self.held_out + self.info.entries
+        return f"Held-out error on {self.held_out:,} of {total:,} entries ({_SPLITS[self.split]})"
+
+    def __repr__(self) -> str:
+        lines = [f"{self.heading()}:", f"  {'':22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}"]
+        for name, errors in self.errors.items():
+            label = name if name == "matfill" else f"baseline: {name}"
+            lines.append(f"  {label:22}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
+        lines.append(f"{self.level:.0%} intervals hold {self.coverage:.1%} of them.")
+        return "\n".join(lines)

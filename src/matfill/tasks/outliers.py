@@ -1,0 +1,96 @@
+"""Finding gross errors, and leaving them out if held-out entries show that they are errors.
+
+Rare extreme values may be the very thing that is sought, such as the few strong bindings in a drug
+screen. They differ from errors in that they predict each other.
+"""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+from matfill.errors import count
+from matfill.losses.robust import Robust
+from matfill.solvers.variational import Variational
+from matfill.tasks.fit import Fitted, Plan, fit
+
+_SUSPECT = 5.0  # deviations from a robust fit
+_MOST = 0.1  # a larger share of suspects is the shape of the data
+
+
+def _heavy_tailed(plain: Fitted) -> bool:
+    held = plain.held_out
+    if held is None or len(held.value) < 30:
+        return False
+    scores = np.abs(held.value - held.mean) / (np.sqrt(held.noise + held.doubt) + 1e-300)
+    return plain.extreme > 10 or np.count_nonzero(scores > 1.48 * _SUSPECT * np.median(scores)) > max(
+        1, 0.003 * len(scores)
+    )
+
+
+def _suspects(observations: Observations, plan: Plan, piles: list[float], started: float) -> tuple[Array, Array, Array]:
+    """The suspect entries, a robust fit's values for them, and how many deviations off they are."""
+    solver = plan.solver if isinstance(plan.solver, Variational) else Variational()
+    model = fit(observations, replace(plan, loss=Robust(), solver=solver, calibrate=False, check=False), started).model
+    rows, cols = observations.rows, observations.cols
+    residual = plan.link.forward(observations) - model.estimate_at(rows, cols)
+    if observations.weights is not None:
+        residual *= np.sqrt(np.minimum(observations.weights / model.unit_weight, 1))
+    at = np.flatnonzero(
+        (np.abs(residual) > _SUSPECT * np.sqrt(model.noise_at(rows, cols))) & ~np.isin(observations.values, piles)
+    )
+    scores = residual[at] / model.deviation_at(rows[at], cols[at])
+    at, scores = at[np.abs(scores) > _SUSPECT], scores[np.abs(scores) > _SUSPECT]
+    return at, model.values_at(rows[at], cols[at]), scores
+
+
+def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) -> bool:
+    """Whether the fit without the suspects, which are at `cells`, predicts held-out entries better, the suspects among them too."""
+    assert plain.held_out is not None and clean.held_out is not None
+    held, model, width = plain.held_out, plain.model, plain.model.shape[1]
+    keys = held.rows * width + held.cols
+    without = (
+        pd.Series(clean.held_out.mean, clean.held_out.rows * width + clean.held_out.cols)
+        .groupby(level=0)
+        .mean()
+        .reindex(keys)
+        .to_numpy()
+    )
+    suspect = np.isin(keys, cells[0].astype(np.int64) * width + cells[1])
+    without = np.where(suspect, clean.model.estimate_at(held.rows, held.cols), without)
+    known, scale = ~np.isnan(without), model.sides[0].scale[held.rows] * model.sides[1].scale[held.cols]
+    error, change = ((each - without)[known] / scale[known] for each in (held.value, held.mean))
+    # The share of what the suspects add to the predictions that comes true: 1 for signal, 0 for errors.
+    # A common shift comes true even for errors, if they lean one way.
+    error, change = error - error.mean(), change - change.mean()
+    share, doubt = (
+        error @ change / (change @ change + 1e-300),
+        np.linalg.norm(error * change) / (change @ change + 1e-300),
+    )
+    return bool(share < 0.2 or share < min(doubt, 0.35))
+
+
+def fit_guarded(observations: Observations, plan: Plan, started: float, always: bool) -> Fitted:
+    """A plain fit, or one without the suspects: if that is better, or `always`. The model lists them either way."""
+    plain = fit(observations, plan, started)
+    if not (always or _heavy_tailed(plain)):
+        return plain
+    at, expected, scores = _suspects(observations, plan, plain.piles, started)
+    if not len(at) or len(at) > _MOST * len(observations) and not always:
+        return plain
+    cells, rest = (observations.rows[at], observations.cols[at]), np.ones(len(observations), bool)
+    rest[at] = False
+    clean = fit(observations.take(rest), plan, started)
+    drop = always or clean.held_out is None or _errors_mislead(plain, clean, cells)
+    chosen, found = clean if drop else plain, count(len(at), "entry is", "entries are")
+    note = (
+        f"{found} far from the fit and "
+        + ("left out as errors" if drop else "kept, since they help to predict others")
+        + "; see `suspects`"
+    )
+    info = replace(chosen.model.info, notes=(*chosen.model.info.notes, note), seconds=time.perf_counter() - started)
+    outliers = *cells, observations.values[at], expected, scores, np.full(len(at), drop)
+    return replace(chosen, model=replace(chosen.model, info=info, seen=plain.model.seen, outliers=outliers))
