@@ -29,7 +29,8 @@ def matching(n, rank, oversampling):
         model.certificate,
     )
     print(
-        f"{n} x {n}, rank {rank}: {seconds:.3f} s, {meters[0].bytes / 1e6:.0f} MB, error {error:.0e}, gap {proof.gap:.0e}, unique {proof.proved_unique}"
+        f"{n} x {n}, rank {rank}: {seconds:.3f} s, {meters[0].bytes / 1e6:.0f} MB, "
+        f"error {error:.0e}, gap {proof.gap:.0e}, unique {proof.proved_unique}"
     )
     if n <= 200:
         import cvxpy

@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +46,7 @@ def test_pure_noise_gets_no_components():
 def test_higher_max_rank_is_no_worse():
     data, truth = table(200, 80, rank=5, noise=1, seen=0.3)
     errors = [hole_error(matfill.complete(data, max_rank=limit), data, truth) for limit in (2, 5, 10, 40, 10_000)]
-    assert all(later < 1.03 * earlier for earlier, later in zip(errors, errors[1:], strict=False))
+    assert all(later < 1.03 * earlier for earlier, later in itertools.pairwise(errors))
     assert matfill.complete(data, max_rank=2).rank == 2
 
 

@@ -149,7 +149,7 @@ def chosen_structure(options: dict[str, Any], observations: Observations) -> Str
                 for path, *side in zip(paths, observations.ids, observations.names, strict=False)
             )
         )
-    return name and {"r": Rectangular, "s": SkewSymmetric, "p": PositiveSemidefinite}[name[0]]()
+    return name and {"r": Rectangular(), "s": SkewSymmetric(), "p": PositiveSemidefinite()}[name[0]]
 
 
 def fit_options(options: dict[str, Any], observations: Observations) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
         entries = reading.observations
-        keywords = files.fit_options(given, entries) | {"progress": report}
+        keywords = files.fit_options(given | {"progress": report}, entries)
         if time:
             keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None)
         result = matfill.write_report(entries, page, **keywords) if page else matfill.evaluate(entries, **keywords)

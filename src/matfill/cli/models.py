@@ -87,7 +87,7 @@ def recommend(model_file: Path, n: int, lowest: bool, output: Path | None, **lin
     "--cost",
     multiple=True,
     metavar="COLUMN=COST",
-    callback=options.per_column(click.FLOAT),
+    callback=options.per_column(options.number),
     help="What a cell of this column costs; without COLUMN=, of the others. Repeatable. [default: 1]",
 )
 @_lines

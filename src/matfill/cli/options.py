@@ -31,8 +31,12 @@ def _bounds(text: str) -> tuple[float | None, float | None] | str | None:
     return low, high
 
 
+def number(text: Any) -> float:
+    return click.FLOAT.convert(text, None, None)
+
+
 def _penalty(context: click.Context, parameter: click.Parameter, text: str | None) -> float | str | None:
-    return text if text in (None, "auto") else click.FLOAT.convert(text, parameter, context)
+    return text if text in (None, "auto") else number(text)
 
 
 def per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:

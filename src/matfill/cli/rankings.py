@@ -32,7 +32,7 @@ _columns = options.together(
 
 def _words(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, float] | None:
     parts = [text.rpartition("=") for text in given]
-    return {word: click.FLOAT.convert(result, parameter, context) for word, _, result in parts} or None
+    return {word: options.number(result) for word, _, result in parts} or None
 
 
 @click.command()
@@ -105,6 +105,6 @@ def leaderboard(
             tell(f"\n{title}:\n{files.printed(part)}")
     if plot:
         ranking.plot(plot)
-    files.write_all(output and (Output(table), output), save and (ranking, save))
+    files.write_all((Output(table), output) if output else None, (ranking, save) if save else None)
     for written in filter(None, (output, save, plot)):
         tell(f"Wrote {written}.")

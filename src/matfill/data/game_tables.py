@@ -22,16 +22,36 @@ from matfill.data.sheet import Sheet
 from matfill.errors import InputError, show, some
 
 _PLAYERS = [
-    ("winner", "loser"), ("winner name", "loser name"), ("a", "b"), ("model a", "model b"), ("player a", "player b"), ("team a", "team b"),
-    ("player1", "player2"), ("player 1", "player 2"), ("team1", "team2"), ("team 1", "team 2"), ("left", "right"), ("home team", "away team"),
-    ("hometeam", "awayteam"), ("home", "away"), ("white", "black"), ("first", "second"),
-]  # fmt: skip
+    ("winner", "loser"),
+    ("winner name", "loser name"),
+    ("a", "b"),
+    ("model a", "model b"),
+    ("player a", "player b"),
+    ("team a", "team b"),
+    ("player1", "player2"),
+    ("player 1", "player 2"),
+    ("team1", "team2"),
+    ("team 1", "team 2"),
+    ("left", "right"),
+    ("home team", "away team"),
+    ("hometeam", "awayteam"),
+    ("home", "away"),
+    ("white", "black"),
+    ("first", "second"),
+]
 _OUTCOME = "outcome", "winner", "result", "ftr", "vote", "preference", "win rate", "winrate"
 _MARGIN = "margin", "payoff", "difference", "diff"
 _SCORES = [
-    ("score a", "score b"), ("a score", "b score"), ("home score", "away score"), ("a goals", "b goals"), ("home goals", "away goals"),
-    ("score1", "score2"), ("score 1", "score 2"), ("fthg", "ftag"), ("winner score", "loser score"),
-]  # fmt: skip
+    ("score a", "score b"),
+    ("a score", "b score"),
+    ("home score", "away score"),
+    ("a goals", "b goals"),
+    ("home goals", "away goals"),
+    ("score1", "score2"),
+    ("score 1", "score 2"),
+    ("fthg", "ftag"),
+    ("winner score", "loser score"),
+]
 _WINS = [("a wins", "b wins"), ("wins a", "wins b"), ("wins", "losses")]
 _DRAWS = "ties", "draws", "ties both bad", "ties bothbad"
 _ROLES = (
@@ -62,7 +82,8 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
         rows = cols = cols if isinstance(rows, pd.RangeIndex) else rows
     if not rows.isin(cols).any():
         raise InputError(
-            f"the rows ({some(rows, 3)}) and the columns ({some(cols, 3)}) of a matrix of results must name the same players"
+            f"the rows ({some(rows, 3)}) and the columns ({some(cols, 3)}) "
+            "of a matrix of results must name the same players"
         )
     players, a, b = parts.joined((entries.rows, rows), (entries.cols, cols))
     games = Games(players, a, b, entries.values, entries.weights).take(a != b)
@@ -70,7 +91,7 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     cells = pd.Series(values, games.a.astype(np.int64) * len(players) + games.b).groupby(level=0).mean()
     totals = values + cells.reindex(games.b.astype(np.int64) * len(players) + games.a).to_numpy()
     totals = totals[~np.isnan(totals)]
-    if margins or margins is None and (values < 0).any():
+    if margins or (margins is None and (values < 0).any()):
         return replace(games, margins=True), "a matrix of payoffs"
     whole = bool(np.all(values == np.rint(values)))
     for top in 1, 100:
@@ -79,14 +100,15 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
             if len(totals)
             else top == 1 or margins is False
         )
-        if rates and 0 <= values.min(initial=0) and values.max(initial=0) <= top:
+        if rates and values.min(initial=0) >= 0 and values.max(initial=0) <= top:
             return replace(
-                games, outcome=values / top, counted=entries.weights is not None or whole and top == 1
+                games, outcome=values / top, counted=entries.weights is not None or (whole and top == 1)
             ), "a matrix of win rates"
     if whole and len(totals) and values.min() >= 0:
         return replace(games, outcome=np.ones(len(values)), weight=games.weights * values), "a matrix of win counts"
     raise InputError(
-        "the matrix holds neither win rates that add up nor win counts. For payoffs set `loss=squared`, and for percentages `loss=logistic`"
+        "the matrix holds neither win rates that add up nor win counts. "
+        "For payoffs set `loss=squared`, and for percentages `loss=logistic`"
     )
 
 
@@ -132,9 +154,10 @@ def _roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> tuple[d
     ).startswith("winner"):
         if len(free) == 1:
             found["outcome"] = free[0]
-        elif free or named and sheet.header and "a" not in given:
+        elif free or (named and sheet.header and "a" not in given):
             raise InputError(
-                f"say who won, with `outcome=`, `score_a=` and `score_b=`, or `wins_a=` and `wins_b=`, out of {some((each.name for each in sheet.columns), 12)}. "
+                "say who won, with `outcome=`, `score_a=` and `score_b=`, or `wins_a=` and `wins_b=`, "
+                f"out of {some((each.name for each in sheet.columns), 12)}. "
                 "If the first player always won, call the two columns winner and loser"
             )
     return found, draws, bool(margins)
@@ -242,15 +265,12 @@ def read_game_file(
                 str(name) in first for name in given.values() if name is not None and not str(name).isdecimal()
             )
             recurs = any(
-                column.cells.iloc[not sheet.header :].isin([name]).any()
+                column.cells.iloc[int(not sheet.header) :].isin([name]).any()
                 for name in first[:2]
                 for column in sheet.columns[:2]
             )
-            header = (
-                titled
-                and (not recurs or plain_word(first[-1]) in _OUTCOME + _MARGIN)
-                or sheet.header
-                and (not recurs or _is_matrix(sheet))
+            header = (titled and (not recurs or plain_word(first[-1]) in _OUTCOME + _MARGIN)) or (
+                sheet.header and (not recurs or _is_matrix(sheet))
             )
             if header != sheet.header:
                 sheet = read_sheet(path, **{**options, "header": header})

@@ -16,9 +16,18 @@ from matfill.errors import InputError, show, some
 Place = Callable[[int], str]
 
 _WORDS = {
-    1.0: "a, model a, player a, team a, left, first, home, h, win, won, w, true, yes, white, 1 0, a win, a wins, home win",
-    0.0: "b, model b, player b, team b, right, second, away, loss, lose, lost, l, false, no, black, 0 1, b win, b wins, away win",
-    0.5: "tie, tied, draw, drawn, d, t, x, equal, both, neither, tie bothbad, tie both bad, both bad, bothbad, 1 2 1 2, \u00bd \u00bd",
+    1.0: (
+        "a, model a, player a, team a, left, first, home, h, win, won, "
+        "w, true, yes, white, 1 0, a win, a wins, home win"
+    ),
+    0.0: (
+        "b, model b, player b, team b, right, second, away, loss, lose, "
+        "lost, l, false, no, black, 0 1, b win, b wins, away win"
+    ),
+    0.5: (
+        "tie, tied, draw, drawn, d, t, x, equal, both, neither, tie bothbad, "
+        "tie both bad, both bad, bothbad, 1 2 1 2, \u00bd \u00bd"
+    ),
 }
 _OUTCOMES = {word: value for value, words in _WORDS.items() for word in words.split(", ")}
 
@@ -78,7 +87,8 @@ def joined(first: tuple[Array, pd.Index], second: tuple[Array, pd.Index]) -> tup
         raise InputError("there are no games")
     if ids.kind(first[1]) != ids.kind(second[1]):
         raise InputError(
-            f"the players on one side are {ids.kind(first[1])}, and on the other {ids.kind(second[1])}; convert one to the other's type"
+            f"the players on one side are {ids.kind(first[1])}, "
+            f"and on the other {ids.kind(second[1])}; convert one to the other's type"
         )
     codes, players = ids.factorize(first[1].append(second[1]), "player")
     return players, codes[: len(first[1])][first[0]], codes[len(first[1]) :][second[0]]
@@ -119,7 +129,8 @@ def outcomes(
             ):
                 return (found == players.to_numpy()[a]).astype(float)
             raise InputError(
-                f"{place(int(good.argmin()))}: the outcome {show(values[good.argmin()])} is not 1 (a won), 0 (b won) or between. "
+                f"{place(int(good.argmin()))}: the outcome {show(values[good.argmin()])} is not 1 (a won), "
+                "0 (b won) or between. "
                 "For margins set `loss=squared`; for other codes, give their meaning with `words=`"
             )
         return found
@@ -152,7 +163,8 @@ def outcomes(
     if (unknown := np.isnan(found)).any():
         at = int(unknown.argmax())
         raise InputError(
-            f"{place(at)}: the outcome {show(values[at])} is neither a known word, such as {some(['a', 'b', 'left', 'right', 'tie'])}, "
+            f"{place(at)}: the outcome {show(values[at])} is neither a known word, "
+            f"such as {some(['a', 'b', 'left', 'right', 'tie'])}, "
             "nor one of the game's players. Give its meaning with `words=`"
         )
     return found

@@ -152,10 +152,8 @@ def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | 
         return None
     first, second, *rest = columns
     named = [column for column in rest if _is_named(column, _VALUE_NAME)]
-    if (
-        not (_could_be_ids(first) and _could_be_ids(second))
-        or (first.cells.hasnans or second.cells.hasnans)
-        and not named
+    if not (_could_be_ids(first) and _could_be_ids(second)) or (
+        (first.cells.hasnans or second.cells.hasnans) and not named
     ):
         return None
     numeric = [column for column in rest if column.is_numeric and not np.isnan(column.parsed[0]).all()] or named
@@ -165,11 +163,8 @@ def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | 
     if labelled and len(named) == 1:
         numeric = named
     pairs = pd.DataFrame({0: first.cells.array[:_SAMPLE], 1: second.cells.array[:_SAMPLE]})
-    if (
-        not numeric
-        or pairs[0].is_unique
-        and len(first.cells) <= _SAMPLE
-        and not (labelled and len(numeric) == 1 and named)
+    if not numeric or (
+        pairs[0].is_unique and len(first.cells) <= _SAMPLE and not (labelled and len(numeric) == 1 and named)
     ):
         return None
     if not labelled and not named and first.is_numeric and pairs.duplicated().mean() > 0.5:
@@ -184,7 +179,7 @@ def _row_ids(sheet: Sheet, columns: list[Column]) -> Column | None:
     first = columns[0]
     if _is_named(first, _ID_NAME) and (first.cells.is_unique or not first.is_numeric) and first.cells.notna().any():
         return first
-    if (not first.is_numeric or first.parsed[1].any() and not first.cells.hasnans) and first.cells.dropna().is_unique:
+    if (not first.is_numeric or (first.parsed[1].any() and not first.cells.hasnans)) and first.cells.dropna().is_unique:
         return first
     if first.is_whole and first.cells.is_unique and first.cells.dtype.kind not in "biuf":
         if pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py():
@@ -193,7 +188,7 @@ def _row_ids(sheet: Sheet, columns: list[Column]) -> Column | None:
         if (
             sheet.header
             and not str(first.name).isdecimal()
-            and (len(steps) >= 9 or len(steps) > 1 and (steps > 0).all())
+            and (len(steps) >= 9 or (len(steps) > 1 and (steps > 0).all()))
         ):
             return first
         if not sheet.header and len(steps) > 1 and (steps == 1).all():

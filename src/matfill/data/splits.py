@@ -100,12 +100,13 @@ def listed_cells(edges: tuple[Any, Any], cells: Any, option: str) -> tuple[Array
         rows, cols = np.nonzero(mask)
         return rows, cols
     found = [ids.locate(known, labels, side) for known, labels, side in zip(edges, cells, SIDES, strict=False)]
-    if len(cells) != 2 or len(found[0]) != len(found[1]) and 1 not in map(len, found):
+    if len(cells) != 2 or (len(found[0]) != len(found[1]) and 1 not in map(len, found)):
         raise InputError(f"`{option}=` pairs row ids with column ids, so it needs as many of each, or one")
     for positions, labels, side in zip(found, cells, SIDES, strict=True):
         if (positions < 0).any():
             raise InputError(
-                f"`{option}=` names {side}s that the data do not have: {some(ids.as_index(labels)[positions < 0].unique())}"
+                f"`{option}=` names {side}s that the data do not have: "
+                f"{some(ids.as_index(labels)[positions < 0].unique())}"
             )
     rows, cols = np.broadcast_arrays(*found)
     return rows, cols

@@ -5,6 +5,8 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.jit import kernel, read_only
 
+_PRODUCTS = 2**16  # numbers in one batch of partners
+
 
 @kernel
 def _products(left: Array, right: Array, rows: Array, cols: Array, out: Array) -> None:
@@ -16,12 +18,11 @@ def _products(left: Array, right: Array, rows: Array, cols: Array, out: Array) -
 
 
 @kernel
-def _quadratics(spread: Array, pairs: Array, partner: Array, rows: Array, cols: Array, out: Array) -> None:
+def _quadratics(spread: Array, products: Array, rows: Array, cols: Array, out: Array) -> None:
     for e in range(len(out)):
         i, j, s = np.uintp(rows[e]), np.uintp(cols[e]), 0.0
-        for q in range(len(pairs)):
-            a, b = np.uintp(pairs[q, 0]), np.uintp(pairs[q, 1])
-            s += (1.0 if a == b else 2.0) * spread[i, q] * partner[j, a] * partner[j, b]
+        for q in range(products.shape[1]):
+            s += spread[i, q] * products[j, q]
         out[e] = max(s, 0.0)
 
 
@@ -56,6 +57,14 @@ def cell_products(left: Array, right: Array, rows: Array, cols: Array) -> Array:
 
 def cell_quadratics(spread: Array, pairs: Array, partner: Array, rows: Array, cols: Array) -> Array:
     """y' S y for y = partner[col], where the symmetric S holds spread[row] at `pairs`."""
-    out = np.empty(len(rows))
-    _quadratics(read_only(spread), read_only(pairs), read_only(partner), *_cells(rows, cols), out)
+    out, (rows, cols), (a, b) = np.empty(len(rows)), _cells(rows, cols), pairs.T
+    order, step = np.argsort(cols, kind="stable"), 1 + _PRODUCTS // (1 + len(pairs))
+    partners, starts, places = np.unique(cols[order], return_index=True, return_inverse=True)
+    for first in range(0, len(partners), step):  # each partner's products are formed once, for all its cells
+        vectors, stop = partner[partners[first : first + step]], first + step
+        part = slice(starts[first], starts[stop] if stop < len(starts) else None)
+        products = vectors.take(a, axis=1) * vectors.take(b, axis=1) * np.where(a == b, 1.0, 2.0)
+        found = np.empty(len(order[part]))
+        _quadratics(read_only(spread), products, *_cells(rows[order[part]], places[part] - first), found)
+        out[order[part]] = found
     return out

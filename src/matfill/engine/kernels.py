@@ -259,7 +259,9 @@ def residual_product(
     out: Array,
     squares: Array,
 ) -> None:
-    """out += R @ right, where R holds the weighted residuals value - own @ partner.T. squares[0] gets their squared size."""
+    """out += R @ right, where R holds the weighted residuals value - own @ partner.T. squares[0] gets their
+    squared size.
+    """
     width, summed = own.shape[1], 0.0
     for i in range(len(indptr) - 1):
         for first in range(indptr[i], indptr[i + 1], CHUNK):
@@ -361,7 +363,7 @@ def link_partners(indptr: Array, index: Array, parent: Array) -> None:
     for i in range(len(indptr) - 1):
         root = -1
         for e in range(indptr[i], indptr[i + 1]):
-            node = np.intp(index[np.uintp(e)])
+            node = int(index[np.uintp(e)])
             while parent[node] != node:
                 parent[node] = parent[parent[node]]
                 node = parent[node]

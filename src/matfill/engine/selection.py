@@ -16,11 +16,10 @@ def _sift(values: Array, positions: Array, n: int, value: float, position: int) 
         child = 2 * at + 1
         if child + 1 < n and (
             values[child + 1] < values[child]
-            or values[child + 1] == values[child]
-            and positions[child + 1] > positions[child]
+            or (values[child + 1] == values[child] and positions[child + 1] > positions[child])
         ):
             child += 1
-        if values[child] > value or values[child] == value and positions[child] < position:
+        if values[child] > value or (values[child] == value and positions[child] < position):
             break
         values[at], positions[at] = values[child], positions[child]
         at = child
@@ -54,5 +53,7 @@ def _best(scores: Array, lines: Array, indptr: Array, index: Array, values: Arra
 
 
 def best_in_rows(scores: Array, lines: Array, indptr: Array, index: Array, out: Array) -> None:
-    """out[i] gets the positions of the largest of scores[i], falling, leaving out row lines[i] of the pattern; -1 if they run out."""
+    """out[i] gets the positions of the largest of scores[i], falling, leaving out row lines[i] of the pattern;
+    -1 if they run out.
+    """
     _best(scores, np.ascontiguousarray(lines, np.int64), indptr, index, np.empty(out.shape[1], scores.dtype), out)

@@ -18,7 +18,9 @@ _LANCZOS_STEPS, _LANCZOS_BLOCKS = 150, 8
 
 @dataclass(frozen=True)
 class Top:
-    """`bound` is at least the spectral norm: surely if the matrix is small, and otherwise unless the random start missed its top."""
+    """`bound` is at least the spectral norm: surely if the matrix is small, and otherwise unless the random
+    start missed its top.
+    """
 
     values: Array
     vectors: tuple[Array, Array]
@@ -60,10 +62,12 @@ def leading(
 def top_singular(
     multiply: Multiply, shape: tuple[int, int], k: int, enough: Callable[[float, float], bool], rng: np.random.Generator
 ) -> Top:
-    """Up to `k` leading singular triples, by block Lanczos from a random start, until `enough(value, error)` of the first."""
+    """Up to `k` leading singular triples, by block Lanczos from a random start, until `enough(value, error)` of
+    the first.
+    """
     short = int(shape[1] <= shape[0])
     n, block = shape[short], max(k, 16)
-    if n <= max(_EXACT_SIDE, 2 * block) and shape[0] * shape[1] <= _EXACT_CELLS or n <= block:
+    if (n <= max(_EXACT_SIDE, 2 * block) and shape[0] * shape[1] <= _EXACT_CELLS) or n <= block:
         image = multiply(1 - short, np.eye(n))
         values, vectors = principal(image, k)
         far, error = image @ vectors / values, 1e-14 * values.max(initial=0)
@@ -79,7 +83,7 @@ def top_singular(
             squares, ritz = (each[..., ::-1] for each in np.linalg.eigh(gram))
             value = np.sqrt(max(squares[0], 0))
             error = np.sqrt(value**2 + np.linalg.norm(images @ ritz[:, 0] - squares[0] * (basis @ ritz[:, 0]))) - value
-            if error <= 1e-12 * value or step > 0 and enough(value, error) or basis.shape[1] >= n:
+            if error <= 1e-12 * value or (step > 0 and enough(value, error)) or basis.shape[1] >= n:
                 break
             if basis.shape[1] >= max(_LANCZOS_BLOCKS * 16, 4 * block):  # restart from the best vectors
                 kept = ritz[:, : 2 * block]

@@ -47,7 +47,8 @@ class Scores:
         if position <= len(self.errors):
             return float(self.errors[position - 1])
         warn(
-            f"only {count(len(self.errors), 'entry', 'entries')} could be held out, too few to calibrate {level * 100:g}% intervals, so these are unbounded"
+            f"only {count(len(self.errors), 'entry', 'entries')} could be held out, "
+            f"too few to calibrate {level * 100:g}% intervals, so these are unbounded"
         )
         return math.inf
 

@@ -59,7 +59,7 @@ def _in_own_units(model: "Model", s: int, cells: Cells, values: Array, fresh: Ar
         return np.zeros(size, bool)
     partners = other.factor[: len(other.ids)]
     level = np.linalg.lstsq(partners, np.ones(len(partners)))[0]  # adding this to a line's factor adds 1 to its cells
-    if np.abs(partners @ level - 1).max() > 1e-6 or not standardised and np.ptp(other.scale):
+    if np.abs(partners @ level - 1).max() > 1e-6 or (not standardised and np.ptp(other.scale)):
         return np.zeros(size, bool)
     usual = partners @ side.factor[-1]
     every = np.full(len(partners), size - 1), np.arange(len(partners))
@@ -106,7 +106,9 @@ def _updated(model: "Model", base: Side, s: int, cells: Cells, values: Array, we
 
 
 def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model":
-    """Lines without entries so far are fitted to their partners. Then, if `move_known`, the other lines take in the rest."""
+    """Lines without entries so far are fitted to their partners. Then, if `move_known`, the other lines take in
+    the rest.
+    """
     if not model.has_posterior:
         raise InputError("this model has no posterior for its rows to update; refit it, with `start=` set to it")
     model = with_ids(model, list(new.ids))

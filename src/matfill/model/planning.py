@@ -55,7 +55,8 @@ def most_informative(
         raise InputError(f"`n=` must not be negative, but is {n}")
     if not model.has_posterior:
         raise InputError(
-            "this model has no posterior for its rows to plan with; fit one with matfill.complete and a row-wise structure"
+            "this model has no posterior for its rows to plan with; "
+            "fit one with matfill.complete and a row-wise structure"
         )
     if not len(rows):
         return np.zeros(0, int), np.zeros(0)
@@ -77,7 +78,8 @@ def most_informative(
     # A gain only falls as others are taken, so one that still leads when it is recomputed is the best.
     queue = list(zip((-numerator / (noise + variance + 1e-300) / price).tolist(), range(len(rows)), strict=True))
     heapq.heapify(queue)
-    chosen, gains = [], []
+    chosen: list[int] = []
+    gains = []
     while queue and len(chosen) < n:
         _, at = heapq.heappop(queue)
         partners = [side.partners[cells[1 - s][at]] for s, (side, _) in enumerate(ends)]

@@ -106,7 +106,9 @@ class Ranking:
         return pd.DataFrame(columns, self.players.rename("player")).sort_values(["group", "position"])
 
     def cycles(self, n: int = 10, level: float = 0.95) -> pd.DataFrame:
-        """The strongest triples in which a beats b, b beats c and c beats a, all three with probability at least `level`."""
+        """The strongest triples in which a beats b, b beats c and c beats a, all three with probability at
+        least `level`.
+        """
         return matchups.cycles(self, n, check_level(level))
 
     def counters(self, players: Any = None, n: int = 3) -> pd.DataFrame:
@@ -153,7 +155,8 @@ class Ranking:
             else "no cyclic part"
         )
         lines = [
-            f"{count(round(self.games.sum() / 2), 'game')} among {len(self.players):,} players; {cyclic} ({self.info.seconds:.2f} s)"
+            f"{count(round(self.games.sum() / 2), 'game')} among {len(self.players):,} players; "
+            f"{cyclic} ({self.info.seconds:.2f} s)"
         ]
         if self.info.effect[1]:
             lines.append(f"home advantage {self.home_advantage:.3g} (standard deviation {self.info.effect[1]:.2g})")

@@ -40,7 +40,7 @@ def best_unseen(model: "Model", s: int, slots: Array, n: int, lowest: bool, thre
         left = own.factor[slots[part]]
         if uneven:
             cells = slots[part, None], np.arange(size)
-            scores = sign * model.link(left @ right, *cells[:: 1 - 2 * s], bounded=False)
+            scores = sign * model.link(left @ right, cells[s], cells[1 - s], bounded=False)
         else:
             left = left * unit
             scores = (sign * left / (np.abs(left).max(axis=1, keepdims=True, initial=0) + 1e-300)).astype(

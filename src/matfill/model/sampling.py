@@ -58,7 +58,10 @@ class Effects:
 
     def __repr__(self) -> str:
         interval = f"{self.level:.0%} interval {self.low:.4g} to {self.high:.4g}"
-        return f"Observed minus predicted in {count(len(self.table), 'withheld cell')}: {self.mean:.4g} on average ({interval})"
+        return (
+            f"Observed minus predicted in {count(len(self.table), 'withheld cell')}: "
+            f"{self.mean:.4g} on average ({interval})"
+        )
 
 
 def effects(model: "Model", level: float) -> Effects:

@@ -69,7 +69,8 @@ class Encoder:
         kinds = [[part.kind for part in each.parts] for each in (self, sources)]
         if kinds[0] != kinds[1]:
             raise InputError(
-                f"the model was fitted with {' and '.join(kinds[0])}, in that order, but is given {' and '.join(kinds[1])}"
+                f"the model was fitted with {' and '.join(kinds[0])}, "
+                f"in that order, but is given {' and '.join(kinds[1])}"
             )
         pairs: Any = zip(self.parts, sources.parts, strict=True)
         return [group for encoder, part in pairs for group in encoder.groups(part, part.ids.get_indexer(labels))]

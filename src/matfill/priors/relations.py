@@ -39,7 +39,8 @@ class Relation:
         """With ids of the data's type."""
         if not self._labelled and (known.dtype.kind != "i" or known.min() < 0 or known.max() >= len(self.others)):
             raise InputError(
-                f"`{option}=`: this {self.kind} has no ids, so the data's must be positions below {len(self.others):,}; give `ids=`, or a frame"
+                f"`{option}=`: this {self.kind} has no ids, "
+                f"so the data's must be positions below {len(self.others):,}; give `ids=`, or a frame"
             )
         other = copy(self)
         other.ids, other.others = (
@@ -89,7 +90,7 @@ class _Square(Relation):
             return
         self.matrix = matrix.tocsr().astype(float) if is_sparse(matrix) else np.array(matrix, float)
         shape = self.matrix.shape
-        if len(shape) != 2 or shape[0] != shape[1] or labels is not None and len(labels) != shape[0]:
+        if len(shape) != 2 or shape[0] != shape[1] or (labels is not None and len(labels) != shape[0]):
             raise InputError(f"a {self.kind} matrix is square, with one row for each id, but this has shape {shape}")
         self._labelled = labels is not None
         self.ids = self.others = pd.RangeIndex(shape[0]) if labels is None else ids.distinct(labels, "row")
@@ -99,7 +100,8 @@ class _Square(Relation):
 
 
 class Similarity(_Square):
-    """How alike each two ids are: a square frame labelled by id, or an array or sparse matrix with `ids` or by position.
+    """How alike each two ids are: a square frame labelled by id, or an array or sparse matrix with `ids` or by
+    position.
 
     It may be slightly asymmetric or indefinite. For new ids it may have just their rows.
     """
@@ -125,7 +127,7 @@ class Distance(_Square):
             raise InputError(
                 "a sparse matrix would put most pairs at distance 0; give all distances, or use matfill.Graph"
             )
-        if values.min() < 0 or len(diagonal) and np.median(diagonal) > 0.1 * np.median(values) > 0:
+        if values.min() < 0 or (len(diagonal) and np.median(diagonal) > 0.1 * np.median(values) > 0):
             raise InputError(
                 "distances are at least 0, and 0 on the diagonal. This looks like a similarity; use matfill.Similarity"
             )
@@ -138,7 +140,9 @@ class Distance(_Square):
 
 
 class Graph(Relation):
-    """Links between ids, in no direction: pairs, a frame of two id columns and optional weights, or a sparse adjacency matrix."""
+    """Links between ids, in no direction: pairs, a frame of two id columns and optional weights, or a sparse
+    adjacency matrix.
+    """
 
     kind = "graph"
 
@@ -229,7 +233,8 @@ class RelationEncoder:
         cols, there = relation.others.get_indexer(self.anchors), rows[rows >= 0]
         if relation.kind != "graph" and (cols < 0).any():
             raise InputError(
-                f"the {self.kind} must relate each id to all those of the fit, and lacks {show(self.anchors[cols.argmin()])}"
+                f"the {self.kind} must relate each id to all those of the fit, "
+                f"and lacks {show(self.anchors[cols.argmin()])}"
             )
         kernel, own = relation.kernel(self.width)[there], relation.others.get_indexer(relation.ids[there])
         if relation.kind == "graph":

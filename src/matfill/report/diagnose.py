@@ -52,7 +52,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     space = bound(form, shape, rank)
     freedom = space.freedom or max(space.size - rank**2, 1)
     # A basis ties its side's lines together, so they need no entries of their own.
-    free = [bool(form.coupling) or form.bases is not None and form.bases[s] is None for s in (0, 1)]
+    free = [bool(form.coupling) or (form.bases is not None and form.bases[s] is None) for s in (0, 1)]
     sparse = [observations.ids[s][(counts[s] < rank) & free[s]].tolist() for s in (0, 1)]
     sizes = (
         np.bincount(labels[0]),
@@ -174,7 +174,10 @@ def _blocks(blocks: list[tuple[int, int, int]]) -> Finding:
     if len(blocks) == 1:
         return Finding("blocks", False, "The rows and columns that have entries are all connected.")
     sizes = ", ".join(f"{rows:,} x {cols:,}" for rows, cols, _ in blocks[:3]) + (", ..." if len(blocks) > 3 else "")
-    found = f"The entries fall into {len(blocks):,} disconnected blocks ({sizes}), and say nothing about the cells between them."
+    found = (
+        f"The entries fall into {len(blocks):,} disconnected blocks ({sizes}), "
+        "and say nothing about the cells between them."
+    )
     return Finding(
         "blocks", True, found, "Measure cells that join the blocks, add features, or complete each block alone."
     )
@@ -186,7 +189,10 @@ def _leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bool
         return Finding("leverage", False, found)
     if coherence > 0.95 * most:
         found = f"The matrix is maximally coherent ({coherence:.3g})."
-    found += f" High leverage: {_named(heavy)} hold so much of a component that the rest of the matrix says little about them."
+    found += (
+        f" High leverage: {_named(heavy)} hold so much of a component "
+        "that the rest of the matrix says little about them."
+    )
     return Finding(
         "leverage",
         True,

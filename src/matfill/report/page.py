@@ -71,7 +71,7 @@ def _feature_gains(observations: Observations, whole: Evaluation, settings: dict
         if sources := as_sources(settings.get(option), observations.ids[s], observations.names[s], option):
             given: list[Any] = each_source(settings[option])
             for at, part in enumerate(sources.parts):
-                rest = {option: given[:at] + given[at + 1 :] or None}
+                rest: dict[str, Any] = {option: given[:at] + given[at + 1 :] or None}
                 name = f"{SIDES[s]} {part.kind}" + f" {at + 1}" * (len(given) > 1)
                 without[name] = evaluate(observations, **settings | rest).errors["matfill"].standardised
     if not without:

@@ -58,7 +58,9 @@ class Annealing:
         return self.residual / max(1 - 1 / self.oversampling, 0.02) if self.fit.measurements else self.power
 
     def cool(self, start: float, floor: float = 0.0) -> None:
-        """From the level `start`. It goes on below the noise that the residual implies, in case that is a passing stall."""
+        """From the level `start`. It goes on below the noise that the residual implies, in case that is a
+        passing stall.
+        """
         shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if 1 <= self.oversampling < _FEW else (3, 0.03, 6, 2)
         level, age = max(start, floor), 0
         self.fit.refresh(level)
@@ -79,7 +81,9 @@ class Annealing:
             age = 0
 
     def settle(self, level: float | None = None, tolerance: float | None = 1e-5) -> None:
-        """Converge at a level, by default that of the noise: to a relative `tolerance`, or to the precision of the values."""
+        """Converge at a level, by default that of the noise: to a relative `tolerance`, or to the precision of
+        the values.
+        """
         while self.steps < self.budget and not (self.exact and not level) and not self.finished:
             step = self._step(self.noise if level is None else level, 0.03, 300)
             self.finished = (
@@ -93,7 +97,7 @@ class Annealing:
         step, before = self.fit.step(max(level, 1e-30 * self.power), tolerance, limit), self.residual
         self.steps, self.residual = self.steps + 1, step.squares / max(self.fit.engine.size, 1)
         share = self.residual / self.power
-        self.exact = share <= self.tolerance**2 or share < _ROUNDING and self.residual > before / 2
+        self.exact = share <= self.tolerance**2 or (share < _ROUNDING and self.residual > before / 2)
         done = np.log(max(share, 1e-300)) / np.log(max(self.tolerance**2, 1e-32))
         self.report(
             f"step {self.steps}, rank {self.fit.rank}, residual {np.sqrt(share):.1e}", float(np.clip(done, 0, 1))

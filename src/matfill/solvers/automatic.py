@@ -34,11 +34,11 @@ class Automatic:
                 solver=solver.name,
             )
         state, status, sweeps = Variational().run(problem)
-        quiet = state.noise < _QUIET or status != Status.CONVERGED and state.noise < 1e-3
+        quiet = state.noise < _QUIET or (status != Status.CONVERGED and state.noise < 1e-3)
         solution = replace(Variational().finish(state, status, sweeps), solver=Variational.name)
         return (
-            quiet and state.rows.rank and not state.working.active and _polished(problem, state, solution) or solution
-        )
+            quiet and state.rows.rank and not state.working.active and _polished(problem, state, solution)
+        ) or solution
 
 
 def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | None:

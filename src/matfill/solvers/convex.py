@@ -97,7 +97,7 @@ def match(values: Sparse, fit: Penalised, tolerance: float, budget: int, report:
         done = max(gap, residual) <= tolerance or fit.steps >= budget
         result = Result(fit.point, result.dual, float(fit.point.values.sum()), gap, residual)
         determined = rank * (sum(coordinates.shape) - rank) <= fit.size
-        if determined and (done or complete and tried.get(rank) is None) and polish(values, fit, budget):
+        if determined and (done or (complete and tried.get(rank) is None)) and polish(values, fit, budget):
             proof = tried[rank] = Lemma(values, fit.point, coordinates, fit.rng).prove()
             for dual in filter(None, (proof.dual, result.dual)):
                 gap, residual = matching_gap(values, fit.point, dual, coordinates)

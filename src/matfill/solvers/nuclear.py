@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,9 @@ _SMALL = 20_000  # entries; such a problem is solved well past the tolerance, wh
 
 @dataclass(frozen=True, kw_only=True)
 class Nuclear:
-    """`penalties` are the candidates to choose from on held-out entries, if the problem has no penalty; () means a falling series."""
+    """`penalties` are the candidates to choose from on held-out entries, if the problem has no penalty; ()
+    means a falling series.
+    """
 
     tolerance: float
     steps: int
@@ -114,11 +117,14 @@ class Nuclear:
         return Result(candidate, dual, whole, gap, residual, proof)
 
     def _validate(self, values: Sparse, fit: Penalised, problem: Problem) -> tuple[float, Array, Array]:
-        """Follow falling penalties on most of the entries, each from the last solution, until the rest are predicted worse."""
+        """Follow falling penalties on most of the entries, each from the last solution, until the rest are
+        predicted worse.
+        """
         test, train = (values.engine.derived(selected, 0, *ends) for ends in ((0, 0.12), (0.12, 1)))
         if min(test.size, train.size) < 2:
             raise InputError(
-                f"{count(values.engine.size, 'entry', 'entries')} are too few to choose a penalty; give `penalty=` as a number"
+                f"{count(values.engine.size, 'entry', 'entries')} are too few to choose a penalty; "
+                "give `penalty=` as a number"
             )
         penalties = sorted(self.penalties, reverse=True) or (
             largest_singular_value(values, fit) or 1
@@ -128,7 +134,8 @@ class Nuclear:
             np.sqrt(train.size / values.engine.size),
             Penalised(fit.coordinates, train.counts, fit.max_rank, fit.rng),
         )
-        path, trials = [], []
+        path: list[Any] = []
+        trials = []
         for penalty in penalties:
             minimise(
                 Sparse(train),
@@ -168,13 +175,22 @@ class Nuclear:
         elif penalty:
             reason = "uniqueness is checked only without a penalty"
         elif empty and result.point.rank:
-            reason = f"{count(empty, 'row or column has', 'rows or columns have')} no entries, so sampling is not injective on the tangent space"
+            reason = (
+                f"{count(empty, 'row or column has', 'rows or columns have')} no entries, "
+                "so sampling is not injective on the tangent space"
+            )
         elif proof:
             unique, reason = proof.unique, proof.reason
         elif freedom > fit.size:
-            reason = f"rank {result.point.rank} has {freedom:,} degrees of freedom, more than there are entries, so the lemma cannot apply"
+            reason = (
+                f"rank {result.point.rank} has {freedom:,} degrees of freedom, "
+                "more than there are entries, so the lemma cannot apply"
+            )
         else:
-            reason = "no matrix of this rank that matches the entries exactly was found next to it, so the lemma cannot apply"
+            reason = (
+                "no matrix of this rank that matches the entries exactly was found next to it, "
+                "so the lemma cannot apply"
+            )
         dual = result.dual.matrix.values() * result.dual.scale
         return Certificate(
             optimal,

@@ -38,7 +38,7 @@ class Penalised:
             self.point,
             self.coordinates,
             number,
-            lambda value, error: decided(value, error) or value > 1.02 and error < 0.3 * (value - 1),
+            lambda value, error: decided(value, error) or (value > 1.02 and error < 0.3 * (value - 1)),
             self.rng,
         )
 
@@ -63,7 +63,7 @@ class Penalised:
             self.point = Spectrum(
                 np.hstack([point.left, u]), np.concatenate([point.values, sizes]), np.hstack([point.right, v])
             )
-        return number
+        return int(number)
 
     def prune(self, dual: Dual, penalty: float) -> None:
         """Drop the components whose best size, with all else fixed, is zero."""

@@ -1,4 +1,5 @@
-"""Hiding known entries from a finished fit, in the shape of the real holes, to see how well it would have predicted them.
+"""Hiding known entries from a finished fit, in the shape of the real holes, to see how well it would have
+predicted them.
 
 A few row solves without the hidden entries make the fit forget them. That costs a small part of a
 second fit, and leaves the fit itself as it is.
@@ -118,7 +119,9 @@ def _like(tails: Tails, lines: tuple[Array, Array], rng: np.random.Generator) ->
 
 
 def rehearse(state: Sweeps) -> dict[str, HeldOut]:
-    """Held-out predictions for each kind of hole that the matrix has: "scattered", "tails", and whole lines of side "0" or "1"."""
+    """Held-out predictions for each kind of hole that the matrix has: "scattered", "tails", and whole lines of
+    side "0" or "1".
+    """
     problem, size = state.problem, state.engine.size
     problem.report("calibrating", None)
     # Each sweep leaves about the share of a hidden entry's influence that the fit's doubt has in a prediction's.

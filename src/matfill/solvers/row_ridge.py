@@ -30,7 +30,9 @@ _FIRST_SHARE, _FIRST_REACH = (
 
 class RowRidge:
     def __init__(self, rows: Rows, rank: int, power: float, rng: np.random.Generator, anchored: bool = False) -> None:
-        """`power` is the mean square of the values. If `anchored`, `rows` hold a start that the ridge only damps steps from."""
+        """`power` is the mean square of the values. If `anchored`, `rows` hold a start that the ridge only
+        damps steps from.
+        """
         self.anchored = anchored
         self.rank, self._resets = rank, [np.zeros(len(side.mean), int) for side in rows.sides]
         self.rows, self.rng, self.engine = rows, rng, rows.engine.light()

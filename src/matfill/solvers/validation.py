@@ -60,7 +60,7 @@ def validate(problem: Problem, attempt: Callable[[Engine, int], Annealing]) -> C
         return Misfit(test, run.fit.factors()).residuals()
 
     best: tuple[Annealing, Array] | None = None
-    power, idle = mean_square(test), 0
+    power, idle = mean_square(test), 0.0
     for rank in _ranks(problem):
         run = attempt(train, rank)
         errors = errors_of(run)

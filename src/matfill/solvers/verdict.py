@@ -43,7 +43,8 @@ def verdict(run: Annealing, others: list[Annealing], problem: Problem) -> tuple[
         if short := sum(n - np.count_nonzero(counts >= fit.rank + problem.offsets) for n, counts in sides):
             return (
                 Status.UNDETERMINED,
-                f"{count(short, 'row or column has', 'rows or columns have')} fewer entries than the rank, so other values would fit as well",
+                f"{count(int(short), 'row or column has', 'rows or columns have')} fewer entries than the rank, "
+                "so other values would fit as well",
             )
     if not (exact and run.oversampling > 1.05) and (complaint := runaway(fit.factors(), run.power)):
         return Status.DIVERGED, f"{complaint}. {advice}"

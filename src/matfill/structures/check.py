@@ -23,7 +23,8 @@ def check_parameterization(found: Parameterization, shape: tuple[int, int], rank
     a, b, mixed = (np.concatenate([np.ravel(factor) for factor in image]) for image in images)
     if not np.linalg.norm(mixed - 2 * a + 3 * b) <= _TOLERANCE * np.linalg.norm(mixed):
         raise InputError(
-            "the structure's factors() is not linear in theta. A part that does not depend on theta belongs in `constant`"
+            "the structure's factors() is not linear in theta. "
+            "A part that does not depend on theta belongs in `constant`"
         )
     for side, name in enumerate(("dX", "dY")):
         change = [rng.standard_normal(each) * (s == side) for s, each in enumerate(wanted)]

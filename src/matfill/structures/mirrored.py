@@ -68,7 +68,7 @@ def _refuse_contradiction(upper: pd.DataFrame, lower: Array, name: str) -> None:
     above, below = above.align(below, join="inner")
     pairs, power = len(above), float((above**2 + below**2).sum())
     agreement = 2 * float((above * below).sum()) / power if power else 1.0
-    if agreement < -0.999 or agreement < -0.5 and pairs >= 8 or agreement < 0.1 and pairs >= 200:
+    if agreement < -0.999 or (agreement < -0.5 and pairs >= 8) or (agreement < 0.1 and pairs >= 200):
         i, j = (above * below).idxmin()
         raise InputError(
             f"the data are not {name}: the {pairs:,} cells that are given in both triangles contradict each other, "

@@ -22,7 +22,7 @@ class PositiveSemidefinite(Structure):
         observations = on_common_ids(observations, _NAME)
         diagonal, scale = diagonal_and_scale(observations)
         values = observations.values[diagonal]
-        if len(diagonal) and (values.mean() < -0.5 * scale or len(diagonal) > 2 and values.max() <= 0 < scale):
+        if len(diagonal) and (values.mean() < -0.5 * scale or (len(diagonal) > 2 and values.max() <= 0 < scale)):
             found = f"{values.min():g} at {observations.place(diagonal[values.argmin()])}"
             raise InputError(f"the data are not {_NAME}: the diagonal should be positive, but has {found}")
         return mirrored(observations, 1, "symmetric")

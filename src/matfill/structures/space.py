@@ -82,7 +82,8 @@ class Space:
                 diagonal = sum((draw**2 for draw in draws), np.zeros(whole.size)) / _PROBES
                 self._inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
 
-        # The share of a side's parameters' effect that falls on the seen rows; 1 if it falls on them whole or not at all.
+        # The share of a side's parameters' effect that falls on the seen rows; 1 if it falls on them whole or
+        # not at all.
         self.coverage = []
         for s in 0, 1:
             change = [rng.standard_normal((len(each), self.width)) * (side == s) for side, each in enumerate(lines)]

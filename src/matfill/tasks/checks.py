@@ -12,7 +12,9 @@ _MORE = "matfill.diagnose says more"
 
 
 def undetermined(problem: Problem) -> list[str]:
-    """What is worth a warning. Features and subspaces join rows without entries, so these checks do not apply to them."""
+    """What is worth a warning. Features and subspaces join rows without entries, so these checks do not apply
+    to them.
+    """
     engine = problem.engine
     if not problem.structure.coupling or any(problem.features) or min(engine.shape) < 2:
         return []
@@ -21,17 +23,13 @@ def undetermined(problem: Problem) -> list[str]:
     if sizes[0] < 0.95 * engine.size:
         blocks = np.count_nonzero(sizes)
         found.append(
-            f"the entries fall into {blocks:,} disconnected blocks, so the data cannot determine the cells between them. {_MORE}"
+            f"the entries fall into {blocks:,} disconnected blocks, "
+            f"so the data cannot determine the cells between them. {_MORE}"
         )
     rank = problem.rank or problem.coupling.step
     freedom = replace(problem.coupling, rank=rank, offsets=False).freedom(engine.shape)
-    if (
-        problem.rank
-        and not problem.penalty
-        and entries < freedom
-        or problem.rank is None
-        and min(engine.shape) >= 10
-        and entries < 2 * freedom
+    if (problem.rank and not problem.penalty and entries < freedom) or (
+        problem.rank is None and min(engine.shape) >= 10 and entries < 2 * freedom
     ):
         size = f"{count(entries, 'entry', 'entries')} are too few for the {freedom:,} degrees of freedom of rank {rank}"
         found.append(f"{size}, so the data cannot determine the answer, and the prior fills in. {_MORE}")

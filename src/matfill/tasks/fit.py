@@ -103,11 +103,11 @@ def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
             rng=rng,
             report=plan.report,
             tails=tails and replace(tails, side=arranged.sides.index(tails.side)),
-            start=plan.start and _start(plan.start, observations, arranged, units),
+            start=_start(plan.start, observations, arranged, units) if plan.start else None,
             rehearse=plan.calibrate,
         )
         solution = plan.solver.solve(problem)
-        checked = plan.check and (informed or solution.status == Status.CONVERGED and not solution.certificate)
+        checked = plan.check and (informed or (solution.status == Status.CONVERGED and not solution.certificate))
         warnings = [solution.warning] if solution.warning else undetermined(problem) if checked else []
         sides = assemble(solution, units, ids, lines, described, engine.counts)
 

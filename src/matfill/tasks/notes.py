@@ -39,13 +39,16 @@ def describe_choices(
     if tails:
         lines_with = count(int(np.isfinite(tails.start).sum()), SIDES[tails.side])
         notes.append(
-            f"{lines_with} with the {'end' if tails.direction > 0 else 'start'} missing; intervals there are calibrated on such blocks"
+            f"{lines_with} with the {'end' if tails.direction > 0 else 'start'} missing; "
+            "intervals there are calibrated on such blocks"
         )
     return notes
 
 
 def find_piles(observations: Observations, summaries: list[Summary]) -> tuple[list[float], list[str], list[str]]:
-    """Extremes that many values share, with notes on likely detection limits and warnings of likely codes for missing."""
+    """Extremes that many values share, with notes on likely detection limits and warnings of likely codes for
+    missing.
+    """
     summary, values = summaries[1], observations.values
     piles, notes, warnings = [], [], []
     sample = values[:: 1 + len(values) // 50_000]
@@ -61,7 +64,8 @@ def find_piles(observations: Observations, summaries: list[Summary]) -> tuple[li
         )
         if abs(end - nearest) > max(np.ptp(rest), 0) > 0 and size < len(values) / 2:
             warnings.append(
-                f"{found}, far from all others. If that stands for a missing value, name it with `missing=` or make it NaN"
+                f"{found}, far from all others. If that stands for a missing value, "
+                "name it with `missing=` or make it NaN"
             )
         elif size > 0.02 * len(values) and size / len(values) > 10 * np.unique(rest, return_counts=True)[
             1

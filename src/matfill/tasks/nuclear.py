@@ -187,7 +187,8 @@ def _fit(observations: Observations, plan: Plan, started: float) -> Model:
         if len(clash):
             first, second = observations.values[order[[clash[0] - 1, clash[0]]]]
             raise InputError(
-                f"the cell at {observations.place(order[clash[0]])} is given as both {first:g} and {second:g}, so no matrix matches the entries. Set `penalty=auto` or a number"
+                f"the cell at {observations.place(order[clash[0]])} is given as both {first:g} and "
+                f"{second:g}, so no matrix matches the entries. Set `penalty=auto` or a number"
             )
         given, cell = (
             (observations.take(order[~repeat]) if repeat.any() else observations).with_weights(None),

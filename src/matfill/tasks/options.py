@@ -60,7 +60,7 @@ def check_units(structure: Structure, scale: bool | None, transform: Any) -> Non
 
 
 def check_penalty(penalty: Any) -> None:
-    if penalty is not None and not (isinstance(penalty, numbers.Real) and 0 <= penalty < math.inf):
+    if penalty is not None and not (isinstance(penalty, numbers.Real) and 0 <= float(penalty) < math.inf):
         raise InputError(f"`penalty=` is a number of at least 0, not {penalty!r}")
 
 

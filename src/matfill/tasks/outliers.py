@@ -18,6 +18,7 @@ from matfill.solvers.variational import Variational
 from matfill.tasks.fit import Fitted, Plan, fit
 
 _SUSPECT = 5.0  # deviations from a robust fit
+_HARM = 3.0  # suspects that multiply the error of the other entries by this mislead, whatever they predict
 _MOST = 0.1  # a larger share of suspects is the shape of the data
 
 
@@ -26,9 +27,8 @@ def _heavy_tailed(plain: Fitted) -> bool:
     if held is None or len(held.value) < 30:
         return False
     scores = np.abs(held.value - held.mean) / (np.sqrt(held.noise + held.doubt) + 1e-300)
-    return plain.extreme > 10 or np.count_nonzero(scores > 1.48 * _SUSPECT * np.median(scores)) > max(
-        1, 0.003 * len(scores)
-    )
+    far = int(np.count_nonzero(scores > 1.48 * _SUSPECT * np.median(scores)))
+    return plain.extreme > 10 or far > max(1, 0.003 * len(scores))
 
 
 def _suspects(observations: Observations, plan: Plan, piles: list[float], started: float) -> tuple[Array, Array, Array]:
@@ -48,7 +48,9 @@ def _suspects(observations: Observations, plan: Plan, piles: list[float], starte
 
 
 def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) -> bool:
-    """Whether the fit without the suspects, which are at `cells`, predicts held-out entries better, the suspects among them too."""
+    """Whether the fit without the suspects, which are at `cells`, predicts held-out entries better, the
+    suspects among them too.
+    """
     assert plain.held_out is not None and clean.held_out is not None
     held, model, width = plain.held_out, plain.model, plain.model.shape[1]
     keys = held.rows * width + held.cols
@@ -63,6 +65,9 @@ def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) ->
     without = np.where(suspect, clean.model.estimate_at(held.rows, held.cols), without)
     known, scale = ~np.isnan(without), model.sides[0].scale[held.rows] * model.sides[1].scale[held.cols]
     error, change = ((each - without)[known] / scale[known] for each in (held.value, held.mean))
+    ordinary = ~suspect[known]
+    if np.linalg.norm((error - change)[ordinary]) > _HARM * np.linalg.norm(error[ordinary]):
+        return True
     # The share of what the suspects add to the predictions that comes true: 1 for signal, 0 for errors.
     # A common shift comes true even for errors, if they lean one way.
     error, change = error - error.mean(), change - change.mean()
@@ -73,24 +78,41 @@ def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) ->
     return bool(share < 0.2 or share < min(doubt, 0.35))
 
 
+def _farther(distance: Array) -> Array:
+    """The upper of the two groups that best divide the distances' logarithms."""
+    ordered = np.sort(np.log(distance))
+    below = np.arange(1, len(ordered))
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
+    return np.log(distance) > ordered[between.argmax()]
+
+
 def fit_guarded(observations: Observations, plan: Plan, started: float, always: bool) -> Fitted:
     """A plain fit, or one without the suspects: if that is better, or `always`. The model lists them either way."""
-    plain = fit(observations, plan, started)
+    chosen = plain = fit(observations, plan, started)
     if not (always or _heavy_tailed(plain)):
         return plain
     at, expected, scores = _suspects(observations, plan, plain.piles, started)
-    if not len(at) or len(at) > _MOST * len(observations) and not always:
+    if not len(at) or (len(at) > _MOST * len(observations) and not always):
         return plain
-    cells, rest = (observations.rows[at], observations.cols[at]), np.ones(len(observations), bool)
-    rest[at] = False
-    clean = fit(observations.take(rest), plan, started)
-    drop = always or clean.held_out is None or _errors_mislead(plain, clean, cells)
-    chosen, found = clean if drop else plain, count(len(at), "entry is", "entries are")
+    (rows, cols), values = (observations.rows[at], observations.cols[at]), observations.values[at]
+
+    def without(entries: Array) -> Fitted:
+        return fit(observations.take(np.bincount(entries, minlength=len(observations)) == 0), plan, started)
+
+    clean, dropped = without(at), np.zeros(len(at), bool)
+    if always or clean.held_out is None or _errors_mislead(plain, clean, (rows, cols)):
+        chosen, dropped = clean, ~dropped
+    if chosen is clean and not always and clean.held_out is not None and len(at) >= 20:
+        # Gross errors drown the evidence for true extremes among the nearer suspects, so judge those again.
+        first, second = plain.model.sides
+        far = _farther(np.abs(values - expected) / (first.scale[rows] * second.scale[cols]) + 1e-300)
+        partial = without(at[far])
+        if partial.held_out is not None and not _errors_mislead(partial, clean, (rows[~far], cols[~far])):
+            chosen, dropped = partial, far
     note = (
-        f"{found} far from the fit and "
-        + ("left out as errors" if drop else "kept, since they help to predict others")
-        + "; see `suspects`"
+        f"{count(len(at), 'entry is', 'entries are')} far from the fit. Left out as errors: {dropped.sum():,}. "
+        f"Kept, since they help to predict others: {np.sum(~dropped):,}. See `suspects`"
     )
     info = replace(chosen.model.info, notes=(*chosen.model.info.notes, note), seconds=time.perf_counter() - started)
-    outliers = *cells, observations.values[at], expected, scores, np.full(len(at), drop)
+    outliers = rows, cols, values, expected, scores, dropped
     return replace(chosen, model=replace(chosen.model, info=info, seen=plain.model.seen, outliers=outliers))

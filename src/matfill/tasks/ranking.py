@@ -142,7 +142,7 @@ def _as_games(
         raise TypeError(f"fit_ranking() got an unexpected keyword argument {min(unknown)!r}")
     if framed:
         return from_sheet(from_frame(data), columns, words, margins)[0]
-    details = {role: columns.get(role) for role in roles}
+    details: dict[str, Any] = {role: columns.get(role) for role in roles}
     if isinstance(data, Games):
         return parts.with_details(data, **details)
     if second is None:

@@ -33,4 +33,7 @@ class Certificate(Printed):
 
     def __repr__(self) -> str:
         verdict = "optimal and unique" if self.proved_unique else "optimal" if self.optimal else "not shown optimal"
-        return f"<Certificate: {verdict}; objective {self.objective:.7g}, gap {self.gap:.1e}, residual {self.residual:.1e}; {self.reason}>"
+        return (
+            f"<Certificate: {verdict}; objective {self.objective:.7g}, "
+            f"gap {self.gap:.1e}, residual {self.residual:.1e}; {self.reason}>"
+        )

@@ -1,4 +1,6 @@
-"""The paper's error bounds. Its constants are unknown and are set to 1, so these show how errors scale, not their size."""
+"""The paper's error bounds. Its constants are unknown and are set to 1, so these show how errors scale, not
+their size.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,7 +50,9 @@ def _reach(structure: Structure, shape: tuple[int, int], rank: int) -> list[Arra
 
 
 def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
-    """psi of (2.4), given the noise on the seen cells. It is exact for the paper's structures, and an upper bound for others."""
+    """psi of (2.4), given the noise on the seen cells. It is exact for the paper's structures, and an upper
+    bound for others.
+    """
     given = as_observations(noise)
     bases = _reach(structure, given.shape, structure.rank or rank)
     engine = Engine.build(given.rows, given.cols, given.values, None, given.shape, Workers(1))

@@ -63,12 +63,14 @@ class TangentSpace:
         return bool(on_target and spectral_norm(self.outside(multiply), self.shape) <= 1 + tolerance)
 
     def isometry_constant(self, sample: Any) -> float:
-        """|P_T R P_T / p - P_T|, where R sums over the sampled cells, repeats included. Below 1, sampling is injective on T.
+        """|P_T R P_T / p - P_T|, where R sums over the sampled cells, repeats included. Below 1, sampling is
+        injective on T.
 
         `sample` is (rows, cols), or any data that `complete` takes.
         """
-        cells = (*sample, np.zeros(len(sample[0])), self.shape) if isinstance(sample, tuple) else None
-        given = Observations.from_positions(*cells) if cells else as_observations(sample)
+        if isinstance(sample, tuple):
+            sample = Observations.from_positions(sample[0], sample[1], np.zeros(len(sample[0])), self.shape)
+        given = as_observations(sample)
         if given.shape != self.shape:
             raise InputError(f"expected a sample of a matrix of shape {self.shape}, not {given.shape}")
         engine = Engine.build(given.rows, given.cols, given.values, None, self.shape, Workers(1))

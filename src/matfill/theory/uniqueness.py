@@ -42,7 +42,8 @@ class Lemma:
             entries = count(size, "entry", "entries")
             return Proof(
                 False,
-                f"{entries} are fewer than the {self.tangent.dimension:,} degrees of freedom of rank {rank}, so sampling is not injective on the tangent space",
+                f"{entries} are fewer than the {self.tangent.dimension:,} degrees of freedom of rank {rank}, "
+                "so sampling is not injective on the tangent space",
             )
         least = self._least_gain()
         if not least:
@@ -83,7 +84,8 @@ class Lemma:
         """
         if not self.point.rank:
             return 1.0
-        right = self.tangent.pack(*(self.rng.standard_normal(basis.shape) for basis in self.tangent.bases))
+        first, second = (np.asarray(self.rng.standard_normal(basis.shape)) for basis in self.tangent.bases)
+        right = self.tangent.pack(first, second)
         with np.errstate(over="ignore", invalid="ignore"):
             solution = self._solve(right, 1e-5 / np.linalg.norm(right))
             size, left = np.linalg.norm(solution), np.linalg.norm(self._sampled(solution) - right)

@@ -1,0 +1,140 @@
+import io
+from pathlib import Path
+
+import choix
+import numpy as np
+import pandas as pd
+import pytest
+from problems import rms
+from scipy.special import expit
+
+import matfill
+
+
+def play(n=20, games=4000, cyclic=0.0, home=0.0, seed=0):
+    """(a, b, whether a won, the logits)."""
+    rng = np.random.default_rng(seed)
+    scores, angle = rng.normal(size=n), 2 * np.pi * np.arange(n) / n
+    logits = scores[:, None] - scores + cyclic * np.sin(angle[:, None] - angle)
+    a = rng.integers(n, size=games)
+    b = (a + rng.integers(1, n, size=games)) % n
+    return a, b, (rng.random(games) < expit(logits[a, b] + home)).astype(float), logits
+
+
+A, B, WON, _ = play(8, 400)
+NAMES = np.array(list("pqrstuvw"))
+PLAIN = matfill.fit_ranking(NAMES[A], NAMES[B], WON)
+
+
+def scores(ranking):
+    return ranking.table().score.sort_index()
+
+
+def test_a_fixed_penalty_agrees_with_choix():
+    winners, losers = np.where(WON, A, B), np.where(WON, B, A)
+    theirs = choix.opt_pairwise(8, list(zip(winners, losers, strict=True)), alpha=0.5, tol=1e-10)
+    ours = scores(matfill.fit_ranking(winners, losers, rank=0, penalty=1.0))
+    np.testing.assert_allclose(ours, theirs - theirs.mean(), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_transitive_games_have_no_cycles(seed):
+    ranking = matfill.fit_ranking(*play(seed=seed)[:3])
+    assert (ranking.rank, len(ranking.cycles()), ranking.intransitivity) == (0, 0, 0)
+
+
+def test_cycles_are_found_and_predicted(tmp_path):
+    *games, logits = play(cyclic=3)
+    ranking, (a, b) = matfill.fit_ranking(*games), np.triu_indices(20, 1)
+    assert ranking.rank == 2
+    assert rms(ranking.win_probability(a, b) - expit(logits[a, b])) < 0.06
+    np.testing.assert_allclose(ranking.win_probability(a, b) + ranking.win_probability(b, a), 1)
+    first, second, third = ranking.cycles().iloc[:, :3].to_numpy().T
+    assert min(logits[first, second].min(), logits[second, third].min(), logits[third, first].min()) > 0
+    assert len(ranking.counters()) > 10
+    assert len(ranking.next_matches(4)) == 4
+    ranking.save(tmp_path / "ranking")
+    pd.testing.assert_frame_equal(matfill.load(tmp_path / "ranking").table(), ranking.table())
+
+
+def test_swapping_the_players_changes_nothing():
+    np.testing.assert_allclose(scores(matfill.fit_ranking(NAMES[B], NAMES[A], 1 - WON)), scores(PLAIN), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"winner": NAMES[np.where(WON, A, B)], "loser": NAMES[np.where(WON, B, A)]},
+        {"model_a": NAMES[A], "model_b": NAMES[B], "winner": np.where(WON, "model_a", "model_b")},
+        {"left": NAMES[A], "right": NAMES[B], "winner": np.where(WON, "Left", "RIGHT")},
+        {"a": NAMES[A], "b": NAMES[B], "score_a": 2 * WON, "score_b": np.ones(400)},
+        {"a": NAMES[A], "b": NAMES[B], "wins_a": WON, "wins_b": 1 - WON},
+    ],
+)
+def test_every_form_of_games_gives_the_same_leaderboard(cli, columns):
+    pd.DataFrame(columns).to_csv("games.csv", sep=";", index=False)
+    cli("leaderboard", "games.csv", "-o", "table.csv")
+    np.testing.assert_allclose(pd.read_csv("table.csv", index_col=0).score.sort_index(), scores(PLAIN), atol=1e-5)
+
+
+def test_an_unknown_word_names_its_line(cli):
+    Path("games.csv").write_text("a,b,outcome\nx,y,left\ny,z,tie\nz,x,gagné\n")
+    assert "line 4" in cli("leaderboard", "games.csv", code=1).stderr
+    assert "3 games" in cli("leaderboard", "games.csv", "--word", "gagné=1").stdout
+
+
+def test_undefeated_and_separate_players():
+    ranking = matfill.fit_ranking(list("aaabbxxc"), list("bbcccyyc"))
+    table = ranking.table()
+    assert np.isfinite(table.score).all()
+    assert table.position[["a", "x"]].tolist() == [1, 1]
+    assert table.group["a"] != table.group["x"]
+    assert "itself" in ranking.summary()
+    with pytest.warns(matfill.MatfillWarning, match="prior") as caught:
+        assert 0 < ranking.win_probability(["a", "a"], ["x", "new"]).min() < 1
+    assert len(caught) == 1
+
+
+def test_home_advantage_and_draws():
+    a, b, won, _ = play(home=0.5)
+    assert matfill.fit_ranking(a, b, won, home=np.ones(len(a))).home_advantage == pytest.approx(0.5, abs=0.1)
+    won[::4] = 0.5
+    chances = matfill.fit_ranking(a, b, won).outcome_probabilities(a, b)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert chances.draw.mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_old_games_fade():
+    (*old, _), (*new, logits) = play(seed=1), play(seed=2)
+    games = [np.concatenate(each) for each in zip(old, new, strict=True)]
+    static, faded = matfill.fit_ranking(*games), matfill.fit_ranking(*games, time=np.arange(8000))
+    assert rms(scores(faded) - logits.mean(axis=1)) < 0.6 * rms(scores(static) - logits.mean(axis=1))
+
+
+def test_repeated_votes_in_a_group_do_not_narrow_intervals():
+    games, groups = [np.repeat(each, 10) for each in (A, B, WON)], np.repeat(np.arange(400), 10)
+    table, plain = matfill.fit_ranking(*games, groups=groups).table(), PLAIN.table()
+    assert (table.high - table.low).mean() == pytest.approx((plain.high - plain.low).mean(), rel=0.25)
+
+
+def test_a_matrix_of_payoffs_with_holes():
+    logits = play(cyclic=2)[3]
+    holes = np.triu(np.random.default_rng(0).random(logits.shape) < 0.3)
+    ranking = matfill.fit_ranking(np.where(holes | holes.T, np.nan, logits))
+    assert rms(ranking.model.to_dense() - logits) < 0.1
+
+
+def test_the_demo_saves_plots_and_predicts(cli):
+    output = cli("leaderboard", "--demo", "--save", "r", "--plot", "r.png", "--counters", "--next", 3).stdout
+    assert "cyclic part of rank" in output
+    assert Path("r.png").stat().st_size > 10_000
+    Path("pairs.csv").write_text("a,b\ngreenberg,rockbot\n")
+    assert pd.read_csv(io.StringIO(cli("predict", "r", "pairs.csv").stdout)).win[0] > 0.9
+    assert "holds a ranking" in cli("recommend", "r", code=1).stderr
+
+
+def test_yes_or_no_matrices():
+    rng = np.random.default_rng(0)
+    chance = expit(1.5 * rng.normal(size=(200, 2)) @ rng.normal(size=(2, 80)))
+    data = np.where(rng.random(chance.shape) < 0.7, rng.random(chance.shape) < chance, np.nan)
+    assert rms(matfill.complete(data, loss="logistic").to_dense() - chance) < 0.11
