@@ -13,13 +13,17 @@ from matfill.errors import InputError, count
 
 
 @click.command()
-@click.argument("file", type=INPUT)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
 @options.output
 @click.option("--at", type=INPUT, metavar="PAIRS", help="A file of row and column ids to predict.")
 @click.option("--hide", type=INPUT, metavar="PAIRS", help="Withhold these cells, and give observed minus predicted.")
 @click.option("--save", type=OUTPUT, metavar="MODEL", help="Keep the model in this file.")
 @click.option("--start", type=INPUT, metavar="MODEL", help="An earlier model to start from.")
 @click.option("--suspects", type=OUTPUT, metavar="TABLE", help="List the entries that look wrong in this file.")
+@click.option("--checkpoint", type=OUTPUT, help="Keep the fit's state here, and resume from it if it exists.")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster. FILE is then Parquet, or a folder of it."
+)
 @options.report
 @options.level
 @options.reading
@@ -32,6 +36,8 @@ def complete(
     save: Path | None,
     start: Path | None,
     suspects: Path | None,
+    checkpoint: Path | None,
+    scheduler: str | None,
     page: Path | None,
     level: float,
     **given: Any,
@@ -49,7 +55,11 @@ def complete(
     from matfill.data.write import Output, check_format
 
     listed, inputs = at or hide, [file, at, hide, start, *files.side_files(given)]
-    files.check_destinations(inputs, [output, save, suspects, page], table=suspects)
+    files.check_destinations(inputs, [output, save, suspects, page, checkpoint], table=suspects)
+    if scheduler:
+        if not save or any((output, listed, suspects, page)):
+            raise click.UsageError("with --scheduler, the one result is --save; then use `matfill predict`")
+        return _on_cluster(scheduler, file, save, given, checkpoint=checkpoint, start=start and files.load_model(start))
     wanted = bool(output or listed or not (save or suspects or page))
     aside, table = wanted and not output, None
     with working() as report:
@@ -65,7 +75,8 @@ def complete(
             check_format(output, matrix=not listed and not long)
         pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
         keywords, withheld = files.fit_options(given, observations), pairs.labels if hide and pairs else None
-        model = files.fit(observations, keywords, report, hide=withheld, start=start and files.load_model(start))
+        earlier = start and files.load_model(start)
+        model = files.fit(observations, keywords, report, hide=withheld, start=earlier, checkpoint=checkpoint)
         if page:
             matfill.write_report(observations, page, model=model, level=level, progress=report, **keywords)
         report("writing", None)
@@ -82,6 +93,24 @@ def complete(
         files.write_all((Output(model.suspects), suspects))
     for path in filter(None, (output, save, suspects, page)):
         tell(f"Wrote {path}.", aside)
+
+
+def _on_cluster(address: str, path: Path, save: Path, given: dict[str, Any], **extra: Any) -> None:
+    from matfill.cli import files
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: install matfill with its extra, as in pip install '.[dask]'") from None
+    reading = {name: given.pop(name) for name in ("layout", "ignore", *options.SPELLING)}
+    foreign = [name for name in ("structure", "left", "right", "nuclear") if given[name]]
+    if foreign := foreign + ["missing"] * bool(reading["missing"]) + ["bounds"] * any(given["bounds"]):
+        raise InputError(f"this `{foreign[0]}=` does not go with `scheduler=`")
+    with Client(address) as client, working() as report:
+        keywords = files.fit_options(given, None)
+        model = matfill.complete(path.resolve(), client=client, progress=report, **keywords, **extra)
+    model.save(save)
+    tell(f"{files.summary(model)}\nWrote {save}.")
 
 
 @click.command()

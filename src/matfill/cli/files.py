@@ -137,12 +137,12 @@ def _basis(path: Path, known: pd.Index, name: Any) -> Any:
         )
 
 
-def chosen_structure(options: dict[str, Any], observations: Observations) -> Structure | None:
+def chosen_structure(options: dict[str, Any], observations: Observations | None) -> Structure | None:
     """Takes --structure, --left and --right out of `options`."""
     name, paths = options.pop("structure"), [options.pop("left"), options.pop("right")]
     if any(paths) != (name == "subspace") and (name or not any(paths)):
         raise InputError("`structure=subspace` goes together with `left=`, `right=` or both")
-    if any(paths):
+    if any(paths) and observations:
         return Subspace(
             *(
                 path and _basis(path, *side)
@@ -152,9 +152,9 @@ def chosen_structure(options: dict[str, Any], observations: Observations) -> Str
     return name and {"r": Rectangular(), "s": SkewSymmetric(), "p": PositiveSemidefinite()}[name[0]]
 
 
-def fit_options(options: dict[str, Any], observations: Observations) -> dict[str, Any]:
+def fit_options(options: dict[str, Any], observations: Observations | None) -> dict[str, Any]:
     """The fitting flags as keywords. With --nuclear, `method` is the call that takes the others."""
-    columns, structure = observations.col_ids, chosen_structure(options, observations)
+    columns, structure = observations.col_ids if observations else pd.Index([]), chosen_structure(options, observations)
     keywords = {
         "structure": structure,
         **feature_tables(options),

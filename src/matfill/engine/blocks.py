@@ -116,12 +116,20 @@ def _cut(whole: Block) -> list[Block]:
     return [whole.part(int(first), int(stop)) for first, stop in itertools.pairwise(cuts)]
 
 
+def _by_row(rows: Array, cols: Array, values: Array, weights: Array, shape: tuple[int, int], workers: Workers) -> Block:
+    by_col = _group(np.asarray(cols, np.int32), np.asarray(rows, np.int32), values, weights, shape[1], workers)
+    return _order_repeats(_transpose(by_col, shape[0], workers))
+
+
+def row_blocks(
+    rows: Array, cols: Array, values: Array, weights: Array, shape: tuple[int, int], workers: Workers
+) -> list[Block]:
+    return _cut(_by_row(rows, cols, values, weights, shape, workers))
+
+
 def build_blocks(
     rows: Array, cols: Array, values: Array, weights: Array | None, shape: tuple[int, int], workers: Workers
 ) -> tuple[list[Block], list[Block]]:
     """The entries twice: by row and by column, each sorted by partner."""
-    rows, cols = np.asarray(rows, np.int32), np.asarray(cols, np.int32)
-    by_col = _group(cols, rows, values, np.empty(0) if weights is None else weights, shape[1], workers)
-    by_row = _order_repeats(_transpose(by_col, shape[0], workers))
-    del by_col
+    by_row = _by_row(rows, cols, values, np.empty(0) if weights is None else weights, shape, workers)
     return _cut(by_row), _cut(_transpose(by_row, shape[1], workers))

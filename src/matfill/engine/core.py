@@ -19,6 +19,8 @@ _FEW = 2**16
 class Engine:
     """Side 0 holds the entries by row and side 1 by column. Results come in block order on any thread count."""
 
+    local = True  # whether blocks can be had in this process
+
     def __init__(self, blocks: tuple[list[Block], list[Block]], workers: Workers) -> None:
         self._blocks = blocks
         self.workers = workers
@@ -53,7 +55,9 @@ class Engine:
         return engine.derived(gathered)
 
     def transposed(self) -> "Engine":
-        return Engine(self._blocks[::-1], self.workers)
+        other = self.with_blocks(self._blocks[::-1])
+        other.counts, other.shape = self.counts[::-1], self.shape[::-1]
+        return other
 
     def derived(self, operation: Callable[..., Block], *args: Any) -> "Engine":
         """An engine whose blocks are `operation(block, *args)`."""

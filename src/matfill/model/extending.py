@@ -150,5 +150,5 @@ def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model
     model = passes(model, is_new, 4 if model.info.loss == "logistic" or (is_new[0] & is_new[1]).any() else 1)
     if move_known:
         model = passes(model, [~each for each in is_new], 1)
-    seen = np.concatenate([model.seen[0], new.rows]), np.concatenate([model.seen[1], new.cols])
+    seen = model.seen and (np.concatenate([model.seen[0], new.rows]), np.concatenate([model.seen[1], new.cols]))
     return replace(model, seen=seen, info=replace(model.info, entries=model.info.entries + given))

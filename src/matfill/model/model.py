@@ -40,7 +40,7 @@ class Model(Printed):
 
     sides: tuple[Side, Side]
     link: Link
-    seen: tuple[Array, Array]  # the positions of the entries
+    seen: tuple[Array, Array] | None  # the positions of the entries, unless they stayed on a cluster
     names: tuple[Any, Any, Any]
     info: Info
     calibration: Calibration
@@ -219,13 +219,18 @@ class Model(Printed):
         first, second = np.broadcast_arrays(*slots)
         return first, second
 
+    def seen_cells(self) -> tuple[Array, Array]:
+        if self.seen is None:
+            raise InputError("a model fitted on a cluster does not hold which cells were seen; use `predict`")
+        return self.seen
+
     def seen_by(self, s: int) -> tuple[Array, Array]:
         """The seen cells in compressed form, by the lines of side `s`."""
         if s not in self._patterns:
-            own, other = self.seen[s], self.seen[1 - s]
-            if any(each.min() < 0 or each.max() >= n for each, n in zip(self.seen, self.shape, strict=True)):
+            seen = self.seen_cells()
+            if any(each.min() < 0 or each.max() >= n for each, n in zip(seen, self.shape, strict=True)):
                 raise InputError("the model is damaged: its entries lie outside its shape")
-            self._patterns[s] = group_cells(own, other, self.shape[s])
+            self._patterns[s] = group_cells(seen[s], seen[1 - s], self.shape[s])
         return self._patterns[s]
 
     @cached_property

@@ -108,7 +108,7 @@ def _missing(model: "Model", lines: list[Array]) -> tuple[Array, Array]:
     else:
         rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))
     width = len(model.sides[1].factor)
-    keep = ~np.isin(rows * width + cols, model.seen[0].astype(np.int64) * width + model.seen[1])
+    keep = ~np.isin(rows * width + cols, model.seen_cells()[0].astype(np.int64) * width + model.seen_cells()[1])
     if model.mirror:  # a cell and its mirror image are one measurement, and a skew diagonal is none
         keep &= (
             (rows < cols)

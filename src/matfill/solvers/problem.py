@@ -1,6 +1,7 @@
 """What every solver is given, and what it returns."""
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
@@ -42,6 +43,7 @@ class Start:
 
     factors: tuple[Array, Array]
     noise: float
+    variances: tuple[Array, Array] | None = None  # without them, components that are still dying would revive
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Problem:
     tails: Tails | None = None  # by the engine's sides, and positions in the whole matrix
     start: Start | None = None
     rehearse: bool = True
+    keep: Callable[[Start], None] | None = None  # called between sweeps, with what a restart would need
 
     @property
     def coupling(self) -> Coupling:

@@ -48,7 +48,7 @@ def _copied(rows: Rows) -> Rows:
 
 def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> Rows:
     rows, engine = _copied(state.rows), state.rows.engine
-    small = engine.size < 2**20  # then it is faster to set the kept entries aside once
+    small = engine.local and engine.size < 2**20  # then it is faster to set the kept entries aside once
     if small:
         engine = engine.with_blocks(
             (

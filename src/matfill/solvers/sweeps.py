@@ -93,6 +93,12 @@ class Sweeps:
         for prior in self.priors:
             prior.grow(np.full(number, variance))
 
+    def start(self) -> Start:
+        first, second, own = self.rows.sides[0], self.rows.sides[-1], self.rows.components
+        return Start(
+            (first.mean[:, own], second.mean[:, own]), self.noise, (first.variance[:, own], second.variance[:, own])
+        )
+
     def resume(self, start: Start, ceiling: int) -> int:
         """Take over the components of an earlier fit. Returns their number."""
         rows, sets = self.rows, len(self.priors)
@@ -100,8 +106,10 @@ class Sweeps:
         if number:
             means = [factor[:, :number] for factor in start.factors[:sets]]
             rows.append(means, number)
-            for prior, mean in zip(self.priors, means, strict=True):
-                prior.grow(np.mean(mean**2, axis=0) + 1e-6)
+            for s, (prior, side) in enumerate(zip(self.priors, rows.sides, strict=True)):
+                if start.variances:
+                    side.variance[:, rows.components] = start.variances[s]
+                prior.grow(np.mean(means[s] ** 2 + side.variance[:, rows.components], axis=0) + 1e-6)
             if self.learns_noise:
                 self.noise = min(self.noise, max(start.noise, _SINGLE_LIMIT))
         return number

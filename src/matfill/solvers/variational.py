@@ -98,6 +98,8 @@ class Variational:
                 state.balance(prune=age > 2 * pace)
             change = state.sweep()
             age += 1
+            if problem.keep and age > 3 * pace:  # younger components are no head start
+                problem.keep(state.start())
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
             # A component that is still emerging changes little yet, but grows by a steady factor.

@@ -63,6 +63,10 @@ def arrange(
     if weights is not None and relative_weights:
         weights = weights / np.median(weights)
     engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers, covariate)
+    return oriented(engine, (row_lines, col_lines), may_transpose)
+
+
+def oriented(engine: Engine, lines: tuple[Array, Array], may_transpose: bool) -> Arrangement:
     if not may_transpose or _comes_first(engine):
-        return Arrangement(engine, (0, 1), (row_lines, col_lines))
-    return Arrangement(engine.transposed(), (1, 0), (col_lines, row_lines))
+        return Arrangement(engine, (0, 1), lines)
+    return Arrangement(engine.transposed(), (1, 0), lines[::-1])

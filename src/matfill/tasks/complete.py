@@ -1,8 +1,10 @@
 """`complete`: from any data to a model, with every choice made from the data."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from matfill.tasks.fit import Plan, fit
 from matfill.tasks.options import (
     as_loss,
     as_solver,
+    check_cluster,
     check_penalty,
     check_ranks,
     check_shares,
@@ -28,6 +31,7 @@ from matfill.tasks.options import (
     check_units,
 )
 from matfill.tasks.outliers import fit_guarded
+from matfill.tasks.partitioning import Partitioned
 from matfill.tasks.ranges import requested_link
 
 
@@ -53,6 +57,8 @@ def complete(
     transform: Any = None,
     hide: Any = None,
     start: Model | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    client: Any = None,
     solver: str | Solver = "auto",
     seed: int = 0,
     threads: int | None = None,
@@ -82,12 +88,20 @@ def complete(
         transform: "log" or "logit", or a dict of these by column. The fit is low-rank on that scale.
         hide: known cells to withhold, as (row ids, column ids) or a boolean mask. See `Model.effects`.
         start: an earlier model of much the same data, to start from.
+        checkpoint: a file that keeps the fit's state. A fit that finds it resumes; one that ends deletes it.
+        client: a Dask client. `data` is then a long Dask frame or a Parquet folder, and stays on the workers.
         solver: "auto", "variational", "gauss-newton", "gradient-descent", or a settings object.
         seed: the same seed gives the same model on any number of `threads`.
         progress: True for a bar, or a function of a message and the share done.
     """
     started = time.perf_counter()
-    observations = as_observations(data, layout=layout, row=row, col=col, value=value, weights=weights, ignore=ignore)
+    columns, cluster = {"row": row, "col": col, "value": value, "weights": weights}, None
+    if client is None:
+        observations = as_observations(data, layout=layout, ignore=ignore, **columns)
+    else:
+        check_cluster(loss, solver, structure=structure, penalty=penalty, transform=transform, hide=hide)
+        cluster = Partitioned.of(data, client, columns)
+        observations, loss, solver = cluster.sample, "squared", "variational" if solver == "auto" else solver
     cost = as_loss(loss)
     method = as_solver("variational" if solver == "auto" and not cost.quadratic else solver)
     check_structure_type(structure)
@@ -104,6 +118,8 @@ def complete(
     if rank is not None:
         bound(form, observations.shape, rank)  # refuses a rank or a shape that the structure does not have
     check_units(form, scale, transform)
+    if checkpoint is not None and not informed:
+        raise InputError("`checkpoint=` needs the variational solver")
     if loss in ("logistic", "robust") and not informed:
         raise InputError(f"the {loss} loss needs the variational solver")
     if cost.noise:
@@ -134,6 +150,8 @@ def complete(
         seed=seed,
         threads=threads,
         start=start,
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        cluster=cluster,
     )
     with reporting(progress) as report:
         plan = replace(plan, report=report)
@@ -141,10 +159,12 @@ def complete(
         model = (
             fit_guarded(observations, plan, started, loss == "robust") if guarded else fit(observations, plan, started)
         ).announced()
+    if plan.checkpoint:
+        plan.checkpoint.unlink(missing_ok=True)
     if hidden is not None:
         hidden = hidden.within(observations.ids, "the matrix")
         model = replace(model, hidden=(hidden.rows, hidden.cols, hidden.values))
-    return replace(model, info=replace(model.info, entries=given))
+    return model if cluster else replace(model, info=replace(model.info, entries=given))
 
 
 def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observations, Observations | None]:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,10 @@ from matfill.solvers.problem import HeldOut, Problem, Solution, Solver, Start, S
 from matfill.structures.base import Structure
 from matfill.tasks.arrangement import Arrangement, arrange
 from matfill.tasks.assemble import Described, assemble
+from matfill.tasks.checkpoints import Keeper
 from matfill.tasks.checks import undetermined
 from matfill.tasks.notes import describe_choices, find_piles
+from matfill.tasks.partitioning import Partitioned
 from matfill.tasks.ranges import suggested_bounds, with_bounds
 from matfill.tasks.units import Units, standardise
 
@@ -52,6 +55,8 @@ class Plan:
     check: bool = True  # whether to warn if the entries cannot determine the answer
     calibrate: bool = True
     covariate: Array | None = None  # one for each entry
+    checkpoint: Path | None = None
+    cluster: Partitioned | None = None  # if set, the observations are only its sample
 
 
 @dataclass(frozen=True)
@@ -75,10 +80,13 @@ def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
     mirror = coupling.mirror if coupling and coupling.tied else 0
     informed = plan.solver.standardised(plan.structure, plan.penalty)
     rescaled = informed and plan.loss.noise is None and plan.penalty is None
-    tails = find_tails(observations) if rescaled and plan.calibrate and not mirror else None
+    tails = find_tails(observations) if rescaled and plan.calibrate and not mirror and not plan.cluster else None
     with Workers(plan.threads) as workers:
         plan.report("preparing", None)
-        arranged = arrange(observations, values, workers, rescaled, informed and not mirror, plan.covariate)
+        if plan.cluster:
+            arranged = plan.cluster.arranged(plan.link, workers)
+        else:
+            arranged = arrange(observations, values, workers, rescaled, informed and not mirror, plan.covariate)
         engine, ids, lines = arranged.engine, [observations.ids[side] for side in arranged.sides], arranged.lines
         described = [_describe(plan.features[side], ids[s][lines[s]], rng) for s, side in enumerate(arranged.sides)]
         summaries, units, extreme = [Summary.of(engine, s) for s in (0, 1)], Units.none(engine.shape), 0.0
@@ -88,6 +96,9 @@ def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
             )
             extreme = max(engine.map(0, lambda block: max(-block.value.min(initial=0), block.value.max(initial=0))))
         first, second = (each.groups if each else [] for each in described)
+        settings = plan.rank, plan.max_rank, plan.offsets, plan.scale, plan.loss.name, mirror
+        keeper = Keeper(plan.checkpoint, summaries, settings) if plan.checkpoint else None
+        resumed = keeper.resumed() if keeper else None
         problem = Problem(
             engine=engine,
             structure=plan.structure,
@@ -103,7 +114,8 @@ def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
             rng=rng,
             report=plan.report,
             tails=tails and replace(tails, side=arranged.sides.index(tails.side)),
-            start=_start(plan.start, observations, arranged, units) if plan.start else None,
+            start=resumed or (_start(plan.start, observations, arranged, units) if plan.start else None),
+            keep=keeper.keep if keeper else None,
             rehearse=plan.calibrate,
         )
         solution = plan.solver.solve(problem)
@@ -122,19 +134,23 @@ def fit(observations: Observations, plan: Plan, started: float) -> Fitted:
         status=solution.status,
         iterations=solution.iterations,
         seconds=time.perf_counter() - started,
-        entries=len(observations),
+        entries=engine.size,
         rank=solution.rank,
         noise=float(np.sqrt(solution.noise) * unit),
         loss=plan.loss.name,
         effect=(solution.effect[0] * unit, float(np.sqrt(solution.effect[1]) * unit)),
-        notes=(*describe_choices(observations, arranged, units, link, tails, bool(coupling)), *pile_notes),
+        notes=(
+            *describe_choices(observations, arranged, units, link, tails, bool(coupling)),
+            *pile_notes,
+            *["resumed from the checkpoint"] * bool(resumed),
+        ),
     )
     held = {kind: _in_units(each, arranged, units) for kind, each in solution.held_out.items()}
     rows, cols = (sides[s] for s in arranged.sides)
     model = Model(
         sides=(rows, cols),
         link=link,
-        seen=(observations.rows, observations.cols),
+        seen=None if plan.cluster else (observations.rows, observations.cols),
         names=observations.names,
         info=replace(info, notes=(*info.notes, *warnings, *pile_warnings)),
         calibration=_calibration(solution, held, arranged, link, tails),

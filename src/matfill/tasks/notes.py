@@ -50,25 +50,24 @@ def find_piles(observations: Observations, summaries: list[Summary]) -> tuple[li
     missing.
     """
     summary, values = summaries[1], observations.values
+    total = int(summary.count.sum())
     piles, notes, warnings = [], [], []
     sample = values[:: 1 + len(values) // 50_000]
     for sign, ends, ties in (1, summary.high, summary.at_high), (-1, summary.low, summary.at_low):
         end = sign * np.max(sign * ends)
         size, rest = int(ties @ (ends == end)), sample[sample != end]
-        if size < max(5, 0.005 * len(values)) or len(rest) < 5:
+        if size < max(5, 0.005 * total) or len(rest) < 5:
             continue
         piles.append(float(end))
         nearest, found = (
             sign * np.max(sign * rest),
-            f"{count(size, 'value')} ({size / len(values):.1%}) are exactly {end:g}",
+            f"{count(size, 'value')} ({size / total:.1%}) are exactly {end:g}",
         )
-        if abs(end - nearest) > max(np.ptp(rest), 0) > 0 and size < len(values) / 2:
+        if abs(end - nearest) > max(np.ptp(rest), 0) > 0 and size < total / 2:
             warnings.append(
                 f"{found}, far from all others. If that stands for a missing value, "
                 "name it with `missing=` or make it NaN"
             )
-        elif size > 0.02 * len(values) and size / len(values) > 10 * np.unique(rest, return_counts=True)[
-            1
-        ].mean() / len(sample):
+        elif size > 0.02 * total and size / total > 10 * np.unique(rest, return_counts=True)[1].mean() / len(sample):
             notes.append(f"{found}, which may be a limit of detection; they are fitted as they are")
     return piles, notes, warnings

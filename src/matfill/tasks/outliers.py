@@ -91,6 +91,7 @@ def fit_guarded(observations: Observations, plan: Plan, started: float, always: 
     chosen = plain = fit(observations, plan, started)
     if not (always or _heavy_tailed(plain)):
         return plain
+    plan = replace(plan, checkpoint=None)  # it is the plain fit's
     at, expected, scores = _suspects(observations, plan, plain.piles, started)
     if not len(at) or (len(at) > _MOST * len(observations) and not always):
         return plain

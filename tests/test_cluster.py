@@ -1,0 +1,92 @@
+"""Fits on a real cluster of worker processes on the loopback interface, and checkpoints."""
+
+import os
+import signal
+from pathlib import Path
+
+import dask.dataframe
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from problems import hole_error, long, rms, table
+
+import matfill
+
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+
+DATA, TRUTH = table(400, 60)
+FRAME = long(DATA).sample(frac=1, random_state=0, ignore_index=True)
+COLUMNS = {"row": "user", "col": "item", "value": "rating"}
+LOCAL = matfill.complete(FRAME, **COLUMNS)
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def spread(frame):
+    return dask.dataframe.from_pandas(frame, npartitions=3)
+
+
+def distance(model, other):
+    return rms(model.to_frame() - other.to_frame())
+
+
+def at_sweep(number, action):
+    return lambda message, _: action() if message.startswith(f"sweep {number},") else None
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_the_cluster_gives_the_local_model(client):
+    features = pd.DataFrame({"x": TRUTH[:, 0]}, sorted(set(FRAME.user)))
+    frame, options = FRAME.assign(weight=2.0), {**COLUMNS, "row_features": features, "weights": "weight"}
+    model, local = matfill.complete(spread(frame), client=client, **options), matfill.complete(frame, **options)
+    assert distance(model, local) < 1e-4
+    assert model.info.entries == len(FRAME)
+    np.testing.assert_allclose(model.interval("r0001", "c0002"), local.interval("r0001", "c0002"), atol=1e-3)
+    with pytest.raises(matfill.InputError, match="which cells were seen"):
+        model.recommend()
+
+
+def test_the_command_reads_a_folder(client, cli):
+    spread(FRAME).to_parquet(Path("folder").resolve(), compute_kwargs={"scheduler": "sync"})
+    flags = [text for name, column in COLUMNS.items() for text in (f"--{name}", column)]
+    cli("complete", "folder", "--scheduler", client.scheduler.address, *flags, "--save", "model")
+    assert distance(matfill.load("model"), LOCAL) < 1e-4
+
+
+def test_bad_input_is_named(client):
+    with pytest.raises(matfill.InputError, match="infinite"):
+        matfill.complete(spread(FRAME.assign(rating=np.inf)), client=client, **COLUMNS)
+    with pytest.raises(matfill.InputError, match="`row=` names one of"):
+        matfill.complete(spread(FRAME), client=client)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_fit_resumes_from_its_checkpoint(client, tmp_path, remote):
+    data, path = spread(FRAME) if remote else FRAME, tmp_path / "checkpoint"
+    options = {**COLUMNS, "checkpoint": path, "client": client if remote else None}
+    with pytest.raises(KeyboardInterrupt):
+        matfill.complete(data, progress=at_sweep(8, interrupt), **options)
+    with pytest.raises(matfill.InputError, match="not a checkpoint of these data"):
+        matfill.complete(DATA + 1, checkpoint=path)
+    model = matfill.complete(data, **options)
+    assert "resumed from the checkpoint" in model.info.notes
+    assert rms(model.to_frame().sort_index().sort_index(axis=1) - TRUTH) < 1.03 * hole_error(
+        matfill.complete(DATA), DATA, TRUTH
+    )
+    assert not path.exists()
+
+
+def test_a_killed_worker_changes_nothing(client):
+    victim = min(client.run(os.getpid).values())
+    progress = at_sweep(5, lambda: os.kill(victim, signal.SIGTERM))
+    assert distance(matfill.complete(spread(FRAME), client=client, progress=progress, **COLUMNS), LOCAL) < 1e-4
+    assert victim not in client.run(os.getpid).values()
