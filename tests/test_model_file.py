@@ -3,6 +3,7 @@ import io
 import json
 import uuid
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,3 +93,12 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_files_of_every_format_open():
+    folder = Path(__file__).parent / "models"
+    expected = json.loads((folder / "1.json").read_text())
+    model, ranking = matfill.load(folder / "1.model"), matfill.load(folder / "1.ranking")
+    np.testing.assert_allclose(model.predict_with_interval("r0001", ["c0002", "c0003"]), expected["model"])
+    assert len(model.extend(matfill.Observations(["new"], ["c0001"], [1.0])).recommend("new", 2)) == 2
+    np.testing.assert_allclose(ranking.table().score, expected["ranking"])

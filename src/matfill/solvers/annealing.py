@@ -12,6 +12,7 @@ from matfill.solvers.newton import Step
 from matfill.solvers.problem import Solution, Status
 
 _ROUNDING = 1e-22  # a residual below this share of the values' mean square that stops falling is rounding
+_ESCAPES, _REHEAT = 3, 10  # how often to leave a suspect minimum, and for how many times its noise
 _FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
 
 
@@ -32,6 +33,9 @@ class Fit(Protocol):
 
     def refresh(self, noise: float) -> None:
         """Prepare for a new noise level."""
+
+    def escape(self) -> bool:
+        """At a stall, undo what looks like a local minimum. Returns whether anything did."""
 
     def solution(self, noise: float, status: Status, iterations: int) -> Solution: ...
 
@@ -62,7 +66,7 @@ class Annealing:
         passing stall.
         """
         shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if 1 <= self.oversampling < _FEW else (3, 0.03, 6, 2)
-        level, age = max(start, floor), 0
+        level, age, escapes = max(start, floor), 0, _ESCAPES
         self.fit.refresh(level)
         while level > floor and self.steps < self.budget and not self.exact:
             close = level < 1e-5 * self.power
@@ -73,7 +77,11 @@ class Annealing:
             elif progress > stall and age <= patience:
                 continue
             elif self.residual > overshoot * level:
-                break
+                if not escapes:  # settling in a trap is slow, and another start is the better use of the time
+                    self.budget = min(self.budget, self.steps + patience)
+                if not (1 <= self.oversampling < _FEW and escapes and self.fit.escape()):
+                    break
+                level, escapes = min(start, _REHEAT * self.noise), escapes - 1
             else:
                 level /= shrink
             if not self.exact and level > floor:

@@ -63,7 +63,7 @@ class GaussNewton:
                 runs, key=lambda each: (bool(runaway(each.fit.factors(), each.power)) and not each.exact, each.residual)
             )
             status, warning = verdict(run, [other for other in runs if other is not run], problem)
-            if status not in (Status.STALLED, Status.DIVERGED):
+            if status not in (Status.STALLED, Status.DIVERGED) and (run.finished or run.budget == self.steps):
                 break
         noise = run.noise
         if ridge != 1 and not run.exact:

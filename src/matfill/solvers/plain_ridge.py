@@ -23,6 +23,9 @@ class PlainRidge:
         """A component that the ridge has shrunk to zero would stay there, so give it something to grow from."""
         self.theta = self.theta + self.space.random(0.01 * noise / np.sqrt(self.power), self.rng)
 
+    def escape(self) -> bool:
+        return False
+
     def solution(self, noise: float, status: Status, iterations: int) -> Solution:
         spread = 1 + self.freedom / self.measurements  # the error of the estimate adds to that of a new value
         return Solution(self.space.whole.at(self.theta), self.rank, noise * spread, status, iterations)

@@ -89,6 +89,7 @@ class Posterior:
     def grow(self, mean: Array) -> None:
         """Add coordinates that are, for the moment, known exactly."""
         old, new = self.mean.shape[1], self.mean.shape[1] + mean.shape[1]
+        self.full &= old > 1  # one coordinate has no covariances, so it needs no room for the new ones'
         spread = table(np.zeros((len(mean), len(covariance_pairs(new, self.full))), self.mean.dtype))
         spread[:, :old] = self.variance
         spread[:, new : new + len(self.pairs) - old] = self.spread[:, old : len(self.pairs)]

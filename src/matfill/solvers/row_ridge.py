@@ -72,6 +72,20 @@ class RowRidge:
             self.rows.turn(self.rows.singular_bases(), self.rows.known > _DEAD)
         self._grow(noise)
 
+    def escape(self) -> bool:
+        """A line that stays wild has a weak component to itself. Forget the line, and start that component afresh."""
+        wild = [self._sizes(s) > 1 for s in range(len(self.rows.sides))]
+        held = np.any([each.any(axis=0) for each in wild], axis=0)[self.rows.components]
+        if not held.any() or self.rows.rank <= self.rows.coupling.step:
+            return False
+        for s, (side, lines) in enumerate(zip(self.rows.sides, wild, strict=True)):
+            found, variance = np.flatnonzero(lines.any(axis=1)), self._variance(s)
+            side.mean[found] = side.spread[found] = 0
+            side.variance[found], self._resets[s][:] = variance, 0
+        keep = np.arange(self.rows.rank) < self.rows.rank - self.rows.coupling.step
+        self.rows.turn(self.rows.singular_bases(), keep)
+        return True
+
     def _sizes(self, s: int) -> Array:
         """Each coordinate's square, in units of one that no Gaussian sample of this size should reach."""
         mean = self.rows.sides[s].mean
