@@ -51,6 +51,7 @@ def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
     """The cells as numbers, and which of them are neither a number nor a mark for missing."""
     if spelling == Spelling():
         try:
+            pc.cast(text[:1000], pa.float64())  # a cast that fails is slow in proportion to the cells that fail
             return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
         except pa.ArrowInvalid:
             pass
