@@ -1,5 +1,6 @@
 import os
 import sys
+import warnings
 
 import click
 
@@ -10,5 +11,6 @@ from benchmarks.ranking import ranking
 from benchmarks.recovery import recovery
 
 if __name__ == "__main__":
-    os.environ["PYTHONWARNINGS"] = "ignore"  # for the processes that measure; warm-up fits warn of too few entries
+    warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
+    os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
     click.Group(commands=[accuracy, cluster, convex, ranking, recovery])(sys.argv[1:] or ["accuracy"])

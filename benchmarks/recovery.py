@@ -1,7 +1,5 @@
 """Exact recovery near the information limit, and at scale."""
 
-import warnings
-
 import click
 import numpy as np
 
@@ -24,7 +22,6 @@ ROWS = [  # generator, its arguments, the rank that the solver is told, trials
 @click.option("--large", is_flag=True, help="Also a 100,000 x 100,000 matrix, which takes about a minute.")
 def recovery(large):
     """How often the error is below 1e-8: Gauss-Newton with the rank, or the default call without."""
-    warnings.simplefilter("ignore", matfill.MatfillWarning)
     matfill.complete(np.outer(np.arange(20), np.arange(20)))  # compile, or load
     for generate, arguments, rank, trials in ROWS + [(problems.gaussian, (100_000, 10, 4), 10, 1)] * large:
         runs = []

@@ -1,5 +1,6 @@
 """The commands that fill a matrix: complete and demo."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ def complete(
     """
     if at and hide:
         raise click.UsageError("give --at or --hide, but not both")
+    import pyarrow
+
     from matfill.cli import files
     from matfill.data.layout import Long
     from matfill.data.pairs import read_pairs
@@ -73,6 +76,9 @@ def complete(
             )
         if output:
             check_format(output, matrix=not listed and not long)
+        if not wanted or listed:  # the file's own columns are not written back, and may be as large as the fit
+            reading = replace(reading, table=None)
+            pyarrow.default_memory_pool().release_unused()
         pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
         keywords, withheld = files.fit_options(given, observations), pairs.labels if hide and pairs else None
         earlier = start and files.load_model(start)

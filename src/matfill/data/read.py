@@ -66,7 +66,9 @@ def read_sheet(
     if file_kind(path) in PARQUET:
         import pyarrow.parquet
 
-        return from_frame(pyarrow.parquet.read_table(path).to_pandas(split_blocks=True), spelling)
+        frame = pyarrow.parquet.read_table(path).to_pandas(split_blocks=True, self_destruct=True)
+        pyarrow.default_memory_pool().release_unused()
+        return from_frame(frame, spelling)
     grid = read_worksheet(path, sheet) if file_kind(path) in WORKBOOKS else read_delimited(path, separator)
     return to_sheet(grid, header, decimal, spelling)
 

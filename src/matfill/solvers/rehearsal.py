@@ -17,6 +17,7 @@ from matfill.data.tails import Tails
 from matfill.engine.blocks import Block
 from matfill.engine.cells import cell_products, cell_quadratics
 from matfill.engine.operations import cell_hash, only, solve_rows
+from matfill.engine.workers import spans
 from matfill.solvers.problem import HeldOut
 from matfill.solvers.rows import Rows
 from matfill.solvers.sweeps import Sweeps
@@ -82,18 +83,27 @@ def _without_side(state: Sweeps, s: int) -> Rows:
     return rows
 
 
+def _moments(rows: Rows, i: Array, j: Array) -> Array:
+    """The posterior mean and variance of these cells."""
+    (lines, i), (partners, j) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
+    (x, y), first, second = (
+        (each.astype(float) for each in rows.factors((lines, partners))),
+        rows.sides[0],
+        rows.sides[-1],
+    )
+    meets, sign = rows.coupling.destination(0)
+    spread = second.spread[partners, : len(second.pairs)] * sign[second.pairs].prod(axis=1).astype(second.spread.dtype)
+    both = np.zeros(y.shape)
+    both[:, meets] = second.variance[partners]
+    doubt = cell_quadratics(first.spread[lines], first.pairs, y, i, j)
+    doubt += cell_quadratics(spread, meets[second.pairs], x, j, i)
+    return np.array([cell_products(x, y, i, j), doubt + cell_products(first.variance[lines].astype(float), both, i, j)])
+
+
 def _predicted(state: Sweeps, rows: Rows, hides: Hides) -> HeldOut:
     i, j, value = map(np.concatenate, zip(*state.engine.map(0, _hidden_entries, hides), strict=True))
-    (x, y), first, second = (factor.astype(float) for factor in rows.factors()), rows.sides[0], rows.sides[-1]
-    meets, sign = rows.coupling.destination(0)
-    spread = second.spread[:, : len(second.pairs)] * sign[second.pairs].prod(axis=1).astype(second.spread.dtype)
-    both = np.zeros(y.shape)
-    both[:, meets] = second.variance
-    doubt = cell_quadratics(first.spread, first.pairs, y, i, j) + cell_quadratics(spread, meets[second.pairs], x, j, i)
-    doubt += cell_products(first.variance.astype(float), both, i, j)
-    return HeldOut(
-        i, j, value, cell_products(x, y, i, j), doubt, state.noise / (first.precision[i] * second.precision[j])
-    )
+    mean, doubt = np.hstack([_moments(rows, i[part], j[part]) for part in spans(len(i), 4096)])
+    return HeldOut(i, j, value, mean, doubt, state.noise / (rows.sides[0].precision[i] * rows.sides[-1].precision[j]))
 
 
 def _scattered(size: int) -> Iterator[Hides]:

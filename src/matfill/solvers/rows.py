@@ -36,7 +36,7 @@ class Rows:
     def partner(self, s: int) -> Posterior:
         return self.sides[-1 - s]
 
-    def factors(self, rows: tuple[slice, slice] = (slice(None), slice(None))) -> tuple[Array, Array]:
+    def factors(self, rows: tuple[slice | Array, slice | Array] = (slice(None), slice(None))) -> tuple[Array, Array]:
         return with_one(self.sides[0].mean[rows[0]]), self.coupling.regressors(0, self.sides[-1].mean[rows[1]])
 
     def append(self, means: list[Array], components: int) -> None:
