@@ -33,6 +33,10 @@ class Block:
         """As kernels take them."""
         return self.indptr, self.index, self.value, self.weight
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides what to move, and would otherwise take a block to be free."""
+        return sum(array.nbytes for array in self.arrays)
+
     def per_entry(self, per_row: Array) -> Array:
         """An array over all rows, repeated for each entry of this block."""
         return np.repeat(per_row[self.rows], self.counts, axis=0)
