@@ -31,6 +31,7 @@ def cluster(name):
     def note(message, _):
         if message.startswith("sweep"):
             totals.append(spy.call_args.args[0].traffic.total())
+            spy.reset_mock()  # or it would hold on to every sweep's factors
 
     matfill.complete(case.train[:50_000], **columns)  # compile, or load
     run("one thread", case.train, threads=1)

@@ -1,6 +1,7 @@
 """An engine whose blocks stay on the workers of a Dask cluster.
 
 Every task is pure and no data is scattered, so the scheduler can rebuild whatever a lost worker held.
+Broadcasting the arguments with `scatter` is a fifth faster, but can hang when a worker dies.
 """
 
 import pickle
