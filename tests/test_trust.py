@@ -102,3 +102,16 @@ def test_the_report_is_whole_and_keeps_ids_as_text(cli):
     assert "<script" not in page
     assert "fall in error" in page
     assert page.count('src="') == page.count('src="data:') == 2
+
+
+def test_times_follow_the_entries_that_have_weight():
+    frame = long(DATA).sample(frac=1, random_state=0, ignore_index=True)
+    frame = frame.assign(day=(frame.index < 900).astype(int), weight=frame.index % 3)
+    result = matfill.evaluate(frame, row="user", col="item", value="rating", weights="weight", time="day")
+    assert result.held_out == 600
+
+
+def test_intervals_of_probabilities_claim_no_coverage():
+    result = matfill.evaluate(np.where(np.isnan(DATA), np.nan, DATA > 0), loss="logistic")
+    assert result.coverage is None
+    assert "intervals hold" not in repr(result)

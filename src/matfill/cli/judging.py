@@ -34,13 +34,14 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
     from matfill.data.splits import entry_times
 
     files.check_destinations([file, *files.side_files(given)], [page])
+    weights = given["weights"]
     with working() as report:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
         entries = reading.observations
         keywords = files.fit_options(given | {"progress": report}, entries)
         if time:
-            keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None)
+            keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None, weights)
         result = matfill.write_report(entries, page, **keywords) if page else matfill.evaluate(entries, **keywords)
     tell(result.to_json() if as_json else f"Fitted {result.info}\n\n{result}")
     if by_column and not as_json:

@@ -51,7 +51,13 @@ def _words(context: click.Context, parameter: click.Parameter, given: tuple[str,
     "--loss", type=click.Choice(["auto", "logistic", "squared"]), default="auto", help="Squared fits margins."
 )
 @click.option(
-    "--word", "words", multiple=True, metavar="WORD=1|0|0.5", callback=_words, help="An outcome word. Repeatable."
+    "--word",
+    "--words",
+    "words",
+    multiple=True,
+    metavar="WORD=1|0|0.5",
+    callback=_words,
+    help="An outcome word. Repeatable.",
 )
 @click.option("--features", type=INPUT, help="A table with a column of players and any features.")
 @click.option("--half-life", type=float, help="With --time; in days if the times are dates. [default: learned]")

@@ -45,12 +45,15 @@ def _blocks(observations: Observations, share: float, tails: Tails | None, rng: 
     )
 
 
-def entry_times(observations: Observations, time: Any, sheet: Sheet | None) -> Array:
+def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weights: Any) -> Array:
     """From one time for each entry, or from the name of a column of the long table that the entries came from."""
     if isinstance(time, str):
         if sheet is None or observations.names[2] is None:
             raise InputError("`time=` can name a column only in a long table with a header")
-        time = sheet.find(time, "time").labels()[~np.isnan(sheet.find(observations.names[2], "value").numbers())]
+        entered = ~np.isnan(sheet.find(observations.names[2], "value").numbers())
+        if weights is not None:
+            entered &= np.asarray(sheet.find(weights, "weights").numbers() if isinstance(weights, str) else weights) > 0
+        time = sheet.find(time, "time").labels()[entered]
     if np.size(time) != len(observations):
         raise InputError(f"`time=` has {np.size(time):,} values for {len(observations):,} entries")
     return times(time, len(observations), observations.place)

@@ -58,8 +58,11 @@ def evaluate(
         raise InputError(f"`holdout=` is a share between 0 and 1, such as 0.2, not {holdout!r}")
     if options.get("hide") is not None or options.get("start") is not None:
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
+    weights = options.get("weights")
     observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
-    times = None if time is None else entry_times(observations, time, from_frame(data) if is_frame(data) else None)
+    times = (
+        None if time is None else entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
+    )
     held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed))
     if held.all() or not held.any():
         raise InputError(
@@ -77,7 +80,7 @@ def evaluate(
     }
     deviation = _column_moments(observations)[1][test.cols]
     slots, inside = model.slots(*cells), {}
-    for each in sorted({level, *_LEVELS}):
+    for each in sorted({level, *_LEVELS}) if model.info.loss != "logistic" else ():
         _, low, high = model.interval_at(*slots, each)
         inside[each] = (low <= test.values) & (test.values <= high)
     return Evaluation(
@@ -85,18 +88,20 @@ def evaluate(
             name: Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation))
             for name, miss in misses.items()
         },
-        coverage=float(inside[level].mean()),
+        coverage=float(inside[level].mean()) if inside else None,
         level=level,
         calibration={each: float(hits.mean()) for each, hits in inside.items()},
         split=split,
         held_out=len(test),
         info=model.info,
-        by_column=_by_column(test, misses["matfill"], deviation, inside[level]),
+        by_column=_by_column(test, misses["matfill"], deviation, inside.get(level)),
     )
 
 
-def _by_column(test: Observations, miss: Array, deviation: Array, inside: Array) -> pd.DataFrame:
-    parts = {"square": miss**2, "size": np.abs(miss), "standard": (miss / deviation) ** 2, "inside": inside}
+def _by_column(test: Observations, miss: Array, deviation: Array, inside: Array | None) -> pd.DataFrame:
+    parts = {"square": miss**2, "size": np.abs(miss), "standard": (miss / deviation) ** 2}
+    if inside is not None:
+        parts["inside"] = inside
     columns = pd.DataFrame(parts).groupby(test.cols)
     means = columns.mean()
     table = {
@@ -104,8 +109,9 @@ def _by_column(test: Observations, miss: Array, deviation: Array, inside: Array)
         "rmse": np.sqrt(means["square"]),
         "median_absolute": columns["size"].median(),
         "standardised": np.sqrt(means["standard"]),
-        "coverage": means["inside"],
     }
+    if inside is not None:
+        table["coverage"] = means["inside"]
     return pd.DataFrame(table).set_axis(test.col_ids[means.index].rename(test.names[1]))
 
 

@@ -31,14 +31,15 @@ class Evaluation(Printed):
     """
     Attributes:
         errors: of "matfill", and of the baselines "offsets" (row and column offsets only) and "column mean".
-        coverage: the share of held-out values inside their intervals at `level`.
+        coverage: the share of held-out values inside their intervals at `level`. None under the logistic
+            loss, whose intervals are for a probability, which no yes or no reveals.
         calibration: the coverage at several levels.
         info: of the fit to the remaining entries.
         by_column: each column's held-out entries, errors and coverage.
     """
 
     errors: dict[str, Errors]
-    coverage: float
+    coverage: float | None
     level: float
     calibration: dict[float, float]
     split: str
@@ -66,5 +67,6 @@ class Evaluation(Printed):
         for name, errors in self.errors.items():
             label = name if name == "matfill" else f"baseline: {name}"
             lines.append(f"  {label:22}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
-        lines.append(f"{self.level:.0%} intervals hold {self.coverage:.1%} of them.")
+        if self.coverage is not None:
+            lines.append(f"{self.level:.0%} intervals hold {self.coverage:.1%} of them.")
         return "\n".join(lines)

@@ -97,9 +97,10 @@ def write_report(
 
     The arguments and the result are those of `evaluate`. `model` saves a fit to all the data, if there is one already.
     """
+    weights = options.get("weights")
     observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
     if time is not None:
-        time = entry_times(observations, time, from_frame(data) if is_frame(data) else None)
+        time = entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
     with replacing(Path(path)) as temporary, warnings.catch_warnings(action="ignore", category=MatfillWarning):
         missingness = _missingness(observations)
         settings = {"holdout": holdout, "split": split, "time": time, "level": level, "method": method, **options}
@@ -111,7 +112,11 @@ def write_report(
             + _text("The standardised error is in standard deviations of each column. Lower is better.")
             + "<h3>The hardest columns</h3>"
             + _table(result.by_column.sort_values("standardised", ascending=False).head(10)),
-            "Calibration": _table(pd.DataFrame(coverage, ["held-out values inside the interval"]))
+            "Calibration": (
+                _table(pd.DataFrame(coverage, ["held-out values inside the interval"]))
+                if coverage
+                else _text("The intervals are for probabilities, so held-out values cannot check them.")
+            )
             + _text("Intervals do not allow for values that are missing because of their size."),
             "Diagnosis": "".join(
                 _text(f"{'Problem' if finding.problem else 'Fine'}: {finding.message} {finding.advice}")
