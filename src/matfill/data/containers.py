@@ -14,7 +14,7 @@ from matfill.data.observations import Observations
 from matfill.data.sheet import from_frame, is_frame
 from matfill.errors import InputError, show, some, warn
 
-READING = "layout", "row", "col", "value", "weights", "ignore"  # the keywords of `as_observations`
+_READING = "layout", "row", "col", "value", "weights", "ignore"  # the keywords of `as_observations`
 
 
 def is_sparse(data: Any) -> bool:
@@ -93,3 +93,8 @@ def as_observations(
             "or layout='wide' if each line really is a row of the matrix"
         )
     return table.observations(None if named else weights)
+
+
+def take_observations(data: Any, options: dict[str, Any]) -> Observations:
+    """`as_observations`, with its keywords taken out of `options`."""
+    return as_observations(data, **{name: options.pop(name) for name in _READING if name in options})

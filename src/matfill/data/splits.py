@@ -6,10 +6,10 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.containers import as_dense
+from matfill.data.containers import as_dense, take_observations
 from matfill.data.games import times
 from matfill.data.observations import SIDES, Observations
-from matfill.data.sheet import Sheet, as_pandas, is_frame
+from matfill.data.sheet import Sheet, as_pandas, from_frame, is_frame
 from matfill.data.tails import Tails, find_tails
 from matfill.errors import InputError, some
 
@@ -57,6 +57,15 @@ def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weig
     if np.size(time) != len(observations):
         raise InputError(f"`time=` has {np.size(time):,} values for {len(observations):,} entries")
     return times(time, len(observations), observations.place)
+
+
+def take_timed(data: Any, time: Any, options: dict[str, Any]) -> tuple[Observations, Array | None]:
+    """`take_observations`, and the entries' times if `time` is given."""
+    weights = options.get("weights")
+    observations = take_observations(data, options)
+    if time is None:
+        return observations, None
+    return observations, entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
 
 
 def held_out(

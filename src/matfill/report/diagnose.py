@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.containers import READING, as_observations
+from matfill.data.containers import take_observations
 from matfill.data.observations import SIDES, Observations
 from matfill.engine.connectivity import connected_blocks
 from matfill.engine.sparse import Sparse
@@ -30,7 +30,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     The rank, leverage and spectrum are those of `model`. Without one, `complete` is called with
     `structure` and `options`. Give a model's `structure` too, since it decides how many entries are needed.
     """
-    observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
+    observations = take_observations(data, options)
     if model is None:
         with warnings.catch_warnings(action="ignore", category=MatfillWarning):
             model = complete(observations, structure=structure, **options)

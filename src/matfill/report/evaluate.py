@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.containers import READING, as_observations
 from matfill.data.observations import Observations
-from matfill.data.sheet import from_frame, is_frame
-from matfill.data.splits import entry_times, held_out
+from matfill.data.splits import held_out, take_timed
 from matfill.errors import InputError, count
 from matfill.model.calibration import check_level
 from matfill.model.model import Model
@@ -58,11 +56,7 @@ def evaluate(
         raise InputError(f"`holdout=` is a share between 0 and 1, such as 0.2, not {holdout!r}")
     if options.get("hide") is not None or options.get("start") is not None:
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
-    weights = options.get("weights")
-    observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
-    times = (
-        None if time is None else entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
-    )
+    observations, times = take_timed(data, time, options)
     held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed))
     if held.all() or not held.any():
         raise InputError(
@@ -73,13 +67,14 @@ def evaluate(
 
     model = method(train, seed=seed, **options)
     shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
+    slots = model.slots(*cells)
     misses = {
-        "matfill": model.predict(*cells) - test.values,
+        "matfill": model.values_at(*slots) - test.values,
         "offsets": complete(train, rank=0, solver=_OFFSETS, **shared).predict(*cells) - test.values,
         "column mean": _column_moments(train)[0][test.cols] - test.values,
     }
     deviation = _column_moments(observations)[1][test.cols]
-    slots, inside = model.slots(*cells), {}
+    inside = {}
     for each in sorted({level, *_LEVELS}) if model.info.loss != "logistic" else ():
         _, low, high = model.interval_at(*slots, each)
         inside[each] = (low <= test.values) & (test.values <= high)

@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from matfill.data.containers import READING, as_observations
 from matfill.data.observations import SIDES, Observations
-from matfill.data.sheet import from_frame, is_frame
-from matfill.data.splits import entry_times
+from matfill.data.splits import take_timed
 from matfill.data.write import replacing
 from matfill.errors import MatfillWarning, count
 from matfill.model.model import Model
@@ -97,10 +95,7 @@ def write_report(
 
     The arguments and the result are those of `evaluate`. `model` saves a fit to all the data, if there is one already.
     """
-    weights = options.get("weights")
-    observations = as_observations(data, **{name: options.pop(name) for name in READING if name in options})
-    if time is not None:
-        time = entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
+    observations, time = take_timed(data, time, options)
     with replacing(Path(path)) as temporary, warnings.catch_warnings(action="ignore", category=MatfillWarning):
         missingness = _missingness(observations)
         settings = {"holdout": holdout, "split": split, "time": time, "level": level, "method": method, **options}
