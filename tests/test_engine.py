@@ -39,7 +39,8 @@ def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full,
 
     with Workers() as workers:
         engine = Engine.build(*cells, values, weights, shape, workers)
-        arguments = partner.as_partners(coupling, side), precision, prior_mean.astype(dtype), prior.astype(dtype), pairs
+        partners = partner.as_partners(coupling, side, workers)
+        arguments = partners, precision, prior_mean.astype(dtype), prior.astype(dtype), pairs
         mean, spread, misfit = engine.stack(side, operations.solve_rows, *arguments)
 
     join = coupling.matrix(side)

@@ -140,14 +140,23 @@ class Column:
         return _parse(self.text, self.spelling)
 
     @property
+    def _holds_integers(self) -> bool:
+        """By its type, which spares a long table's ids from being converted."""
+        return isinstance(self.cells.dtype, np.dtype) and self.cells.dtype.kind in "iu"
+
+    @property
     def is_numeric(self) -> bool:
         """Whether the column is meant to hold numbers, though a stray cell may not."""
+        if self._holds_integers:
+            return True
         numbers, stray = self.parsed
         return bool(not stray.any() or np.count_nonzero(~np.isnan(numbers)) >= np.count_nonzero(stray) / 2)
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether every cell holds an integer."""
+        if self._holds_integers:
+            return True
         numbers = self.parsed[0]
         return bool(np.all(numbers[:64] == np.rint(numbers[:64])) and np.all(numbers == np.rint(numbers)))
 

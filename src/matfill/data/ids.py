@@ -63,14 +63,20 @@ def order(ids: pd.Index) -> Array:
         return np.argsort([f"{type(label).__name__} {label!r}" for label in ids])
 
 
+def occurring(positions: Array, n: int) -> Array:
+    """Which of 0 to n - 1 are among `positions`."""
+    present = np.zeros(n, bool)
+    present[positions] = True
+    return present
+
+
 def factorize(labels: Any, what: str) -> tuple[Array, pd.Index]:
     """Each label's position among the distinct labels, and those labels, sorted."""
     index = as_index(labels)
     if isinstance(index.dtype, np.dtype) and index.dtype.kind == "i" and len(index):
         values = index.to_numpy()
         if values.min() >= 0 and values.max() < max(len(values), 2**16):  # a lookup table beats hashing
-            present = np.zeros(int(values.max()) + 1, bool)
-            present[values] = True
+            present = occurring(values, int(values.max()) + 1)
             codes = values.astype(np.int32) if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[values]
             return codes, pd.Index(np.flatnonzero(present))
     codes, distinct = index.factorize()

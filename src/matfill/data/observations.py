@@ -134,6 +134,12 @@ class Observations:
         rows, cols, values = self.rows[entries], self.cols[entries], self.values[entries]
         return Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
 
+    def without(self, entries: Array) -> "Observations":
+        """All but the entries at these indices."""
+        keep = np.ones(len(self), bool)
+        keep[entries] = False
+        return self.take(keep)
+
     def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
         """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""
         codes = []

@@ -15,6 +15,7 @@ from matfill.data.delimited import read_delimited, read_worksheet
 from matfill.data.header import to_sheet
 from matfill.data.layout import Long, Wide, arrange, report_lookalikes
 from matfill.data.observations import Observations
+from matfill.data.parquet import read_parquet
 from matfill.data.sheet import Sheet, from_frame
 from matfill.errors import InputError
 from matfill.limits import require_memory
@@ -44,7 +45,7 @@ def listed(given: Any) -> list[Any]:
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Put the file's name in front of any complaint about it, our own or a library's."""
-    path.open("rb").close()
+    path.stat()
     try:
         yield
     except (ValueError, OSError, EOFError) as error:
@@ -63,12 +64,8 @@ def read_sheet(
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal=` is '.' or ',', not {decimal!r}")
     spelling = Spelling(missing=MISSING | {str(mark).strip().lower() for mark in listed(missing)})
-    if file_kind(path) in PARQUET:
-        import pyarrow.parquet
-
-        frame = pyarrow.parquet.read_table(path).to_pandas(split_blocks=True, self_destruct=True)
-        pyarrow.default_memory_pool().release_unused()
-        return from_frame(frame, spelling)
+    if file_kind(path) in PARQUET or path.is_dir():
+        return from_frame(read_parquet(path), spelling)
     grid = read_worksheet(path, sheet) if file_kind(path) in WORKBOOKS else read_delimited(path, separator)
     return to_sheet(grid, header, decimal, spelling)
 

@@ -1,16 +1,31 @@
 """Entries in fixed blocks of whole rows, in an order that does not depend on the order they came in."""
 
 import itertools
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.jit import kernel, read_only
+from matfill.engine.simd import prefetch
 from matfill.engine.workers import Workers, spans
 
+# From this many entries, smaller types are worth compiling the kernels for: an index of 16 bits where it
+# fits, and values in single precision.
+MANY = 2**24
 _ROW_COST = 40  # solving a row costs about as much as this many entries
 _BLOCK_COSTS = 2**15, 2**19  # below: a thread is not worth waking; above: Ctrl-C would wait
+
+
+class Entries(NamedTuple):
+    """In any order."""
+
+    rows: Array
+    cols: Array
+    values: Array
+    weights: Array  # empty if every weight is 1
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,9 @@ def _scatter(
     key: Array, other: Array, value: Array, weight: Array, cursor: Array, index: Array, values: Array, weights: Array
 ) -> None:
     for e in range(len(key)):
+        later = cursor[np.uintp(key[min(e + 16, len(key) - 1)])]
+        prefetch(index, later)
+        prefetch(values, later)
         row = np.uintp(key[e])
         at = np.uintp(cursor[row])
         cursor[row] += 1
@@ -68,35 +86,45 @@ def _scatter(
             weights[at] = weight[e]
 
 
-def _group(key: Array, other: Array, value: Array, weight: Array, n: int, workers: Workers) -> Block:
-    """A stable counting sort by `key`. Its result does not depend on how the work is shared."""
-    key, other, value, weight = map(read_only, (key, other, value, weight))
-    pieces = spans(len(key), max(2**16, 4 * n, len(key) // workers.threads))
+def _group(
+    key: Array, others: Callable[[slice], Array], value: Array, weight: Array, shape: tuple[int, int], workers: Workers
+) -> Block:
+    """A stable counting sort by `key`. Its result does not depend on how the work is shared.
+
+    `others` gives the partners of a stretch of the entries.
+    """
+    key, value, weight = map(read_only, (key if key.dtype == np.uint16 else np.asarray(key, np.int32), value, weight))
+    n, index = shape[0], np.empty(len(key), np.uint16 if len(key) >= MANY and shape[1] <= 2**16 else np.int32)
+    pieces = spans(len(key), max(2**16, 8 * n, len(key) // workers.threads))
     cursors = np.zeros((len(pieces), n), np.int64)
     workers.map(lambda p: _count(key[pieces[p]], cursors[p]), range(len(pieces)))
     indptr = np.concatenate([[0], np.cumsum(cursors.sum(axis=0))])
     cursors = np.cumsum(cursors, axis=0) - cursors + indptr[:-1]
-    block = Block(slice(0, n), indptr, np.empty_like(other), np.empty_like(value), np.empty_like(weight))
+    block = Block(slice(0, n), indptr, index, np.empty_like(value), np.empty_like(weight))
 
     def move(p: int) -> None:
-        part = pieces[p]
-        _scatter(key[part], other[part], value[part], weight[part], cursors[p], block.index, block.value, block.weight)
+        for first in range(pieces[p].start, pieces[p].stop, 2**18):
+            part = slice(first, min(first + 2**18, pieces[p].stop))
+            other = read_only(np.asarray(others(part), np.int32))
+            _scatter(key[part], other, value[part], weight[part], cursors[p], block.index, block.value, block.weight)
 
     workers.map(move, range(len(pieces)))
     return block
 
 
-def group_cells(own: Array, other: Array, n: int) -> tuple[Array, Array]:
+def group_cells(own: Array, other: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     """(indptr, index) of a pattern."""
-    block = _group(
-        np.asarray(own, np.int32), np.asarray(other, np.int32), np.zeros(len(own)), np.empty(0), n, Workers(1)
-    )
+    block = _group(own, other.__getitem__, np.zeros(len(own)), np.empty(0), shape, Workers(1))
     return block.indptr, block.index
 
 
 def _transpose(block: Block, n: int, workers: Workers) -> Block:
-    rows = block.per_entry(np.arange(block.rows.stop, dtype=np.int32))
-    return _group(block.index, rows, block.value, block.weight, n, workers)
+    def rows_of(entries: slice) -> Array:
+        first, stop = np.searchsorted(block.indptr, [entries.start + 1, entries.stop]) - [1, 0]
+        counts = np.diff(np.clip(block.indptr[first : stop + 1], entries.start, entries.stop))
+        return np.repeat(np.arange(first, stop, dtype=np.int32), counts)
+
+    return _group(block.index, rows_of, block.value, block.weight, (n, block.rows.stop), workers)
 
 
 def _order_repeats(block: Block) -> Block:
@@ -120,20 +148,46 @@ def _cut(whole: Block) -> list[Block]:
     return [whole.part(int(first), int(stop)) for first, stop in itertools.pairwise(cuts)]
 
 
-def _by_row(rows: Array, cols: Array, values: Array, weights: Array, shape: tuple[int, int], workers: Workers) -> Block:
-    by_col = _group(np.asarray(cols, np.int32), np.asarray(rows, np.int32), values, weights, shape[1], workers)
-    return _order_repeats(_transpose(by_col, shape[0], workers))
+def _by_row(entries: Entries, shape: tuple[int, int], workers: Workers) -> Block:
+    block = _group(entries.cols, entries.rows.__getitem__, entries.values, entries.weights, shape[::-1], workers)
+    block = _transpose(block, shape[0], workers)  # under one name, so that the first is freed
+    return _order_repeats(block)
 
 
-def row_blocks(
-    rows: Array, cols: Array, values: Array, weights: Array, shape: tuple[int, int], workers: Workers
-) -> list[Block]:
-    return _cut(_by_row(rows, cols, values, weights, shape, workers))
+def row_blocks(entries: Entries, shape: tuple[int, int], workers: Workers) -> list[Block]:
+    return _cut(_by_row(entries, shape, workers))
 
 
-def build_blocks(
-    rows: Array, cols: Array, values: Array, weights: Array | None, shape: tuple[int, int], workers: Workers
-) -> tuple[list[Block], list[Block]]:
+def build_blocks(entries: Entries, shape: tuple[int, int], workers: Workers) -> tuple[list[Block], list[Block]]:
     """The entries twice: by row and by column, each sorted by partner."""
-    by_row = _by_row(rows, cols, values, np.empty(0) if weights is None else weights, shape, workers)
+    by_row = _by_row(entries, shape, workers)
     return _cut(by_row), _cut(_transpose(by_row, shape[1], workers))
+
+
+def dealt(entries: Entries, edges: list[int]) -> list[Entries]:
+    """The entries of the rows between each two edges, with rows counted from the first."""
+    hand = np.repeat(np.arange(len(edges) - 1, dtype=np.int32), np.diff(edges))[entries.rows]
+    rows, cols = (
+        _group(hand, own.__getitem__, entries.values, entries.weights, (len(edges) - 1, 2**31), Workers(1))
+        for own in (entries.rows, entries.cols)
+    )
+    parts = (slice(*ends) for ends in itertools.pairwise(rows.indptr))
+    return [
+        Entries(rows.index[part] - first, cols.index[part], rows.value[part], rows.weight[part])
+        for first, part in zip(edges, parts, strict=False)
+    ]
+
+
+def round_values(blocks: tuple[list[Block], list[Block]]) -> None:
+    """Round the values of `build_blocks` to single precision.
+
+    Both sides' values go where one side's were, so the memory in use never rises.
+    """
+    whole = blocks[0][0].value.base
+    assert whole is not None
+    free = whole.view(np.float32)
+    for side in blocks:
+        for at, block in enumerate(side):
+            value, free = np.split(free, [len(block.value)])
+            value[:] = block.value
+            side[at] = replace(block, value=value)

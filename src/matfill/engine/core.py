@@ -1,5 +1,6 @@
 """The engine: a matrix's entries, and `map`, the one way to reach them."""
 
+import threading
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.blocks import Block, build_blocks
+from matfill.engine.blocks import Block, Entries, build_blocks, round_values
 from matfill.engine.operations import aligned
 from matfill.engine.workers import Workers
 
@@ -16,10 +17,15 @@ R = TypeVar("R")
 _FEW = 2**16
 
 
+class Rounded(Exception):
+    """A fit has come to need the precision that `Engine.round` gave up."""
+
+
 class Engine:
     """Side 0 holds the entries by row and side 1 by column. Results come in block order on any thread count."""
 
     local = True  # whether blocks can be had in this process
+    rounded = False
 
     def __init__(self, blocks: tuple[list[Block], list[Block]], workers: Workers) -> None:
         self._blocks = blocks
@@ -39,20 +45,22 @@ class Engine:
         workers: Workers,
         covariate: Array | None = None,
     ) -> "Engine":
-        engine = cls(
-            build_blocks(
-                rows, cols, values if covariate is None else np.arange(float(len(rows))), weights, shape, workers
-            ),
-            workers,
-        )
+        sortable = values if covariate is None else np.arange(float(len(rows)))
+        entries = Entries(rows, cols, sortable, np.empty(0) if weights is None else weights)
+        engine = cls(build_blocks(entries, shape, workers), workers)
         if covariate is None:
             return engine
 
         def gathered(block: Block) -> Block:  # the entries' numbers were sorted in place of their values
-            entries = block.value.astype(np.intp)
-            return replace(block, value=values[entries], covariate=covariate[entries])
+            numbers = block.value.astype(np.intp)
+            return replace(block, value=values[numbers], covariate=covariate[numbers])
 
         return engine.derived(gathered)
+
+    def round(self) -> None:
+        """Keep the values in single precision, which saves a third of the memory."""
+        round_values(self._blocks)
+        self.rounded = True
 
     def transposed(self) -> "Engine":
         other = self.with_blocks(self._blocks[::-1])
@@ -71,6 +79,11 @@ class Engine:
 
     def with_side(self, side: int, blocks: list[Block]) -> "Engine":
         return self.with_blocks((self._blocks[0], blocks) if side else (blocks, self._blocks[1]))
+
+    def reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Block], list[R]]:
+        """`map` for an operation that returns a new block and a small result. The blocks are for `with_side`."""
+        blocks, results = zip(*self.map(side, operation, *args), strict=True)
+        return list(blocks), list(results)
 
     @property
     def has_covariate(self) -> bool:
@@ -98,8 +111,11 @@ class Engine:
 
     def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         """`map` for an operation that returns an array over the block's rows, or a tuple of them."""
-        results = self.map(side, operation, *args)
-        return tuple(map(_join, zip(*results, strict=True))) if isinstance(results[0], tuple) else _join(results)
+        if len(self._blocks[side]) == 1:
+            return operation(self._blocks[side][0], *args)
+        stacked = Stacked(slice(0, self.shape[side]))
+        self.map(side, lambda block: stacked.put(block.rows, operation(block, *args)))
+        return stacked.result()
 
     def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
         """Replace each block of a side by `operation(block, *args)`."""
@@ -114,7 +130,20 @@ def _merged(blocks: list[Block]) -> list[Block]:
     return [Block(slice(0, len(indptr) - 1), indptr, *arrays)]
 
 
-def _join(parts: Any) -> Array:
-    if len(parts) == 1:
-        return parts[0]
-    return np.concatenate(parts, out=aligned((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype))
+class Stacked:
+    """Gathers blocks' results as they come, so that they are never all held twice."""
+
+    def __init__(self, rows: slice) -> None:
+        self._first, self._height, self._lock = rows.start, rows.stop - rows.start, threading.Lock()
+        self._arrays: list[Array] = []
+
+    def put(self, rows: slice, result: Array | tuple[Array, ...]) -> None:
+        parts = result if isinstance(result, tuple) else (result,)
+        with self._lock:
+            self._single = parts is not result
+            self._arrays = self._arrays or [aligned((self._height, *part.shape[1:]), part.dtype) for part in parts]
+        for array, part in zip(self._arrays, parts, strict=True):
+            array[rows.start - self._first : rows.stop - self._first] = part
+
+    def result(self) -> Any:
+        return self._arrays[0] if self._single else tuple(self._arrays)

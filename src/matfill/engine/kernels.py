@@ -9,66 +9,54 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.jit import helper, kernel
-from matfill.engine.simd import LANES, broadcast, fill, load, maximum, sqrt, store, total
+from matfill.engine.simd import LANES, broadcast, fill, load, maximum, prefetch, sqrt, store, total
+from matfill.engine.tiles import HEIGHT, gram_tile, weighted_rows
 
+Four = tuple[int, int, int, int]
 CHUNK = 64  # entries gathered at a time; their vectors stay in the first-level cache
 
-
-@helper
-def _add_weighted_rows(out: Array, at: int, table: Array, index: Array, first: int, weight: Array, n: int) -> None:
-    """out[at:] += sum over t < n of weight[t] * table[index[first + t]]."""
-    width = table.shape[1]
-    c = 0
-    while c + 4 * LANES <= width:
-        s0, s1 = load(out, at + c), load(out, at + c + LANES)
-        s2, s3 = load(out, at + c + 2 * LANES), load(out, at + c + 3 * LANES)
-        for t in range(n):
-            w, p = broadcast(weight, t), index[np.uintp(first + t)] * width + c
-            s0 += w * load(table, p)
-            s1 += w * load(table, p + LANES)
-            s2 += w * load(table, p + 2 * LANES)
-            s3 += w * load(table, p + 3 * LANES)
-        store(out, at + c, s0)
-        store(out, at + c + LANES, s1)
-        store(out, at + c + 2 * LANES, s2)
-        store(out, at + c + 3 * LANES, s3)
-        c += 4 * LANES
-    while c < width:
-        s0 = load(out, at + c)
-        for t in range(n):
-            s0 += broadcast(weight, t) * load(table, index[np.uintp(first + t)] * width + c)
-        store(out, at + c, s0)
-        c += LANES
+_row1, _row2, _row3, _row4 = map(weighted_rows, (1, 2, 3, 4))
+_tile1, _tile2, _tile3 = map(gram_tile, (1, 2, 3))
 
 
 @helper
-def _add_gram(gram: Array, buffer: Array, n: int, d: int) -> None:
-    """Add buffer[:n].T @ buffer[:n] to the lower triangle of `gram`, in tiles of 8 rows by one vector."""
-    width = buffer.shape[1]
-    for a in range(0, d, 8):
-        for c in range(0, a + 8, LANES):
-            g = a * width + c
-            s0, s1, s2, s3 = load(gram, g), load(gram, g + width), load(gram, g + 2 * width), load(gram, g + 3 * width)
-            h = g + 4 * width
-            s4, s5, s6, s7 = load(gram, h), load(gram, h + width), load(gram, h + 2 * width), load(gram, h + 3 * width)
-            for t in range(n):
-                v, p = load(buffer, t * width + c), t * width + a
-                s0 += v * broadcast(buffer, p)
-                s1 += v * broadcast(buffer, p + 1)
-                s2 += v * broadcast(buffer, p + 2)
-                s3 += v * broadcast(buffer, p + 3)
-                s4 += v * broadcast(buffer, p + 4)
-                s5 += v * broadcast(buffer, p + 5)
-                s6 += v * broadcast(buffer, p + 6)
-                s7 += v * broadcast(buffer, p + 7)
-            store(gram, g, s0)
-            store(gram, g + width, s1)
-            store(gram, g + 2 * width, s2)
-            store(gram, g + 3 * width, s3)
-            store(gram, h, s4)
-            store(gram, h + width, s5)
-            store(gram, h + 2 * width, s6)
-            store(gram, h + 3 * width, s7)
+def _add_weighted_rows(out: Array, i: int, table: Array, index: Array, first: int, weight: Array, n: int) -> None:
+    """out[i] += sum over t < n of weight[t] * table[index[first + t]]."""
+    for c in range(0, table.shape[1], 4 * LANES):
+        vectors = (table.shape[1] - c) // LANES
+        if vectors > 3:
+            _row4(out, i, c, weight, table, index, first, n)
+        elif vectors == 3:
+            _row3(out, i, c, weight, table, index, first, n)
+        elif vectors == 2:
+            _row2(out, i, c, weight, table, index, first, n)
+        else:
+            _row1(out, i, c, weight, table, index, first, n)
+
+
+@helper
+def _add_gram(
+    gram: Array, buffer: Array, n: int, d: int, partner: Array, spread: Array, index: Array, first: int
+) -> None:
+    """Add buffer[:n].T @ buffer[:n] to the lower triangle of `gram`, and fetch what the next entries will need."""
+    ahead = min(first + n, len(index) - n)
+    for a in range(0, d, HEIGHT):
+        table, at = (spread, first) if a % LANES else (partner, ahead)
+        for c in range(0, a + 1, 3 * LANES):
+            if a - c >= 2 * LANES:
+                _tile3(gram, a, c, buffer, n, table, a - a % LANES, index, at)
+            elif a - c >= LANES:
+                _tile2(gram, a, c, buffer, n, table, a - a % LANES, index, at)
+            else:
+                _tile1(gram, a, c, buffer, n, table, a - a % LANES, index, at)
+
+
+@helper
+def _fetch(table: Array, index: Array, entry: int) -> None:
+    """Ask for a later entry's row. In a table larger than the cache, each entry would otherwise wait for its own."""
+    start = index[np.uintp(min(entry, len(index) - 1))] * table.shape[1]
+    for c in range(0, table.shape[1], LANES):
+        prefetch(table, start + c)
 
 
 @helper
@@ -84,6 +72,25 @@ def _inner(left: Array, i: int, right: Array, j: int, n: int):  # type: ignore[n
     for c in range(n):
         s += load(left, (i + c) * LANES) * load(right, (j + c) * LANES)
     return s
+
+
+@helper
+def _inners(left: Array, i: Four, right: Array, j: int, n: int):  # type: ignore[no-untyped-def]
+    """`_inner` for four starts on the left, which take little longer than one."""
+    s0 = s1 = s2 = s3 = fill(left, 0.0)
+    for c in range(n):
+        shared = load(right, (j + c) * LANES)
+        s0 += load(left, (i[0] + c) * LANES) * shared
+        s1 += load(left, (i[1] + c) * LANES) * shared
+        s2 += load(left, (i[2] + c) * LANES) * shared
+        s3 += load(left, (i[3] + c) * LANES) * shared
+    return s0, s1, s2, s3
+
+
+@helper
+def _four(first: int, last: int) -> Four:
+    """The numbers from `first`, with `last` in place of any beyond it."""
+    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
 
 
 @helper
@@ -127,13 +134,17 @@ def row_moments(
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
-                j = np.uintp(index[e])
-                weights[t] = partner_weight[j] * weight[e] if len(weight) else partner_weight[j]
-                root = np.sqrt(weights[t])
-                for c in range(0, width, LANES):
-                    store(buffer, t * width + c, fill(buffer, root) * load(partner, index[e] * width + c))
-                buffer[t, np.uintp(d - 1)] = root * (partner[j, np.uintp(d - 1)] - value[e])
-            _add_gram(gram, buffer, n, d)
+                prefetch(partner_weight, index[np.uintp(min(first + n, len(index) - n) + t)])
+                weights[t] = partner_weight[np.uintp(index[e])] * (weight[e] if len(weight) else 1)
+            for t in range(0, n, LANES):
+                store(weights, CHUNK + t, sqrt(load(weights, t)))
+            for c in range(0, width, LANES):
+                for t in range(n):
+                    j = index[np.uintp(first + t)]
+                    store(buffer, t * width + c, broadcast(weights, CHUNK + t) * load(partner, j * width + c))
+            for t in range(n):
+                buffer[t, np.uintp(d - 1)] -= weights[np.uintp(CHUNK + t)] * value[np.uintp(first + t)]
+            _add_gram(gram, buffer, n, d, partner, spread, index, first)
             _add_weighted_rows(summed, 0, spread, index, first, weights, n)
         batch, lane = np.uintp(i // LANES), np.uintp(i % LANES)
         for a in range(d):
@@ -188,31 +199,41 @@ def solve_moments(
             pivot = maximum(diagonal + jitter - _inner(moments, row_b, moments, row_b, b), jitter)
             scale = one / sqrt(pivot)
             store(inverse, (b * k + b) * LANES, scale)
-            for a in range(b + 1, k + 1):
-                row_a = base + a * (a + 1) // 2
-                entry = tau * load(moments, (row_a + b) * LANES) - _inner(moments, row_a, moments, row_b, b)
-                store(moments, (row_a + b) * LANES, (entry - prior * mu if a == k else entry) * scale)
+            for top in range(b + 1, k + 1, 4):
+                a0, a1, a2, a3 = _four(top, k)
+                starts = (
+                    base + a0 * (a0 + 1) // 2,
+                    base + a1 * (a1 + 1) // 2,
+                    base + a2 * (a2 + 1) // 2,
+                    base + a3 * (a3 + 1) // 2,
+                )
+                sums = _inners(moments, starts, moments, row_b, b)
+                for r in range(4):
+                    if top + r <= k:
+                        entry = tau * load(moments, (starts[r] + b) * LANES) - sums[r]
+                        store(moments, (starts[r] + b) * LANES, (entry - prior * mu if top + r == k else entry) * scale)
             objective += prior * mu * mu
         objective -= _inner(moments, last, moments, last, k)
 
-        # Row b of `inverse` is column b of the factor's inverse.
-        for gap in range(1, k):
-            for b in range(k - gap):
-                a = b + gap
-                entry = _inner(moments, base + a * (a + 1) // 2 + b, inverse, b * k + b, gap)
-                store(inverse, (b * k + a) * LANES, (zero - entry) * load(inverse, (a * k + a) * LANES))
-
-        uncertain = zero
+        # Row b of `inverse` is column b of the factor's inverse. It is zero before b, so sums may start early.
+        for a in range(1, k):
+            scale = zero - load(inverse, (a * k + a) * LANES)
+            for top in range(0, a, 4):
+                b0, b1, b2, b3 = _four(top, a - 1)
+                row, starts = base + a * (a + 1) // 2 + top, (b0 * k + top, b1 * k + top, b2 * k + top, b3 * k + top)
+                sums = _inners(inverse, starts, moments, row, a - top)
+                for r in range(4):
+                    store(inverse, (starts[r] + a - top) * LANES, sums[r] * scale)
         for q in range(len(pairs)):
             a, b = pairs[q, 0], pairs[q, 1]
-            covariance = _inner(inverse, a * k + a, inverse, b * k + a, k - a)
-            store(work, (k + 1 + q) * LANES, covariance)
-            if q < k:
-                z = zero - _inner(inverse, a * k + a, moments, last + a, k - a)
-                prior, step = broadcast(prior_precision, a), z - load(work, a * LANES)
-                objective -= prior * step * step
-                uncertain += one - prior * covariance
-                store(work, a * LANES, z)
+            store(work, (k + 1 + q) * LANES, _inner(inverse, a * k + a, inverse, b * k + a, k - a))
+        uncertain = zero
+        for a in range(k):
+            z = zero - _inner(inverse, a * k + a, moments, last + a, k - a)
+            prior, step = broadcast(prior_precision, a), z - load(work, a * LANES)
+            objective -= prior * step * step
+            uncertain += one - prior * load(work, (k + 1 + a) * LANES)
+            store(work, a * LANES, z)
         store(work, k * LANES, (maximum(objective, zero) + maximum(uncertain, zero)) / tau)
         for lane in range(live):
             row = np.uintp(first + lane)
@@ -234,7 +255,7 @@ def sparse_product(indptr: Array, index: Array, coefficient: Array, table: Array
             if len(coefficient):
                 for t in range(n):
                     weights[t] = coefficient[np.uintp(first + t)]
-            _add_weighted_rows(out, i * out.shape[1], table, index, first, weights, n)
+            _add_weighted_rows(out, i, table, index, first, weights, n)
 
 
 @kernel
@@ -259,21 +280,24 @@ def residual_product(
     out: Array,
     squares: Array,
 ) -> None:
-    """out += R @ right, where R holds the weighted residuals value - own @ partner.T. squares[0] gets their
-    squared size.
+    """out += R @ right, where R holds the weighted residuals value - own @ partner.T.
+
+    `squares` gets each row's weighted sum of squared residuals.
     """
-    width, summed = own.shape[1], 0.0
+    width = own.shape[1]
     for i in range(len(indptr) - 1):
+        summed = 0.0
         for first in range(indptr[i], indptr[i + 1], CHUNK):
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
+                _fetch(partner, index, first + t + CHUNK)
                 residual = value[e] - total(_products(own, i * width, partner, index[e] * width))
                 weighted = residual * weight[e] if len(weight) else residual
                 weights[t] = weighted
                 summed += weighted * residual
-            _add_weighted_rows(out, i * out.shape[1], right, index, first, weights, n)
-    squares[0] = summed
+            _add_weighted_rows(out, i, right, index, first, weights, n)
+        squares[i] = summed
 
 
 @kernel
@@ -304,9 +328,9 @@ def curvature_product(
                 )
                 if len(value):
                     misfits[t] = w * (total(_products(own, i * width, partner, p)) - value[e])
-            _add_weighted_rows(out, i * width, partner, index, first, slopes, n)
+            _add_weighted_rows(out, i, partner, index, first, slopes, n)
             if len(value):
-                _add_weighted_rows(out, i * width, partner_step, index, first, misfits, n)
+                _add_weighted_rows(out, i, partner_step, index, first, misfits, n)
 
 
 @kernel

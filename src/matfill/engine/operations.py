@@ -22,9 +22,13 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def empty_table(height: int, width: int, dtype: Any) -> Array:
+    return aligned((height, padded(width)), dtype)
+
+
 def table(array: Array, dtype: Any = None) -> Array:
     """A copy in the form that kernels read by vector."""
-    out = aligned((len(array), padded(array.shape[1])), dtype or array.dtype)
+    out = empty_table(len(array), array.shape[1], dtype or array.dtype)
     out[:, : array.shape[1]] = array
     return out
 
@@ -47,12 +51,12 @@ def solve_rows(
     """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
     dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
     width, packed = partners.mean.shape[1], d * (d + 1) // 2
-    shapes = (kernels.CHUNK, width), (kernels.CHUNK,), (width, width), (partners.spread.shape[1],)
+    shapes = (kernels.CHUNK, width), (2 * kernels.CHUNK,), (width, width), (partners.spread.shape[1],)
     gathering = [aligned(shape, dtype) for shape in shapes]
     solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
     batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
     moments = aligned((batches, packed, LANES), dtype)
-    mean, spread, misfit = np.empty((rows, d - 1), dtype), aligned((rows, padded(len(pairs))), dtype), np.empty(rows)
+    mean, spread, misfit = np.empty((rows, d - 1), dtype), empty_table(rows, len(pairs), dtype), np.empty(rows)
     precision, prior_mean = precision[block.rows], prior_mean[block.rows]
     epsilon = max(4 * float(np.finfo(dtype).eps), 1e-14)
     for first in range(0, rows, batches * LANES):
@@ -79,8 +83,9 @@ def product(block: Block, coefficient: Array, right: Array) -> Array:
     return out
 
 
-def mask_product(block: Block, right: Array) -> Array:
-    return product(block, np.empty(0), right)
+def mask_product(block: Block, right: Array, scale: Array) -> Array:
+    """With each row of the result times its `scale`."""
+    return product(block, np.empty(0), right) * scale[block.rows]
 
 
 def predictions(block: Block, own: Array, partner: Array) -> Array:
@@ -96,7 +101,8 @@ def weighted(block: Block, per_entry: Array) -> Array:
 
 def residual_product(block: Block, own: Array, partner: Array, right: Array) -> tuple[Array, Array]:
     """See `kernels.residual_product`."""
-    out, squares = aligned((len(block.indptr) - 1, right.shape[1]), own.dtype), np.empty(1)
+    rows = len(block.indptr) - 1
+    out, squares = aligned((rows, right.shape[1]), own.dtype), np.empty(rows)
     kernels.residual_product(
         *block.arrays, own[block.rows], partner, right, np.empty(kernels.CHUNK, own.dtype), out, squares
     )
@@ -158,6 +164,10 @@ def selected(block: Block, salt: int, low: float, high: float) -> Block:
 
 def weighted_squares(block: Block) -> float:
     return float(weighted(block, block.value) @ block.value)
+
+
+def largest(block: Block) -> float:
+    return float(max(-block.value.min(initial=0), block.value.max(initial=0)))
 
 
 def summaries(block: Block) -> tuple[Array, ...]:

@@ -1,9 +1,8 @@
 """A short vector of floats as a Numba value.
 
-LLVM vectorises single loops well, but it does not keep a tile of sums in registers across a loop,
-which is where a Gram matrix gets its speed. This type lets a kernel say so. It is plain LLVM vector
-arithmetic, so it compiles for any processor. Offsets count elements of a C-contiguous array and
-are not checked.
+LLVM vectorises single loops well, but not the sums of a whole row or tile. This type lets a kernel
+say so. It is plain LLVM vector arithmetic, so it compiles for any processor. Offsets count elements of
+a C-contiguous array and are not checked.
 """
 
 import operator
@@ -36,16 +35,20 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     vector = context.get_value_type(_Vector(kind.dtype))
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
+def element(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.load(builder.gep(context.make_array(kind)(context, builder, array).data, [offset]))
+
+
 @intrinsic
 def _load(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=1)
+        return builder.load(address(context, builder, array, *args), align=1)
 
     return _Vector(array.dtype)(array, types.intp), emit
 
@@ -53,12 +56,12 @@ def _load(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+        builder.store(args[2], address(context, builder, array, *args[:2]), align=1)
 
     return types.void(array, types.intp, _Vector(array.dtype)), emit
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
+def repeat(builder: Any, scalar: Any) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
@@ -67,7 +70,7 @@ def _repeat(builder: Any, scalar: Any) -> Any:
 @intrinsic
 def _fill(_: Any, like: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _repeat(builder, args[1])
+        return repeat(builder, args[1])
 
     return _Vector(like.dtype)(like, like.dtype), emit
 
@@ -75,8 +78,7 @@ def _fill(_: Any, like: Any, value: Any) -> Any:
 @intrinsic
 def _broadcast(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        return _repeat(builder, builder.load(builder.gep(data, [args[1]])))
+        return repeat(builder, element(context, builder, array, *args))
 
     return _Vector(array.dtype)(array, types.intp), emit
 
@@ -112,6 +114,21 @@ def _maximum(_: Any, first: Any, second: Any) -> Any:
     return first(first, first), emit
 
 
+def fetch(builder: Any, pointer: Any) -> None:
+    hints = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to be read, kept near, and data
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), *hints])
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        fetch(builder, address(context, builder, array, *args))
+
+    return types.void(array, types.intp), emit
+
+
 def _define(operators: tuple[Any, Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
@@ -139,6 +156,7 @@ load: Any = _load  # (array, offset): the next LANES elements
 store: Any = _store  # (array, offset, vector)
 broadcast: Any = _broadcast  # (array, offset): one element in every lane
 fill: Any = _fill  # (array, number): the number in every lane, in the array's precision
+prefetch: Any = _prefetch  # (array, offset): start fetching that cache line
 sqrt: Any = _sqrt
 total: Any = _total  # the sum of the lanes
 maximum: Any = _maximum  # the second argument where the first is NaN

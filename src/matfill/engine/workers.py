@@ -8,8 +8,10 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any, Self, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from matfill.arrays import Array
 from matfill.errors import InputError
 
 T = TypeVar("T")
@@ -87,6 +89,27 @@ class Workers:
         if self.threads == 1 or len(items) == 1:
             return [function(item) for item in items]
         return list(self._pool.map(function, items))
+
+    def fill(self, out: Array, function: Callable[[slice], Array]) -> Array:
+        """Set the leading columns of `out` to `function(rows)`, in pieces that stay in cache."""
+
+        def piece(rows: slice) -> None:
+            part = function(rows)
+            out[rows, : part.shape[1]] = part
+
+        self.map(piece, row_spans(*out.shape))
+        return out
+
+    def total(self, function: Callable[[slice], tuple[Array, ...]], height: int, width: int) -> list[Array]:
+        """Each result of `function(rows)`, summed over pieces of a table's rows in double precision."""
+        return [
+            np.sum(parts, axis=0, dtype=float)
+            for parts in zip(*self.map(function, row_spans(height, width)), strict=True)
+        ]
+
+
+def row_spans(height: int, width: int) -> list[slice]:
+    return spans(height, 1 + 2**17 // max(width, 32))
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -11,8 +11,8 @@ from matfill.priors.regression import RegressionPrior
 class FixedPrior(RegressionPrior):
     """Every coordinate is N(0, 1 / penalty), and nothing is learned."""
 
-    def __init__(self, counts: Array, penalty: float) -> None:
-        super().__init__(build_design(counts, [], []), counts)
+    def __init__(self, counts: Array, penalty: float, workers: Workers) -> None:
+        super().__init__(build_design(counts, [], [], workers), counts)
         self._fixed = 1 / max(penalty, 1e-9)
 
     def grow(self, variance: Array) -> None:

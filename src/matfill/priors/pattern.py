@@ -4,7 +4,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.core import Engine
-from matfill.engine.operations import mask_product, table
+from matfill.engine.operations import empty_table, mask_product
 from matfill.engine.spectral import leading
 
 
@@ -14,7 +14,7 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
     A mask that looks random gives few, since more could only fit noise.
     """
     found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
-    real = [np.linalg.norm(found[s][0], axis=0) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
+    real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
     if max(map(np.count_nonzero, real)) > 2:  # one direction is the counts, and a second may be their saturation
         return found
     return [(features[:, keep], by_partner[:, keep]) for (features, by_partner), keep in zip(found, real, strict=True)]
@@ -30,12 +30,21 @@ def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Gen
     scales = [(counts**power).astype(np.float32)[:, None] for counts, power in zip(engine.counts, powers, strict=True)]
 
     def multiply(out: int, right: Array) -> Array:
-        product = engine.stack(out, mask_product, table(right * scales[1 - out], np.float32))
-        return product[:, : right.shape[1]] * scales[out]
+        scaled = engine.workers.fill(
+            empty_table(*right.shape, np.float32), lambda rows: right[rows] * scales[1 - out][rows]
+        )
+        return engine.stack(out, mask_product, scaled, scales[out])[:, : right.shape[1]]
 
     partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=3 - side)
-    partners = (partners / np.linalg.norm(partners, axis=0)).astype(np.float32)
-    return multiply(side, partners), partners * scales[1 - side]
+    partners = partners.astype(np.float32, copy=False)
+    partners /= _norms(partners)
+    features = multiply(side, partners)
+    partners *= scales[1 - side]
+    return features, partners
+
+
+def _norms(tall: Array) -> Array:
+    return np.sqrt(np.einsum("ik,ik->k", tall, tall))
 
 
 def _noise_edge(own: Array, partner: Array) -> float:

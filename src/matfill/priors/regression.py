@@ -3,7 +3,7 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.workers import Workers, spans
+from matfill.engine.workers import Workers, row_spans
 from matfill.priors.design import Design
 from matfill.priors.newcomers import Cold, Warm
 
@@ -15,7 +15,6 @@ _FAMILY_PULL, _GROUP_PULL = 10, 3
 # Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
 _WEAK, _POOLING = 0.4, 0.35
-_SPAN = 2**16  # numbers in one piece of the row-by-row arithmetic, which then stays in cache
 
 
 class RegressionPrior:
@@ -29,7 +28,6 @@ class RegressionPrior:
     def __init__(self, design: Design, counts: Array, by_partner: Array | None = None) -> None:
         """A row's pattern features are the sum of `by_partner` over its entries, over the root of their count."""
         self.design, self._counts, self._by_partner = design, counts, by_partner
-        self._squares = np.square(design.columns)
         self._members = np.eye(len(design.family))[design.group].T
         self._kin = np.eye(design.family.max() + 1)[design.family].T
         self._damping, self._last_gain = 0.6, np.inf
@@ -40,48 +38,36 @@ class RegressionPrior:
     def mean(self, workers: Workers) -> Array:
         columns, weights = self.design.columns, self.weights.astype(np.float32)
         out = np.empty((len(columns), len(self.variance)), np.float32)
-        workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), self._spans())
+        workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), row_spans(*out.shape))
         return out
 
     def cold(self) -> Cold:
-        design, known = self.design, self.design.cold.shape[1]
-        given, derived = (
-            design.columns[:, part] @ self.weights[part].astype(np.float32)
-            for part in (slice(known), slice(known, None))
-        )
-        mean, typical = design.cold @ self.weights[:known], derived.mean(axis=0, dtype=float)
+        design, (raw, known) = self.design, self.design.cold.shape
+        # Each part of the rows' prior means is a linear map of the raw features, so their moments say all about it.
+        given, derived = (design.basis[:, part] @ self.weights[part] for part in (slice(known), slice(known, None)))
+        average, covariance = design.moments[0], design.moments - np.outer(design.moments[0], design.moments[0])
+        mean, typical = design.cold @ self.weights[:known], average @ derived
         mean[0] += typical
-        variance = self.variance + self._squares.mean(axis=0) @ self.weight_variance
-        if not len(design.derived):
+        variance = self.variance + np.sum(design.basis * (design.moments @ design.basis), axis=0) @ self.weight_variance
+        if raw == len(derived):
             return Cold(mean, variance)
         # The later columns are the raw features less what the user's explain. That part is found
         # by regression on the cold means, which spares a model from keeping every id's features.
-        effect = design.derived @ self.weights[known:]
-        explained = derived - design.raw @ effect.astype(np.float32)
-        given = given - given.mean(axis=0)
-        by_features = np.linalg.lstsq((given.T @ given).astype(float), (given.T @ explained).astype(float), rcond=1e-5)[
-            0
-        ] * (known > 1)
-        by_count = np.array([explained.mean(axis=0, dtype=float) - typical - design.centre @ effect, effect[0]])
-        by_partner = (
-            np.zeros((0, len(variance)))
-            if self._by_partner is None or len(effect) == 1
-            else self._by_partner @ effect[1:]
-        )
-        warm = Warm(
-            by_count,
-            by_partner.astype(np.float32),
-            by_features,
-            (int(self._counts.min()), int(self._counts.max())),
-            variance,
-        )
-        return Cold(mean, variance + derived.var(axis=0), warm)
+        explained, effect = derived[:raw], derived[raw:]
+        spread = given.T @ covariance
+        by_features = np.linalg.lstsq(spread @ given, spread[:, :raw] @ explained, rcond=1e-5)[0] * (known > 1)
+        by_count = np.array([average[:raw] @ explained - typical - design.centre[raw:] @ effect, effect[0]])
+        by_partner = np.zeros((0, len(variance)), np.float32)
+        if self._by_partner is not None and len(effect) > 1:
+            by_partner = self._by_partner @ effect[1:].astype(np.float32)
+        warm = Warm(by_count, by_partner, by_features, (int(self._counts.min()), int(self._counts.max())), variance)
+        return Cold(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
 
     def left_out_means(self, mean: Array, variance: Array) -> Array:
         """Each row's prior mean from the user's features, as if the row had had no say in W."""
         known = slice(self.design.cold.shape[1])
         expected = self.design.columns[:, known] @ self.weights[known]
-        pull = self._squares[:, known] @ self.weight_variance[known] / self.variance
+        pull = self.design.columns[:, known] ** 2 @ self.weight_variance[known] / self.variance
         leverage = np.clip(pull * (1 - variance / self.variance), 0, 0.8)
         return expected - np.minimum(pull, 4) / (1 - leverage) * (mean - self.design.columns @ self.weights)
 
@@ -115,9 +101,10 @@ class RegressionPrior:
             decided = np.maximum(1 - undecided, 1e-9).astype(np.float32, copy=False)
             deviation = (mean[rows] - expected[rows]).astype(np.float32, copy=False)
             powers = (np.einsum("ik,ik->k", each, each).astype(float) for each in (mean[rows], deviation))
-            return self._squares[rows].T @ decided, columns[rows].T @ deviation, *powers, np.einsum("ik->k", undecided)
+            own = columns[rows].T
+            return np.square(own) @ decided, own @ deviation, *powers, np.einsum("ik->k", undecided)
 
-        data, pull, power, scatter, undecided = map(sum, zip(*workers.map(gather, self._spans()), strict=True))
+        data, pull, power, scatter, undecided = workers.total(gather, *mean.shape)
         self.strength[0] = 100 * (self.variance + power / n)  # the constant is all but free
         ridge = self.variance / self.strength[self.design.group]
 
@@ -133,7 +120,7 @@ class RegressionPrior:
         def follow(rows: slice) -> None:
             mean[rows] += variance[rows] * precision * (columns[rows] @ step.astype(np.float32))
 
-        workers.map(follow, self._spans())
+        workers.map(follow, row_spans(*mean.shape))
 
         # MacKay's update for the strengths, and EM for the variances.
         fitted = data / curvature
@@ -157,8 +144,5 @@ class RegressionPrior:
         """Draw variances to 1 as if by two more rows. Logits have that scale, and an unbeaten side would push
         them up for ever.
         """
-        drawn = self.variance + 2 * (1 - self.variance) / (len(self._squares) + 2)
+        drawn = self.variance + 2 * (1 - self.variance) / (len(self._counts) + 2)
         self.variance = np.where((self.variance > 1) | (np.arange(len(drawn)) < offsets), drawn, self.variance)
-
-    def _spans(self) -> list[slice]:
-        return spans(len(self._squares), 1 + _SPAN // max(len(self.variance), 16))

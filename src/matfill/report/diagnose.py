@@ -17,7 +17,7 @@ from matfill.model.model import Model
 from matfill.report.diagnosis import Diagnosis, Finding
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
-from matfill.tasks.arrangement import Arrangement, arrange
+from matfill.tasks.arrangement import Arrangement, Loading, arrange
 from matfill.tasks.complete import complete
 from matfill.theory.spectrum import Spectrum, spectrum
 
@@ -40,7 +40,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     observations = form.place(observations).within((model.row_ids, model.col_ids), "the model")
     tied = bool(form.coupling and form.coupling.tied)
     with Workers(options.get("threads")) as workers:
-        arranged = arrange(observations, observations.values, workers, relative_weights=False, may_transpose=False)
+        arranged = arrange(observations, observations.values, Loading(), workers)
         labels = connected_blocks(arranged.engine)
         estimate, noise = _estimate(model)
         weighed = _mostly_zeros(observations, arranged, model.rank) or estimate
@@ -123,7 +123,7 @@ def _mostly_zeros(observations: Observations, arranged: Arrangement, rank: int) 
         np.random.default_rng(0),
     )
     left, right = (np.zeros((n, len(top.values))) for n in observations.shape)
-    left[arranged.lines[0]], right[arranged.lines[1]] = top.vectors
+    left[arranged.layout.lines[0]], right[arranged.layout.lines[1]] = top.vectors
     return Spectrum(left, top.values, right)
 
 

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.operations import Partners, table
-from matfill.engine.workers import Workers, spans
+from matfill.engine.operations import Partners, empty_table
+from matfill.engine.workers import Workers
 from matfill.structures.coupling import Coupling
 
 
@@ -37,13 +37,14 @@ class Posterior:
     def variance(self) -> Array:
         return self.spread[:, : self.mean.shape[1]]
 
-    def as_partners(self, coupling: Coupling, side: int) -> Partners:
+    def as_partners(self, coupling: Coupling, side: int, workers: Workers) -> Partners:
         """These rows as the regressors of the rows of `side`."""
         meets, sign = coupling.destination(side)
         high, low = meets[self.pairs].max(axis=1), meets[self.pairs].min(axis=1)
         dtype = self.mean.dtype
+        regressors = empty_table(len(self.mean), coupling.size + 1, dtype)
         return Partners(
-            table(coupling.regressors(side, self.mean)),
+            workers.fill(regressors, lambda rows: coupling.regressors(side, self.mean[rows])),
             coupling.size + 1,
             self.precision.astype(dtype),
             self.spread,
@@ -59,38 +60,31 @@ class Posterior:
             mean = self.mean[rows]
             return weight[rows] @ mean, (mean.T * weight[rows]) @ mean, weight[rows] @ self.spread[rows]
 
-        parts = workers.map(gather, spans(len(weight), 2048))
-        centre, second, spread = (np.sum(part, axis=0, dtype=float) for part in zip(*parts, strict=True))
-        return second - centred * np.outer(centre, centre), spread[self._square()] * (
-            1.0 if self.full else np.eye(len(second))
-        )
+        centre, second, spread = workers.total(gather, *self.mean.shape)
+        covariance = spread[self._square()] if self.full else np.diag(spread[: len(second)])
+        return second - centred * np.outer(centre, centre), covariance
 
     def change_basis(self, basis: Array, workers: Workers, exact: bool) -> None:
         """z -> z @ basis. Unless `exact`, the covariances are about to be recomputed, so only variances follow."""
         basis = basis.astype(self.mean.dtype)
-        old, new = basis.shape
-        if self.full and exact:
-            square, pairs = self._square().ravel(), covariance_pairs(new, True)
-            picked = pairs[:, 0] * new + pairs[:, 1]
-            spread = table(np.empty((len(self.mean), len(pairs)), basis.dtype))
+        (old, new), height, full = basis.shape, len(self.mean), self.full and exact
+        square, pairs = self._square().ravel(), covariance_pairs(new, full)
 
-            def turn(rows: slice) -> None:
-                half = (self.spread[rows].take(square, axis=1).reshape(-1, old) @ basis).reshape(
-                    len(spread[rows]), old, new
-                )
-                spread[rows, : len(pairs)] = (basis.T @ half).reshape(len(half), new * new).take(picked, axis=1)
+        def turned(rows: slice) -> Array:
+            if not full:
+                return self.variance[rows] @ basis**2
+            whole = self.spread[rows].take(square, axis=1)
+            half = (whole.reshape(-1, old) @ basis).reshape(len(whole), old, new)
+            return (basis.T @ half).reshape(len(whole), new * new).take(pairs[:, 0] * new + pairs[:, 1], axis=1)
 
-            workers.map(turn, spans(len(spread), 1 + 2**18 // old**2))
-            self.spread = spread
-        else:
-            self.spread, self.full = table(self.variance @ basis**2), False
-        self.mean = self.mean @ basis
+        self.spread, self.full = workers.fill(empty_table(height, len(pairs), basis.dtype), turned), full
+        self.mean = workers.fill(np.empty((height, new), basis.dtype), lambda rows: self.mean[rows] @ basis)
 
     def grow(self, mean: Array) -> None:
         """Add coordinates that are, for the moment, known exactly."""
         old, new = self.mean.shape[1], self.mean.shape[1] + mean.shape[1]
         self.full &= old > 1  # one coordinate has no covariances, so it needs no room for the new ones'
-        spread = table(np.zeros((len(mean), len(covariance_pairs(new, self.full))), self.mean.dtype))
+        spread = empty_table(len(mean), len(covariance_pairs(new, self.full)), self.mean.dtype)
         spread[:, :old] = self.variance
         spread[:, new : new + len(self.pairs) - old] = self.spread[:, old : len(self.pairs)]
         self.mean, self.spread = np.concatenate([self.mean, mean], axis=1, dtype=self.mean.dtype), spread

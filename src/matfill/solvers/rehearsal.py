@@ -34,7 +34,7 @@ def _mask(block: Block, side: int, hides: Hides) -> Array:
 
 def _hidden_entries(block: Block, hides: Hides) -> tuple[Array, Array, Array]:
     part = only(block, _mask(block, 0, hides))
-    return part.per_entry(np.arange(block.rows.stop)), part.index, part.value
+    return part.per_entry(np.arange(block.rows.stop)), part.index.astype(np.int32), part.value
 
 
 def _solve_without(block: Block, side: int, hides: Hides, *arguments: Any) -> tuple[Array, ...]:
@@ -57,16 +57,15 @@ def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> Rows:
                 engine.map(1, lambda b: only(b, ~_mask(b, 1, hides))),
             )
         )
-    priors = [(prior.mean(engine.workers), 1 / prior.variance) for prior in state.priors]
     for sweep in range(sweeps):
         for s, own in enumerate(rows.sides):
-            before, beliefs = own.mean, (each.astype(own.mean.dtype, copy=False) for each in priors[s])
-            arguments = rows.partner(s).as_partners(rows.coupling, s), own.precision / state.noise, *beliefs, own.pairs
+            before, arguments = own.mean, state.solve_arguments(rows, s)
             own.mean, own.spread, _ = (
                 engine.stack(s, solve_rows, *arguments)
                 if small
                 else engine.stack(s, _solve_without, s, hides, *arguments)
             )
+            del arguments  # as large as the side
             if rows.coupling.tied and sweep:
                 own.mean = (own.mean + before) / 2
     return rows

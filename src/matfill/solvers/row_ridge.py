@@ -125,7 +125,7 @@ class RowRidge:
 
     def _solve(self, s: int, noise: float, variance: Array, take_mean: bool = False) -> None:
         rows, own, k = self.rows, self.rows.sides[s], self.rows.coupling.size
-        partners = rows.partner(s).as_partners(rows.coupling, s)
+        partners = rows.as_partners(s)
         beliefs = np.zeros_like(own.mean), 1 / variance, covariance_pairs(k, True)
         mean, own.spread, _ = rows.engine.stack(s, solve_rows, partners, own.precision / noise, *beliefs)
         own.full, own.mean = True, mean if take_mean else own.mean

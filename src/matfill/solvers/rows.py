@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
-from matfill.engine.operations import table
+from matfill.engine.core import Engine, Rounded
+from matfill.engine.operations import Partners, table
 from matfill.priors.newcomers import Cold
 from matfill.solvers.posterior import Posterior
 from matfill.solvers.problem import Belief, Solution, Status
@@ -36,6 +36,10 @@ class Rows:
     def partner(self, s: int) -> Posterior:
         return self.sides[-1 - s]
 
+    def as_partners(self, s: int) -> Partners:
+        """The regressors of the rows of side `s`."""
+        return self.partner(s).as_partners(self.coupling, s, self.engine.workers)
+
     def factors(self, rows: tuple[slice | Array, slice | Array] = (slice(None), slice(None))) -> tuple[Array, Array]:
         return with_one(self.sides[0].mean[rows[0]]), self.coupling.regressors(0, self.sides[-1].mean[rows[1]])
 
@@ -45,6 +49,8 @@ class Rows:
         self.coupling = self.coupling.at(self.rank + components)
 
     def to_double(self) -> None:
+        if self.engine.rounded:
+            raise Rounded
         for side in self.sides:
             side.mean, side.spread = side.mean.astype(float), table(side.spread, float)
 
@@ -90,7 +96,8 @@ class Rows:
                 meets, sign = self.coupling.destination(0)
                 spread, pairs = spread * sign[pairs].prod(axis=1).astype(spread.dtype), meets[pairs]
                 mean = mean @ self.coupling.matrix(0).T
-                warm = warm and replace(
+            if s and warm and self.coupling.mirror < 0:
+                warm = replace(
                     warm,
                     by_count=warm.by_count * sign,
                     by_partner=warm.by_partner * sign,

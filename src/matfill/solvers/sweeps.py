@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.operations import solve_rows
+from matfill.engine.operations import Partners, solve_rows
 from matfill.engine.simd import padded
 from matfill.priors.noise import learn_noise
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.growth import new_components
-from matfill.solvers.posterior import covariance_pairs
 from matfill.solvers.problem import Problem, Solution, Start, Status
 from matfill.solvers.rows import Rows
 from matfill.solvers.tied_offsets import solve_offsets
@@ -21,6 +20,8 @@ _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
 _NEGLIGIBLE, _GAP = 1e-3, 30  # a share of the noise variance, and a ratio of two components' variances
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
+_LARGE = 2**20  # entries
+_SURE = 0.05  # a side with fewer coordinates for each entry adds at most this share of the noise to a prediction
 _PROBE = 2048  # rows on which the change of the predictions is measured
 
 
@@ -138,20 +139,36 @@ class Sweeps:
             for factor, n in zip(factors, counts, strict=True)
         ]
 
+    def _keeps_covariances(self, lines: int, k: int, itemsize: int) -> bool:
+        """Whether a side's whole covariances repay being read for every entry, rather than its variances alone."""
+        size, (height, width) = self.engine.size, self.engine.shape
+        # They matter most in a dense table with little noise, where they also cost least per entry.
+        dense = size > 0.25 * height * width and self.level < 4 * self.rows.uncertain
+        if size > _LARGE and not dense and lines * k < _SURE * size:
+            return False
+        return lines * padded(k * (k + 1) // 2) * itemsize <= self.covariance_bytes * max(1, dense * size / _LARGE)
+
+    def solve_arguments(self, rows: Rows, s: int) -> tuple[Partners, Array, Array, Array, Array]:
+        """What `solve_rows` takes to update side `s` of `rows`, which may be a copy of this fit's."""
+        own, prior, partners = rows.sides[s], self.priors[s], rows.as_partners(s)
+        if self.problem.penalty is not None:  # a penalty asks for the mode, in which partners are certain
+            partners = replace(partners, place=partners.place[:0])
+        beliefs = prior.mean(self.engine.workers), 1 / prior.variance
+        expected, precision = (each.astype(own.mean.dtype, copy=False) for each in beliefs)
+        return partners, own.precision / self.noise, expected, precision, own.pairs
+
     def _update(self, s: int) -> None:
         rows, prior = self.rows, self.priors[s]
         engine = rows.engine = self.working.engine(rows, s, self.noise)
-        own, counts, partners = rows.sides[s], engine.counts[s], rows.partner(s).as_partners(rows.coupling, s)
-        if self.problem.penalty is not None:  # a penalty asks for the mode, in which partners are certain
-            partners = replace(partners, place=partners.place[:0])
-        before, dtype, k = replace(own), own.mean.dtype, rows.coupling.size
-        # Covariances matter most in a dense table with little noise, where they also cost least per entry.
-        dense = engine.size > 0.25 * engine.shape[0] * engine.shape[1] and self.level < 4 * rows.uncertain
-        allowance = self.covariance_bytes * max(1, dense * engine.size / 2**20)
-        own.full = len(counts) * padded(k * (k + 1) // 2) * dtype.itemsize <= allowance
-        expected = prior.mean(engine.workers)
-        beliefs = expected.astype(dtype, copy=False), (1 / prior.variance).astype(dtype), covariance_pairs(k, own.full)
-        own.mean, own.spread, misfit = engine.stack(s, solve_rows, partners, own.precision / self.noise, *beliefs)
+        own, counts, dtype = rows.sides[s], engine.counts[s], rows.sides[s].mean.dtype
+        before = replace(own) if rows.coupling.tied else None
+        partners, precision, expected, prior_precision, _ = self.solve_arguments(rows, s)
+        own.full = self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
+        pairs = own.pairs
+        del own.mean, own.spread  # a solve does not start from them, and they are the largest arrays of a fit
+        own.mean, own.spread, misfit = engine.stack(
+            s, solve_rows, partners, precision, expected, prior_precision, pairs
+        )
         prior.learn(own.mean, own.variance, expected, engine.workers)
         prior.pool(rows.components, min(self.level, 1))
         if self.problem.loss.noise and self.problem.penalty is None:
@@ -160,7 +177,7 @@ class Sweeps:
             precision, noise = learn_noise(misfit, counts, self.problem.noise_pull[s])
             own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
             self.noise = max(noise, _SINGLE_LIMIT / 10 if dtype == np.float32 else _DOUBLE_LIMIT)
-        if rows.coupling.tied:  # each row answered its partners' old values, so a full step would swing for ever
+        if before:  # each row answered its partners' old values, so a full step would swing for ever
             own.mean = (own.mean + before.mean) / 2
             if self.working.active and own.full == before.full:
                 own.spread += (before.spread - own.spread) / 2

@@ -64,9 +64,8 @@ class Variational:
         return self.finish(state, status, sweeps)
 
     def finish(self, state: Sweeps, status: Status, sweeps: int) -> Solution:
-        solution = state.solution(status, sweeps)
-        calibrates = self.calibrate and state.learns_noise and state.problem.rehearse
-        return replace(solution, held_out=rehearse(state)) if calibrates else solution
+        held_out = rehearse(state) if self.calibrate and state.learns_noise and state.problem.rehearse else {}
+        return replace(state.solution(status, sweeps), held_out=held_out)
 
     def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
         if problem.structure.coupling is None:
@@ -132,20 +131,13 @@ class Variational:
         return state, status, sweep
 
     def _priors(self, problem: Problem) -> list[RegressionPrior]:
-        engine = problem.engine
+        engine, sets = problem.engine, 1 if problem.coupling.tied else 2
         if problem.penalty is not None:
-            return [
-                FixedPrior(counts, problem.penalty) for counts in engine.counts[: 1 if problem.coupling.tied else 2]
-            ]
-        patterns = (
-            pattern_features(engine, self.pattern, problem.rng) if self.pattern and min(engine.shape) > 1 else None
-        )
+            return [FixedPrior(counts, problem.penalty, engine.workers) for counts in engine.counts[:sets]]
+        patterns = pattern_features(engine, self.pattern, problem.rng) if self.pattern and min(engine.shape) > 1 else []
         priors = []
-        for s, counts in enumerate(engine.counts[: 1 if problem.coupling.tied else 2]):
+        for s, counts in enumerate(engine.counts[:sets]):
             features, by_partner = patterns[s] if patterns else (np.zeros((len(counts), 0)), None)
-            priors.append(
-                RegressionPrior(
-                    build_design(counts, problem.features[s], [np.log(counts)[:, None], features]), counts, by_partner
-                )
-            )
+            design = build_design(counts, problem.features[s], [np.log(counts)[:, None], features], engine.workers)
+            priors.append(RegressionPrior(design, counts, by_partner))
         return priors

@@ -76,7 +76,7 @@ class Working:
         self.effect = self.scatter = 0.0
         self.effect_variance, self.weight = 0.0, 1.0  # `weight` is the mean one
 
-    def engine(self, rows: Rows, s: int, noise: float, learn: bool = True) -> Engine:
+    def engine(self, rows: Rows, s: int, noise: float) -> Engine:
         """The rows' engine, with side `s` brought up to date."""
         if not self.active:
             return rows.engine
@@ -87,16 +87,13 @@ class Working:
         pairs: list[Any] = [tuple(map(table, factors)), tuple(map(table, variances))]
         pairs.append(None if problem.loss.noise else (noise / rows.sides[0].precision, 1 / rows.sides[-1].precision))
         arguments = (pair[::-1] if s and pair else pair for pair in pairs)
-        blocks, sums = zip(
-            *self.data.map(s, _reweighted, problem.loss, *arguments, self.effect, self.scatter), strict=True
-        )
+        blocks, sums = self.data.reworked(s, _reweighted, problem.loss, *arguments, self.effect, self.scatter)
         weight, excess, squares, slope, curvature = np.sum(sums, axis=0)
-        if learn:
-            self.weight = weight / self.data.size if problem.loss.noise else 1.0
-            if self._scatters:
-                self.scatter = float(np.clip(excess / squares, self.scatter / 4, _MOST_SCATTER))
-            if curvature:  # a unit normal prior keeps it finite if the home side always wins
-                copies = 2 if rows.coupling.tied else 1
-                self.effect_variance = 1 / (curvature / copies / noise + 1)
-                self.effect += 0.7 * self.effect_variance * (slope / copies / noise - self.effect)
-        return rows.engine.with_side(s, list(blocks))
+        self.weight = weight / self.data.size if problem.loss.noise else 1.0
+        if self._scatters:
+            self.scatter = float(np.clip(excess / squares, self.scatter / 4, _MOST_SCATTER))
+        if curvature:  # a unit normal prior keeps it finite if the home side always wins
+            copies = 2 if rows.coupling.tied else 1
+            self.effect_variance = 1 / (curvature / copies / noise + 1)
+            self.effect += 0.7 * self.effect_variance * (slope / copies / noise - self.effect)
+        return rows.engine.with_side(s, blocks)

@@ -1,25 +1,15 @@
 """From a solver's solution, in the engine's arrangement and units, to a model's sides in the user's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from matfill.arrays import Array
 from matfill.model.side import Side
-from matfill.priors.encoding import Encoder, Sources
 from matfill.solvers.posterior import covariance_pairs
-from matfill.solvers.problem import Belief, Solution
+from matfill.solvers.problem import Belief
+from matfill.tasks.solving import Solved
 from matfill.tasks.units import Units, line_of_slot
-
-
-@dataclass(frozen=True)
-class Described:
-    """One side's features."""
-
-    sources: Sources
-    encoder: Encoder
-    groups: list[Array]  # of the lines that have entries
 
 
 def _in_units(factors: list[Array], units: Units) -> list[Array]:
@@ -63,20 +53,13 @@ def _without_posterior(factor: Array) -> Belief:
 
 def _per_id(values: Array, lines: Array, size: int) -> Array:
     out = np.zeros((size, *values.shape[1:]), values.dtype)
-    if size:
-        out[lines] = values
+    out[lines] = values
     return out
 
 
-def assemble(
-    solution: Solution,
-    units: Units,
-    ids: list[pd.Index],
-    lines: tuple[Array, Array],
-    described: list[Described | None],
-    counts: tuple[Array, ...],
-) -> list[Side]:
-    """All arguments, and the result, are in the engine's order of sides."""
+def assemble(solved: Solved) -> list[Side]:
+    """In the engine's order of sides."""
+    solution, units, ids, lines = solved.solution, solved.units, solved.ids, solved.layout.lines
     beliefs = solution.beliefs or [_without_posterior(factor) for factor in solution.factors]
     if not solution.beliefs:
         lines, units = (np.arange(len(ids[0])), np.arange(len(ids[1]))), units.over(lines, (len(ids[0]), len(ids[1])))
@@ -86,8 +69,10 @@ def assemble(
     ]
     sides = []
     for s, factor in enumerate(_in_units(stacked, units)):
-        belief, n, known = beliefs[s], len(lines[s]), described[s]
-        source = line_of_slot(lines[s], len(ids[s]))
+        belief, n, known = beliefs[s], len(lines[s]), solved.described[s]
+        source, warm = line_of_slot(lines[s], len(ids[s])), belief.warm
+        if warm and len(warm.by_partner):
+            warm = replace(warm, by_partner=_per_id(warm.by_partner, lines[1 - s], len(ids[1 - s])))
         cold = factor[n:].copy()
         if known:
             factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
@@ -103,14 +88,10 @@ def assemble(
             noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
             encoder=known.encoder if known else None,
             cold=cold,
-            counts=_per_id(counts[s], lines[s], len(ids[s]) + 1) if solution.beliefs else (source < n).astype(int),
-            warm=belief.warm
-            and replace(
-                belief.warm,
-                by_partner=_per_id(
-                    belief.warm.by_partner, lines[1 - s], len(ids[1 - s]) * bool(len(belief.warm.by_partner))
-                ),
-            ),
+            counts=_per_id(solved.summaries[s].count, lines[s], len(ids[s]) + 1)
+            if solution.beliefs
+            else (source < n).astype(int),
+            warm=warm,
         )
         sides.append(side.describing(known.sources) if known else side)
     return sides

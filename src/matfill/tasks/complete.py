@@ -19,7 +19,7 @@ from matfill.progress import Report, reporting
 from matfill.solvers.problem import Solver
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
-from matfill.tasks.fit import Plan, fit
+from matfill.tasks.fit import fit
 from matfill.tasks.options import (
     as_loss,
     as_solver,
@@ -32,7 +32,9 @@ from matfill.tasks.options import (
 )
 from matfill.tasks.outliers import fit_guarded
 from matfill.tasks.partitioning import Partitioned
+from matfill.tasks.plan import Plan
 from matfill.tasks.ranges import requested_link
+from matfill.tasks.sources import InMemory
 
 
 def complete(
@@ -99,9 +101,9 @@ def complete(
     if client is None:
         observations = as_observations(data, layout=layout, ignore=ignore, **columns)
     else:
-        check_cluster(loss, solver, structure=structure, penalty=penalty, transform=transform, hide=hide)
+        check_cluster(solver, structure=structure, penalty=penalty, transform=transform, hide=hide)
         cluster = Partitioned.of(data, client, columns)
-        observations, loss, solver = cluster.sample, "squared", "variational" if solver == "auto" else solver
+        observations, solver = cluster.sample, "variational" if solver == "auto" else solver
     cost = as_loss(loss)
     method = as_solver("variational" if solver == "auto" and not cost.quadratic else solver)
     check_structure_type(structure)
@@ -151,20 +153,19 @@ def complete(
         threads=threads,
         start=start,
         checkpoint=None if checkpoint is None else Path(checkpoint),
-        cluster=cluster,
     )
     with reporting(progress) as report:
         plan = replace(plan, report=report)
         guarded = informed and loss in ("auto", "robust")
-        model = (
-            fit_guarded(observations, plan, started, loss == "robust") if guarded else fit(observations, plan, started)
-        ).announced()
+        source = cluster or InMemory(observations)
+        fitted = fit_guarded(source, plan, started, loss == "robust") if guarded else fit(source, plan, started)
+        model = fitted.announced()
     if plan.checkpoint:
         plan.checkpoint.unlink(missing_ok=True)
     if hidden is not None:
         hidden = hidden.within(observations.ids, "the matrix")
         model = replace(model, hidden=(hidden.rows, hidden.cols, hidden.values))
-    return model if cluster else replace(model, info=replace(model.info, entries=given))
+    return replace(model, info=replace(model.info, entries=sum(cluster.sizes) if cluster else given))
 
 
 def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observations, Observations | None]:

@@ -3,24 +3,16 @@
 import numpy as np
 
 from matfill.data.observations import SIDES, Observations
-from matfill.data.tails import Tails
 from matfill.engine.summary import Summary
 from matfill.errors import count, some
 from matfill.model.links import Link
-from matfill.tasks.arrangement import Arrangement
-from matfill.tasks.units import Units
+from matfill.tasks.solving import Solved
 
 
-def describe_choices(
-    observations: Observations, arranged: Arrangement, units: Units, link: Link, tails: Tails | None, row_wise: bool
-) -> list[str]:
-    notes = []
-    for side, name in enumerate(SIDES):
-        labels, lines, own = (
-            observations.ids[side],
-            arranged.lines[arranged.sides[side]],
-            units.own[arranged.sides[side]],
-        )
+def describe_choices(solved: Solved, link: Link, row_wise: bool) -> list[str]:
+    notes, tails = [], solved.tails
+    for s, name in zip(solved.layout.sides, SIDES, strict=True):
+        labels, lines, own = solved.ids[s], solved.layout.lines[s], solved.units.own[s]
         if own.all():
             notes.append(f"each {name} is in units of its own")
         elif own.any():
@@ -45,12 +37,11 @@ def describe_choices(
     return notes
 
 
-def find_piles(observations: Observations, summaries: list[Summary]) -> tuple[list[float], list[str], list[str]]:
+def find_piles(observations: Observations, summary: Summary) -> tuple[list[float], list[str], list[str]]:
     """Extremes that many values share, with notes on likely detection limits and warnings of likely codes for
     missing.
     """
-    summary, values = summaries[1], observations.values
-    total = int(summary.count.sum())
+    values, total = observations.values, int(summary.count.sum())
     piles, notes, warnings = [], [], []
     sample = values[:: 1 + len(values) // 50_000]
     for sign, ends, ties in (1, summary.high, summary.at_high), (-1, summary.low, summary.at_low):

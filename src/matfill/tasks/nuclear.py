@@ -19,9 +19,11 @@ from matfill.progress import Report, reporting
 from matfill.solvers.nuclear import Nuclear
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
-from matfill.tasks.fit import Plan, fit
+from matfill.tasks.fit import fit
 from matfill.tasks.options import check_penalty, check_ranks, check_structure_type, check_units
+from matfill.tasks.plan import Plan
 from matfill.tasks.ranges import requested_link
+from matfill.tasks.sources import InMemory
 from matfill.theory.certificate import Certificate
 from matfill.theory.spectrum import spectrum
 
@@ -194,7 +196,7 @@ def _fit(observations: Observations, plan: Plan, started: float) -> Model:
             (observations.take(order[~repeat]) if repeat.any() else observations).with_weights(None),
             np.cumsum(~repeat) - 1,
         )
-    model = fit(given, plan, started).announced()
+    model = fit(InMemory(given), plan, started).announced()
     assert model.certificate is not None
     dual = np.empty(len(order))
     dual[order] = (model.certificate.dual / np.bincount(cell))[cell]

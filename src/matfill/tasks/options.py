@@ -76,9 +76,8 @@ def check_ranks(rank: int | None, max_rank: int | None, shape: tuple[int, int]) 
         raise InputError(f"`rank=` is {rank}, which is above `max_rank=`, {max_rank}")
 
 
-def check_cluster(loss: str, solver: str | Solver, **unsupported: object) -> None:
+def check_cluster(solver: str | Solver, **unsupported: object) -> None:
     given = [name for name, value in unsupported.items() if value is not None]
-    given += ["loss"] * (loss not in ("auto", "squared"))
     given += ["solver"] * (as_solver(solver).name not in ("auto", "variational"))
     if given:
-        raise InputError(f"a cluster fits the default model with the squared loss, so this `{given[0]}=` does not go")
+        raise InputError(f"a cluster fits the default model by variational sweeps, so this `{given[0]}=` does not go")

@@ -14,8 +14,12 @@ from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.errors import count
 from matfill.losses.robust import Robust
+from matfill.model.links import Link
+from matfill.model.model import Model
 from matfill.solvers.variational import Variational
-from matfill.tasks.fit import Fitted, Plan, fit
+from matfill.tasks.fit import Fitted, fit
+from matfill.tasks.plan import Plan
+from matfill.tasks.sources import Source
 
 _SUSPECT = 5.0  # deviations from a robust fit
 _HARM = 3.0  # suspects that multiply the error of the other entries by this mislead, whatever they predict
@@ -31,12 +35,10 @@ def _heavy_tailed(plain: Fitted) -> bool:
     return plain.extreme > 10 or far > max(1, 0.003 * len(scores))
 
 
-def _suspects(observations: Observations, plan: Plan, piles: list[float], started: float) -> tuple[Array, Array, Array]:
-    """The suspect entries, a robust fit's values for them, and how many deviations off they are."""
-    solver = plan.solver if isinstance(plan.solver, Variational) else Variational()
-    model = fit(observations, replace(plan, loss=Robust(), solver=solver, calibrate=False, check=False), started).model
+def _far_from(observations: Observations, model: Model, link: Link, piles: list[float]) -> tuple[Array, ...]:
+    """The suspect entries' indices, rows, columns and values, and how many deviations off they are."""
     rows, cols = observations.rows, observations.cols
-    residual = plan.link.forward(observations) - model.estimate_at(rows, cols)
+    residual = link.forward(observations) - model.estimate_at(rows, cols)
     if observations.weights is not None:
         residual *= np.sqrt(np.minimum(observations.weights / model.unit_weight, 1))
     at = np.flatnonzero(
@@ -44,7 +46,17 @@ def _suspects(observations: Observations, plan: Plan, piles: list[float], starte
     )
     scores = residual[at] / model.deviation_at(rows[at], cols[at])
     at, scores = at[np.abs(scores) > _SUSPECT], scores[np.abs(scores) > _SUSPECT]
-    return at, model.values_at(rows[at], cols[at]), scores
+    return at, rows[at], cols[at], observations.values[at], scores
+
+
+def _suspects(source: Source, plan: Plan, piles: list[float], started: float) -> tuple[Array, ...]:
+    """As `_far_from` a robust fit, and then that fit's values for them."""
+    solver = plan.solver if isinstance(plan.solver, Variational) else Variational()
+    model = fit(source, replace(plan, loss=Robust(), solver=solver, calibrate=False, check=False), started).model
+    parts, firsts = source.map(_far_from, model, plan.link, piles), np.cumsum([0, *source.sizes])
+    parts = [(at + first, *rest) for (at, *rest), first in zip(parts, firsts, strict=False)]
+    at, rows, cols, values, scores = map(np.concatenate, zip(*parts, strict=True))
+    return at, rows, cols, values, scores, model.values_at(rows, cols)
 
 
 def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) -> bool:
@@ -86,34 +98,28 @@ def _farther(distance: Array) -> Array:
     return np.log(distance) > ordered[between.argmax()]
 
 
-def fit_guarded(observations: Observations, plan: Plan, started: float, always: bool) -> Fitted:
+def fit_guarded(source: Source, plan: Plan, started: float, always: bool) -> Fitted:
     """A plain fit, or one without the suspects: if that is better, or `always`. The model lists them either way."""
-    chosen = plain = fit(observations, plan, started)
+    chosen = plain = fit(source, plan, started)
     if not (always or _heavy_tailed(plain)):
         return plain
     plan = replace(plan, checkpoint=None)  # it is the plain fit's
-    at, expected, scores = _suspects(observations, plan, plain.piles, started)
-    if not len(at) or (len(at) > _MOST * len(observations) and not always):
+    at, rows, cols, values, scores, expected = _suspects(source, plan, plain.piles, started)
+    if not len(at) or (len(at) > _MOST * sum(source.sizes) and not always):
         return plain
-    (rows, cols), values = (observations.rows[at], observations.cols[at]), observations.values[at]
-
-    def without(entries: Array) -> Fitted:
-        return fit(observations.take(np.bincount(entries, minlength=len(observations)) == 0), plan, started)
-
-    clean, dropped = without(at), np.zeros(len(at), bool)
+    clean, dropped = fit(source.without(at), plan, started), np.zeros(len(at), bool)
     if always or clean.held_out is None or _errors_mislead(plain, clean, (rows, cols)):
         chosen, dropped = clean, ~dropped
     if chosen is clean and not always and clean.held_out is not None and len(at) >= 20:
         # Gross errors drown the evidence for true extremes among the nearer suspects, so judge those again.
         first, second = plain.model.sides
         far = _farther(np.abs(values - expected) / (first.scale[rows] * second.scale[cols]) + 1e-300)
-        partial = without(at[far])
+        partial = fit(source.without(at[far]), plan, started)
         if partial.held_out is not None and not _errors_mislead(partial, clean, (rows[~far], cols[~far])):
             chosen, dropped = partial, far
-    note = (
-        f"{count(len(at), 'entry is', 'entries are')} far from the fit. Left out as errors: {dropped.sum():,}. "
-        f"Kept, since they help to predict others: {np.sum(~dropped):,}. See `suspects`"
-    )
+    fates = {"left out as errors": dropped.sum(), "kept, since they help to predict others": np.sum(~dropped)}
+    told = " and ".join(f"{number:,} {fate}" for fate, number in fates.items() if number)
+    note = f"{count(len(at), 'entry is', 'entries are')} far from the fit: {told}. See `suspects`"
     info = replace(chosen.model.info, notes=(*chosen.model.info.notes, note), seconds=time.perf_counter() - started)
     outliers = rows, cols, values, expected, scores, dropped
     return replace(chosen, model=replace(chosen.model, info=info, seen=plain.model.seen, outliers=outliers))

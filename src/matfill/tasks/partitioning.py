@@ -1,9 +1,10 @@
-"""Dealing a long table that lives on a Dask cluster into shards of whole rows and of whole columns."""
+"""A long table that lives on a Dask cluster, and its dealing into shards of whole rows and of whole columns."""
 
 import itertools
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,69 +13,73 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.containers import as_observations
 from matfill.data.observations import Observations
-from matfill.engine.blocks import Block, row_blocks
-from matfill.engine.cluster import ClusterEngine
+from matfill.engine.blocks import Block, Entries, dealt, row_blocks
+from matfill.engine.cluster import ClusterEngine, Parcel, Shard, opened, shared
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, show, some
 from matfill.model.links import Link
-from matfill.tasks.arrangement import Arrangement, oriented
+from matfill.tasks.arrangement import Arrangement, Loading, oriented
 
+R = TypeVar("R")
 _SHARD = 2**25  # the most entries, unless one line has more
 _SAMPLE = 100_000  # entries that the client sees, to judge weights and piles of equal values by
 
-Piece = tuple[Array, Array, Array, Array]  # own line, partner, value, weight
+
+class _Census(NamedTuple):
+    size: int
+    counts: list[pd.Series]  # of each side, by id
+    sample: pd.DataFrame
 
 
 def _observed(frame: pd.DataFrame, columns: dict[str, Any]) -> Observations | None:
     return as_observations(frame, **columns) if frame[columns["value"]].notna().any() else None
 
 
-def _census(part: Observations | None, most: int) -> Any:
-    """Each side's counts by id, and a sample of the entries."""
+def _census(part: Observations | None, most: int) -> _Census | None:
     if part is None:
         return None
     counts = [
         pd.Series(np.bincount(own, minlength=len(labels)), labels)
         for own, labels in zip((part.rows, part.cols), part.ids, strict=True)
     ]
-    return counts, part.take(np.arange(0, len(part), max(10, len(part) // most))).to_frame()
+    return _Census(len(part), counts, part.take(np.arange(0, len(part), max(10, len(part) // most))).to_frame())
 
 
-def _dealt(part: Observations, dealing: "Partitioned", link: Link, cuts: list[list[int]]) -> list[list[Piece]]:
+def _applied(part: Observations, call: Parcel, *own: Any) -> Any:
+    labels, function, args = opened(call)
+    return function(part.within(labels, "the table"), *args, *own)
+
+
+def _dealt(
+    part: Observations, link: Link, loading: Loading, numbers: list[Array], edges: list[list[int]]
+) -> list[list[Entries]]:
     """For each side, the part's entries in each shard."""
-    part = part.within(dealing.sample.ids, "the table")
-    cells = [numbers[own] for numbers, own in zip(dealing.numbers, (part.rows, part.cols), strict=True)]
-    values, weights = link.forward(part), None if part.weights is None else part.weights / dealing.unit_weight
-    pieces: list[list[Piece]] = [[], []]
-    for side, edges in enumerate(cuts):
-        own, other = cells[side], cells[1 - side]
-        shard = np.searchsorted(edges[1:], own, "right").astype(np.min_scalar_type(len(edges)))
-        groups = np.split(np.argsort(shard, kind="stable"), np.cumsum(np.bincount(shard, minlength=len(edges) - 1)))
-        for first, at in zip(edges[:-1], groups, strict=False):
-            pieces[side].append(
-                (own[at] - first, other[at], values[at], np.empty(0) if weights is None else weights[at])
-            )
-    return pieces
+    rows, cols = numbers[0][part.rows], numbers[1][part.cols]
+    weights = np.empty(0) if part.weights is None else part.weights / loading.unit_weight
+    rest = link.forward(part, loading.logit), weights
+    return [dealt(Entries(rows, cols, *rest), edges[0]), dealt(Entries(cols, rows, *rest), edges[1])]
 
 
-def _piece(pieces: list[list[Piece]], side: int, number: int) -> Piece:
+def _piece(pieces: list[list[Entries]], side: int, number: int) -> Entries:
     return pieces[side][number]
 
 
-def _shard(pieces: list[Piece], first: int, shape: tuple[int, int]) -> list[Block]:
-    own, other, value, weight = map(np.concatenate, zip(*pieces, strict=True))
-    blocks = row_blocks(own, other, value, weight, shape, Workers(1))
+def _shard(pieces: list[Entries], first: int, shape: tuple[int, int]) -> list[Block]:
+    blocks = row_blocks(Entries(*map(np.concatenate, zip(*pieces, strict=True))), shape, Workers(1))
     return [replace(block, rows=slice(block.rows.start + first, block.rows.stop + first)) for block in blocks]
 
 
 @dataclass(frozen=True)
 class Partitioned:
-    """`sample` has a few of the entries and all of the ids, which are sorted."""
+    """A `Source`. `sample` has a few of the entries and all of the ids, which are sorted."""
 
     client: Any
     parts: list[Any]  # futures of `Observations`
+    sizes: list[int]
     sample: Observations
     counts: tuple[Array, Array]  # for each id
+
+    local = False
 
     @classmethod
     def of(cls, data: Any, client: Any, columns: dict[str, Any]) -> "Partitioned":
@@ -91,38 +96,56 @@ class Partitioned:
                 raise InputError(f"on a cluster, `{role}=` names one of {some(frame.columns)}, not {show(name)}")
         partitions = frame[list(columns.values())].to_delayed()
         parts = client.compute([dask.delayed(_observed)(each, columns) for each in partitions])
+        return cls._counted(client, parts, (columns["row"], columns["col"], columns["value"]))
+
+    @classmethod
+    def _counted(cls, client: Any, parts: list[Any], names: tuple[Any, Any, Any]) -> "Partitioned":
         found = client.gather(client.map(_census, parts, most=1 + _SAMPLE // len(parts), pure=False))
         parts, found = list(itertools.compress(parts, found)), list(filter(None, found))
         if not found:
             raise InputError("there are no entries: the table has no known value")
-        totals = [pd.concat([counts[s] for counts, _ in found]).groupby(level=0, sort=False).sum() for s in (0, 1)]
+        totals = [pd.concat([each.counts[s] for each in found]).groupby(level=0, sort=False).sum() for s in (0, 1)]
         rows, cols = (total.iloc[ids.order(total.index)] for total in totals)
-        entries = pd.concat([sample for _, sample in found])
+        entries = pd.concat([each.sample for each in found])
         sample = Observations(*(entries.iloc[:, at] for at in range(entries.shape[1])))
         sample = sample.within((ids.plain(rows.index), ids.plain(cols.index)), "the table")
-        sample.names = columns["row"], columns["col"], columns["value"]
-        return cls(client, parts, sample, (rows.to_numpy(), cols.to_numpy()))
+        sample.names = names
+        return cls(client, parts, [each.size for each in found], sample, (rows.to_numpy(), cols.to_numpy()))
 
-    @property
-    def numbers(self) -> list[Array]:
-        """Each id's line in the engine, which has only those with entries."""
-        return [(np.cumsum(counts > 0) - 1).astype(np.int32) for counts in self.counts]
+    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+        return self.client.gather(self._submit(function, *args))
 
-    @property
-    def unit_weight(self) -> float:
-        return 1.0 if self.sample.weights is None else float(np.median(self.sample.weights))
+    def without(self, entries: Array) -> "Partitioned":
+        call, parts = shared(self.client, (self.sample.ids, Observations.without, ())), []
+        for part, size, stop in zip(self.parts, self.sizes, itertools.accumulate(self.sizes), strict=True):
+            own = entries[(entries >= stop - size) & (entries < stop)] - (stop - size)
+            if len(own) < size:
+                parts.append(self.client.submit(_applied, part, call, own, pure=False))
+        return self._counted(self.client, parts, self.sample.names)
 
-    def arranged(self, link: Link, workers: Workers) -> Arrangement:
+    def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
         lines = np.flatnonzero(self.counts[0]), np.flatnonzero(self.counts[1])
-        counts, submit = (self.counts[0][lines[0]], self.counts[1][lines[1]]), self.client.submit
-        size, dealing = int(counts[0].sum()), submit(replace, replace(self, client=None, parts=[]), pure=False)
-        number = max(sum(self.client.nthreads().values()), -(-size // _SHARD))
+        counts = self.counts[0][lines[0]], self.counts[1][lines[1]]
+        homes = [address for address, threads in self.client.nthreads().items() for _ in range(threads)]
+        if not homes:
+            raise InputError("the cluster has no workers")
+        size = sum(self.sizes)
+        number = len(homes) * -(-size // (_SHARD * len(homes)))
         marks = size * np.arange(1, number) / number
-        cuts = [np.unique([0, *np.searchsorted(np.cumsum(own), marks), len(own)]).tolist() for own in counts]
-        dealt = [submit(_dealt, part, dealing, link, cuts, pure=False) for part in self.parts]
-        shards: tuple[list[Any], list[Any]] = [], []
-        for side, edges in enumerate(cuts):
-            for at, (first, stop) in enumerate(itertools.pairwise(edges)):
-                pieces = self.client.map(_piece, dealt, side=side, number=at, pure=False)
-                shards[side].append(submit(_shard, pieces, first, (stop - first, len(lines[1 - side])), pure=False))
-        return oriented(ClusterEngine(self.client, shards, counts, workers), lines, True)
+        edges = [np.unique([0, *np.searchsorted(np.cumsum(own), marks), len(own)]).tolist() for own in counts]
+        numbers = [(np.cumsum(own > 0) - 1).astype(np.int32) for own in self.counts]  # each id's line in the engine
+        parts = self._submit(_dealt, link, loading, numbers, edges)
+        shards: tuple[list[Shard], list[Shard]] = [], []
+        for side in 0, 1:
+            for at, (first, stop) in enumerate(itertools.pairwise(edges[side])):
+                pieces = self.client.map(_piece, parts, side=side, number=at, pure=False)
+                shard, shape = (
+                    Shard(pieces, slice(first, stop), homes[at % len(homes)]),
+                    (stop - first, len(lines[1 - side])),
+                )
+                shards[side].append(shard.submit(self.client, _shard, first, shape))
+        return oriented(ClusterEngine(self.client, shards, counts, workers), lines, loading.may_transpose)
+
+    def _submit(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        call = shared(self.client, (self.sample.ids, function, args))
+        return [self.client.submit(_applied, part, call, pure=False) for part in self.parts]

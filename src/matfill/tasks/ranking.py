@@ -26,9 +26,11 @@ from matfill.progress import Report, reporting
 from matfill.solvers.variational import Variational
 from matfill.structures.skew import SkewSymmetric
 from matfill.tasks import weighing
-from matfill.tasks.fit import Plan, fit
+from matfill.tasks.fit import fit
 from matfill.tasks.options import check_penalty, check_ranks
 from matfill.tasks.pairing import Pairs
+from matfill.tasks.plan import Plan
+from matfill.tasks.sources import InMemory
 from matfill.tasks.standings import standings
 
 _SOLVER = Variational(first_rank=14, tolerance=2e-4, sweeps=120)  # a game says far less than a rating does
@@ -118,8 +120,7 @@ def fit_ranking(
         )
 
         def fit_to(some: Games, **changes: Any) -> Model:
-            entries, home = Pairs.of(some).entries(some)
-            return fit(entries, replace(plan, covariate=home, **changes), started).model
+            return fit(InMemory(*Pairs.of(some).entries(some)), replace(plan, **changes), started).model
 
         games, half_life, said = weighing.weigh(games, half_life, fit_to)
         model = fit_to(games)

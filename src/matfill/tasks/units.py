@@ -54,6 +54,11 @@ class Units:
             pull,
         )
 
+    @property
+    def typical(self) -> float:
+        """The unit of a typical cell."""
+        return float(np.median(self.scales[0]) * np.median(self.scales[1]))
+
     def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Units":
         """The scales and shifts of all rows and columns, given where the lines are among them."""
         sources = [line_of_slot(each, n) for each, n in zip(lines, shape, strict=True)]

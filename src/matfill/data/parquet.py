@@ -1,0 +1,23 @@
+"""Parquet, in little more memory than the frame takes."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from matfill.errors import InputError
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    """A file, or a folder of them. A column comes in pieces that have to be joined, so few are read at a time."""
+    from pyarrow.parquet import ParquetDataset
+
+    files, columns = ParquetDataset(path), []
+    if not files.files:
+        raise InputError("the folder holds no Parquet file")
+    names, pool = files.schema.names, pa.system_memory_pool()  # Arrow's own pool is slow to give memory back
+    step = 1 + len(names) // 8
+    for first in range(0, len(names), step):
+        columns += files.read(names[first : first + step]).combine_chunks(pool).columns
+        pa.default_memory_pool().release_unused()
+    return pa.Table.from_arrays(columns, schema=files.schema).to_pandas(pool, split_blocks=True)

@@ -1,0 +1,60 @@
+"""Where a fit's entries are: here in memory, or on a cluster (`partitioning.Partitioned`)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+from matfill.engine.workers import Workers
+from matfill.model.links import Link
+from matfill.tasks.arrangement import Arrangement, Loading, arrange
+
+R = TypeVar("R")
+
+
+class Source(Protocol):
+    """Entries in one or more parts, numbered through the parts in order."""
+
+    @property
+    def sample(self) -> Observations:
+        """All of the ids, and all of the entries if they are `local`."""
+
+    @property
+    def local(self) -> bool: ...
+
+    @property
+    def sizes(self) -> list[int]:
+        """Of the parts."""
+
+    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+        """`function(part, *args)` for each part, as `Observations` with all of the ids."""
+
+    def without(self, entries: Array) -> "Source": ...
+
+    def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement: ...
+
+
+@dataclass(frozen=True)
+class InMemory:
+    sample: Observations
+    covariate: Array | None = None  # one for each entry
+
+    local = True
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(self.sample)]
+
+    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+        return [function(self.sample, *args)]
+
+    def without(self, entries: Array) -> "InMemory":
+        return InMemory(
+            self.sample.without(entries), None if self.covariate is None else np.delete(self.covariate, entries)
+        )
+
+    def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
+        return arrange(self.sample, link.forward(self.sample, loading.logit), loading, workers, self.covariate)
