@@ -20,4 +20,7 @@ def read_parquet(path: Path) -> pd.DataFrame:
     for first in range(0, len(names), step):
         columns += files.read(names[first : first + step]).combine_chunks(pool).columns
         pa.default_memory_pool().release_unused()
-    return pa.Table.from_arrays(columns, schema=files.schema).to_pandas(pool, split_blocks=True)
+    frame = pa.Table.from_arrays(columns, schema=files.schema).to_pandas(pool, split_blocks=True)
+    if frame.index.name == "__null_dask_index__":  # Dask's name for line numbers
+        frame.index.name = None
+    return frame

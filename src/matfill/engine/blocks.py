@@ -141,9 +141,9 @@ def _order_repeats(block: Block) -> Block:
     return block
 
 
-def _cut(whole: Block) -> list[Block]:
+def _cut(whole: Block, sizes: tuple[int, int] = _BLOCK_COSTS) -> list[Block]:
     cost = whole.indptr + _ROW_COST * np.arange(len(whole.indptr))
-    size = int(np.clip(cost[-1] // 8, *_BLOCK_COSTS))
+    size = int(np.clip(cost[-1] // 8, *sizes))
     cuts = np.unique([*np.searchsorted(cost, [span.start for span in spans(int(cost[-1]), size)]), len(cost) - 1])
     return [whole.part(int(first), int(stop)) for first, stop in itertools.pairwise(cuts)]
 
@@ -154,8 +154,9 @@ def _by_row(entries: Entries, shape: tuple[int, int], workers: Workers) -> Block
     return _order_repeats(block)
 
 
-def row_blocks(entries: Entries, shape: tuple[int, int], workers: Workers) -> list[Block]:
-    return _cut(_by_row(entries, shape, workers))
+def row_blocks(entries: Entries, shape: tuple[int, int]) -> list[Block]:
+    """For a worker process. These are large, since there every array of a megabyte costs page faults anew."""
+    return _cut(_by_row(entries, shape, Workers(1)), (2**23, 2**23))
 
 
 def build_blocks(entries: Entries, shape: tuple[int, int], workers: Workers) -> tuple[list[Block], list[Block]]:

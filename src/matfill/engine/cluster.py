@@ -1,88 +1,42 @@
-"""An engine whose blocks stay on the workers of a Dask cluster.
+"""An engine whose blocks stay on the workers of a Dask cluster."""
 
-Every task is pure and nothing is scattered, so the scheduler can rebuild whatever a lost worker held.
-"""
-
-import pickle
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from operator import getitem
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.blocks import Block
-from matfill.engine.core import Engine, Stacked
-from matfill.engine.operations import aligned
+from matfill.engine.core import Engine, Stacked, stack
+from matfill.engine.shards import Parcel, Shard, call, opened, shared
 from matfill.engine.workers import Workers
 
 R = TypeVar("R")
-Parcel = tuple[Array, ...]  # a pickle, and then the contents of its arrays
 
 
-def _parcel(*parts: Array) -> Parcel:
-    return parts
+def _mapped(blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
+    return workers.map(lambda block: operation(block, *args), blocks)
 
 
-def shared(client: Any, value: Any) -> Any:
-    """A future of `value` for `opened`. It leaves the client once, and the workers fetch it from each other."""
-    import cloudpickle
-    import dask
-
-    buffers: list[pickle.PickleBuffer] = []
-    head = cloudpickle.dumps(value, 5, buffer_callback=buffers.append)
-    parts = (np.frombuffer(each, np.uint8) for each in (head, *(each.raw() for each in buffers)))  # never copied
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        return client.submit(_parcel, *parts, pure=False)
+def _stacked(blocks: list[Block], workers: Workers, operation: Callable[..., Any], *args: Any) -> Any:
+    return stack(blocks, lambda block: operation(block, *args), workers)
 
 
-def opened(parcel: Parcel) -> Any:
-    """With arrays of its own, which start on a cache line and may be written to."""
-    copies = [aligned(part.shape, part.dtype) for part in parcel[1:]]
-    for copy, part in zip(copies, parcel[1:], strict=True):
-        copy[:] = part
-    return pickle.loads(parcel[0].data, buffers=copies)
-
-
-@dataclass(frozen=True)
-class Shard:
-    blocks: Any  # a future of the blocks of `rows`
-    rows: slice
-    home: str  # the worker that holds them, for as long as it lives
-
-    def submit(self, client: Any, task: Callable[..., Any], *args: Any) -> "Shard":
-        """This shard with `task(blocks, *args)` in place of its blocks."""
-        future = client.submit(task, self.blocks, *args, workers=[self.home], allow_other_workers=True, pure=False)
-        return replace(self, blocks=future)
-
-
-def _mapped(blocks: list[Block], call: Parcel) -> list[Any]:
-    operation, args = opened(call)
-    return [operation(block, *args) for block in blocks]
-
-
-def _stacked(blocks: list[Block], call: Parcel) -> Any:
-    operation, args = opened(call)
-    stacked = Stacked(slice(blocks[0].rows.start, blocks[-1].rows.stop))
-    for block in blocks:
-        stacked.put(block.rows, operation(block, *args))
-    return stacked.result()
-
-
-def _rewritten(blocks: list[Block], call: Parcel) -> list[Block]:
-    return _mapped([replace(block, value=block.value.copy()) for block in blocks], call)
-
-
-def _reworked(blocks: list[Block], call: Parcel) -> list[list[Any]]:
-    return [list(each) for each in zip(*_mapped(blocks, call), strict=True)]
-
-
-def _folded(blocks: list[Block], call: Parcel) -> Array:
-    operation, (state,) = opened(call)
+def _folded(blocks: list[Block], _: Workers, operation: Callable[..., None], state: Array) -> Array:
     for block in blocks:
         operation(block, state)
     return state
+
+
+def _applied(blocks: list[Block], parcel: Parcel) -> list[Any]:
+    """An operation may overwrite the values, and a task must leave its input as it was."""
+    operation, args = opened(parcel)
+    return [operation(replace(block, value=block.value.copy()), *args) for block in blocks]
+
+
+def _picked(pairs: list[tuple[Block, Any]], at: int) -> list[Any]:
+    return [pair[at] for pair in pairs]
 
 
 class ClusterEngine(Engine):
@@ -102,34 +56,27 @@ class ClusterEngine(Engine):
         return False
 
     def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
-        answers = self._gather(self._submit(_mapped, self._blocks[side], operation, *args))
-        return [result for answer in answers for result in answer]
+        return [result for answer in call(self._blocks[side], _mapped, operation, *args) for result in answer]
 
     def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
-        shards, stacked = (
-            self._submit(_stacked, self._blocks[side], operation, *args),
-            Stacked(slice(0, self.shape[side])),
-        )
-        for shard, answer in zip(shards, self._gather(shards), strict=True):
+        shards, stacked = self._blocks[side], Stacked(slice(0, self.shape[side]))
+        for shard, answer in zip(shards, call(shards, _stacked, operation, *args), strict=True):
             stacked.put(shard.rows, answer)
         return stacked.result()
 
-    def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
-        self._blocks[side][:] = self._submit(_rewritten, self._blocks[side], operation, *args)
-
-    def reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
-        both = self._submit(_reworked, self._blocks[side], operation, *args)
-        shards, results = ([shard.submit(self._client, getitem, at) for shard in both] for at in (0, 1))
-        return shards, [result for answer in self._gather(results) for result in answer]
-
     def fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
         for shard in self._blocks[side]:
-            np.copyto(state, self._gather(self._submit(_folded, [shard], operation, state))[0])
+            np.copyto(state, call([shard], _folded, operation, state)[0])
 
-    def _submit(self, task: Callable[..., Any], shards: list[Shard], operation: Any, *args: Any) -> list[Shard]:
-        call = shared(self._client, (operation, args))
-        return [shard.submit(self._client, task, call) for shard in shards]
+    def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
+        self._blocks[side][:] = self._derived(side, operation, args)
 
-    def _gather(self, shards: list[Shard]) -> list[Any]:
-        direct = self._client.direct_to_workers is not False  # otherwise results pass through the scheduler
-        return self._client.gather([shard.blocks for shard in shards], direct=direct)
+    def reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
+        both = self._derived(side, operation, args)
+        shards, results = ([shard.derived(_picked, at) for shard in both] for at in (0, 1))
+        answers = self._client.gather([part for shard in results for part in shard.parts])
+        return shards, [result for answer in answers for result in answer]
+
+    def _derived(self, side: int, operation: Callable[..., Any], args: tuple[Any, ...]) -> list[Shard]:
+        parcel = shared(self._client, (operation, args))
+        return [shard.derived(_applied, parcel) for shard in self._blocks[side]]

@@ -111,11 +111,7 @@ class Engine:
 
     def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         """`map` for an operation that returns an array over the block's rows, or a tuple of them."""
-        if len(self._blocks[side]) == 1:
-            return operation(self._blocks[side][0], *args)
-        stacked = Stacked(slice(0, self.shape[side]))
-        self.map(side, lambda block: stacked.put(block.rows, operation(block, *args)))
-        return stacked.result()
+        return stack(self._blocks[side], lambda block: operation(block, *args), self.workers)
 
     def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
         """Replace each block of a side by `operation(block, *args)`."""
@@ -128,6 +124,14 @@ def _merged(blocks: list[Block]) -> list[Block]:
         np.concatenate([getattr(block, name) for block in blocks]) for name in ("index", "value", "weight", "covariate")
     )
     return [Block(slice(0, len(indptr) - 1), indptr, *arrays)]
+
+
+def stack(blocks: list[Block], operation: Callable[[Block], Any], workers: Workers) -> Any:
+    if len(blocks) == 1:
+        return operation(blocks[0])
+    stacked = Stacked(slice(blocks[0].rows.start, blocks[-1].rows.stop))
+    workers.map(lambda block: stacked.put(block.rows, operation(block)), blocks)
+    return stacked.result()
 
 
 class Stacked:

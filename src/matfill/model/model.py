@@ -230,7 +230,7 @@ class Model(Printed):
             seen = self.seen_cells()
             if any(each.min() < 0 or each.max() >= n for each, n in zip(seen, self.shape, strict=True)):
                 raise InputError("the model is damaged: its entries lie outside its shape")
-            self._patterns[s] = group_cells(seen[s], seen[1 - s], self.shape[:: 1 - 2 * s])
+            self._patterns[s] = group_cells(seen[s], seen[1 - s], (self.shape[s], self.shape[1 - s]))
         return self._patterns[s]
 
     @cached_property

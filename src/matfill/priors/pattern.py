@@ -31,7 +31,7 @@ def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Gen
 
     def multiply(out: int, right: Array) -> Array:
         scaled = engine.workers.fill(
-            empty_table(*right.shape, np.float32), lambda rows: right[rows] * scales[1 - out][rows]
+            empty_table(len(right), right.shape[1], np.float32), lambda rows: right[rows] * scales[1 - out][rows]
         )
         return engine.stack(out, mask_product, scaled, scales[out])[:, : right.shape[1]]
 

@@ -14,14 +14,15 @@ from matfill.data import ids
 from matfill.data.containers import as_observations
 from matfill.data.observations import Observations
 from matfill.engine.blocks import Block, Entries, dealt, row_blocks
-from matfill.engine.cluster import ClusterEngine, Parcel, Shard, opened, shared
+from matfill.engine.cluster import ClusterEngine
+from matfill.engine.shards import Parcel, Shard, opened, shared
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, show, some
 from matfill.model.links import Link
 from matfill.tasks.arrangement import Arrangement, Loading, oriented
 
 R = TypeVar("R")
-_SHARD = 2**25  # the most entries, unless one line has more
+_PART = 2**25  # the most entries that one task sorts, unless one line has more
 _SAMPLE = 100_000  # entries that the client sees, to judge weights and piles of equal values by
 
 
@@ -53,7 +54,7 @@ def _applied(part: Observations, call: Parcel, *own: Any) -> Any:
 def _dealt(
     part: Observations, link: Link, loading: Loading, numbers: list[Array], edges: list[list[int]]
 ) -> list[list[Entries]]:
-    """For each side, the part's entries in each shard."""
+    """For each side, the part's entries between each two edges."""
     rows, cols = numbers[0][part.rows], numbers[1][part.cols]
     weights = np.empty(0) if part.weights is None else part.weights / loading.unit_weight
     rest = link.forward(part, loading.logit), weights
@@ -64,8 +65,8 @@ def _piece(pieces: list[list[Entries]], side: int, number: int) -> Entries:
     return pieces[side][number]
 
 
-def _shard(pieces: list[Entries], first: int, shape: tuple[int, int]) -> list[Block]:
-    blocks = row_blocks(Entries(*map(np.concatenate, zip(*pieces, strict=True))), shape, Workers(1))
+def _sorted(pieces: list[Entries], first: int, shape: tuple[int, int]) -> list[Block]:
+    blocks = row_blocks(Entries(*map(np.concatenate, zip(*pieces, strict=True))), shape)
     return [replace(block, rows=slice(block.rows.start + first, block.rows.stop + first)) for block in blocks]
 
 
@@ -126,25 +127,29 @@ class Partitioned:
     def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
         lines = np.flatnonzero(self.counts[0]), np.flatnonzero(self.counts[1])
         counts = self.counts[0][lines[0]], self.counts[1][lines[1]]
-        homes = [address for address, threads in self.client.nthreads().items() for _ in range(threads)]
-        if not homes:
+        threads, size = self.client.nthreads(), sum(self.sizes)
+        if not threads:
             raise InputError("the cluster has no workers")
-        size = sum(self.sizes)
-        number = len(homes) * -(-size // (_SHARD * len(homes)))
-        marks = size * np.arange(1, number) / number
+        each = -(-size // (_PART * sum(threads.values())))
+        homes = [address for address, n in threads.items() for _ in range(n * each)]
+        marks = size * np.arange(1, len(homes)) / len(homes)
         edges = [np.unique([0, *np.searchsorted(np.cumsum(own), marks), len(own)]).tolist() for own in counts]
         numbers = [(np.cumsum(own > 0) - 1).astype(np.int32) for own in self.counts]  # each id's line in the engine
         parts = self._submit(_dealt, link, loading, numbers, edges)
-        shards: tuple[list[Shard], list[Shard]] = [], []
-        for side in 0, 1:
-            for at, (first, stop) in enumerate(itertools.pairwise(edges[side])):
+        rows, cols = (self._shards(parts, side, edges[side], homes, len(lines[1 - side])) for side in (0, 1))
+        return oriented(ClusterEngine(self.client, (rows, cols), counts, workers), lines, loading.may_transpose)
+
+    def _shards(self, parts: list[Any], side: int, edges: list[int], homes: list[str], width: int) -> list[Shard]:
+        """The lines between each two edges go to one of `homes`, in order."""
+        shards = []
+        for home, run in itertools.groupby(range(len(edges) - 1), homes.__getitem__):
+            numbers = list(run)
+            shard = Shard(self.client, home, slice(edges[numbers[0]], edges[numbers[-1] + 1]), [])
+            for at in numbers:
                 pieces = self.client.map(_piece, parts, side=side, number=at, pure=False)
-                shard, shape = (
-                    Shard(pieces, slice(first, stop), homes[at % len(homes)]),
-                    (stop - first, len(lines[1 - side])),
-                )
-                shards[side].append(shard.submit(self.client, _shard, first, shape))
-        return oriented(ClusterEngine(self.client, shards, counts, workers), lines, loading.may_transpose)
+                shard.parts.append(shard.submit(_sorted, pieces, edges[at], (edges[at + 1] - edges[at], width)))
+            shards.append(shard)
+        return shards
 
     def _submit(self, function: Callable[..., Any], *args: Any) -> list[Any]:
         call = shared(self.client, (self.sample.ids, function, args))
