@@ -2,6 +2,9 @@
 
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import dask.dataframe
@@ -17,6 +20,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pyte
 
 DATA, TRUTH = table(400, 60)
 FRAME = long(DATA).sample(frac=1, random_state=0, ignore_index=True)
+KILLED = """
+import os, signal, sys, distributed, matfill
+folder, checkpoint, *address = sys.argv[1:]
+options = {"client": distributed.Client(*address), "row": "user", "col": "item", "value": "rating"} if address else {}
+die = lambda message, _: message.startswith("sweep 8,") and os.kill(os.getpid(), signal.SIGKILL)
+matfill.complete(folder if address else matfill.read(folder), checkpoint=checkpoint, progress=die, **options)
+"""
 COLUMNS = {"row": "user", "col": "item", "value": "rating"}
 LOCAL = matfill.complete(FRAME, **COLUMNS)
 
@@ -40,10 +50,6 @@ def at_sweep(number, action):
     return lambda message, _: action() if message.startswith(f"sweep {number},") else None
 
 
-def interrupt():
-    raise KeyboardInterrupt
-
-
 def test_the_cluster_gives_the_local_model(client):
     features = pd.DataFrame({"x": TRUTH[:, 0]}, sorted(set(FRAME.user)))
     frame, options = FRAME.assign(weight=2.0), {**COLUMNS, "row_features": features, "weights": "weight"}
@@ -53,13 +59,34 @@ def test_the_cluster_gives_the_local_model(client):
     np.testing.assert_allclose(model.interval("r0001", "c0002"), local.interval("r0001", "c0002"), atol=1e-3)
     with pytest.raises(matfill.InputError, match="which cells were seen"):
         model.recommend()
+    pd.testing.assert_frame_equal(model.recommend(exclude=FRAME), local.recommend(), atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["auto", "logistic"])
+def test_the_cluster_reweighs_entries_as_threads_do(client, loss):
+    errors = FRAME.rating + 40 * (FRAME.index % 100 == 0)
+    frame = FRAME.assign(rating=errors if loss == "auto" else FRAME.rating > 0)
+    options = {**COLUMNS, "loss": loss, "solver": matfill.Variational(sweeps=10)}
+    model, local = matfill.complete(spread(frame), client=client, **options), matfill.complete(frame, **options)
+    assert distance(model, local) < 1e-3
+    assert model.suspects.left_out.sum() == local.suspects.left_out.sum() >= (loss == "auto") * len(frame) // 100
+
+
+def test_a_fit_leaves_nothing_on_the_workers(client):
+    matfill.complete(spread(FRAME), client=client, **COLUMNS)
+    deadline = time.monotonic() + 20
+    while any(client.has_what().values()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(client.has_what().values())
 
 
 def test_the_command_reads_a_folder(client, cli):
     spread(FRAME).to_parquet(Path("folder").resolve(), compute_kwargs={"scheduler": "sync"})
     flags = [text for name, column in COLUMNS.items() for text in (f"--{name}", column)]
     cli("complete", "folder", "--scheduler", client.scheduler.address, *flags, "--save", "model")
+    cli("complete", "folder", "--save", "local")
     assert distance(matfill.load("model"), LOCAL) < 1e-4
+    assert distance(matfill.load("local"), LOCAL) == 0
 
 
 def test_bad_input_is_named(client):
@@ -70,11 +97,12 @@ def test_bad_input_is_named(client):
 
 
 @pytest.mark.parametrize("remote", [False, True])
-def test_a_fit_resumes_from_its_checkpoint(client, tmp_path, remote):
+def test_a_killed_fit_resumes_from_its_checkpoint(client, tmp_path, remote):
     data, path = spread(FRAME) if remote else FRAME, tmp_path / "checkpoint"
     options = {**COLUMNS, "checkpoint": path, "client": client if remote else None}
-    with pytest.raises(KeyboardInterrupt):
-        matfill.complete(data, progress=at_sweep(8, interrupt), **options)
+    FRAME.to_parquet(tmp_path / "data.parquet")
+    arguments = [tmp_path / "data.parquet", path, *[client.scheduler.address] * remote]
+    assert subprocess.run([sys.executable, "-c", KILLED, *arguments], check=False).returncode == -signal.SIGKILL
     with pytest.raises(matfill.InputError, match="not a checkpoint of these data"):
         matfill.complete(DATA + 1, checkpoint=path)
     model = matfill.complete(data, **options)
@@ -87,6 +115,6 @@ def test_a_fit_resumes_from_its_checkpoint(client, tmp_path, remote):
 
 def test_a_killed_worker_changes_nothing(client):
     victim = min(client.run(os.getpid).values())
-    progress = at_sweep(5, lambda: os.kill(victim, signal.SIGTERM))
+    progress = at_sweep(5, lambda: os.kill(victim, signal.SIGKILL))
     assert distance(matfill.complete(spread(FRAME), client=client, progress=progress, **COLUMNS), LOCAL) < 1e-4
     assert victim not in client.run(os.getpid).values()

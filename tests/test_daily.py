@@ -101,3 +101,13 @@ def test_the_imputer_fills_new_rows_one_by_one_or_together():
 def test_the_imputer_in_a_search():
     search = GridSearchCV(make_pipeline(matfill.Imputer(), Ridge()), {"imputer__rank": [1, 3]}, cv=2)
     assert search.fit(DATA, TRUTH[:, 0]).best_params_ == {"imputer__rank": 3}
+
+
+def test_excluded_cells_are_not_recommended():
+    model = matfill.complete(table(seen=0.3)[0])
+    with pytest.warns(matfill.MatfillWarning):
+        three = model.recommend([4, 900, 901, 4], n=3)
+        left = model.recommend([4, 900, 901, 4], n=2, exclude=([4, 900, 77], [three.col[0], three.col[3], 999]))
+    assert left.col.tolist() == three.col[[1, 2, 4, 5, 6, 7, 10, 11]].tolist()
+    first, second = model.recommend(cols=3, n=2).row
+    assert model.recommend(cols=3, n=1, exclude=(first, 3)).row.tolist() == [second]

@@ -115,3 +115,13 @@ def test_intervals_of_probabilities_claim_no_coverage():
     result = matfill.evaluate(np.where(np.isnan(DATA), np.nan, DATA > 0), loss="logistic")
     assert result.coverage is None
     assert "intervals hold" not in repr(result)
+
+
+@pytest.mark.parametrize(("shape", "errors"), [((400, 60), 140), ((100, 20), 50), ((100, 20), 1)])
+def test_gross_errors_that_a_fit_could_absorb_are_left_out(shape, errors):
+    data, truth = table(*shape, rank=2, seen=0.8)
+    wrong = data.copy()
+    wrong.flat[np.random.default_rng(1).choice(np.flatnonzero(~np.isnan(data)), errors, replace=False)] += 40
+    model = matfill.complete(wrong)
+    assert model.suspects.left_out.sum() >= errors
+    assert hole_error(model, data, truth) < 1.15 * hole_error(matfill.complete(data), data, truth)

@@ -65,17 +65,21 @@ def predict(
 @_model
 @click.option("-n", type=click.IntRange(min=1), default=10, show_default=True, help="How many for each.")
 @click.option("--lowest", is_flag=True, help="The lowest values rather than the highest.")
+@click.option("--exclude", type=INPUT, metavar="PAIRS", help="Also leave out these cells.")
 @_lines
 @options.output
-def recommend(model_file: Path, n: int, lowest: bool, output: Path | None, **lines: tuple[str, ...]) -> None:
+def recommend(
+    model_file: Path, n: int, lowest: bool, exclude: Path | None, output: Path | None, **lines: tuple[str, ...]
+) -> None:
     """List the best unseen columns for each row of MODEL, or the best rows for some columns."""
     from matfill.cli import files
     from matfill.data.write import Output
 
-    files.check_destinations([model_file], [output], table=output)
+    files.check_destinations([model_file, exclude], [output], table=output)
     with working():
         model = files.load_model(model_file)
-        table = model.recommend(n=n, lowest=lowest, **files.typed_lines(model, lines))
+        pairs = exclude and files.pairs_for(exclude, model).labels
+        table = model.recommend(n=n, lowest=lowest, exclude=pairs, **files.typed_lines(model, lines))
     files.write_table(Output(table), output)
 
 

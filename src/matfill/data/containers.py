@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data.ids import as_index
 from matfill.data.layout import Long, arrange, from_dense
 from matfill.data.observations import Observations
-from matfill.data.sheet import from_frame, is_frame
+from matfill.data.sheet import as_pandas, from_frame, is_frame
 from matfill.errors import InputError, show, some, warn
 
 _READING = "layout", "row", "col", "value", "weights", "ignore"  # the keywords of `as_observations`
@@ -93,6 +94,20 @@ def as_observations(
             "or layout='wide' if each line really is a row of the matrix"
         )
     return table.observations(None if named else weights)
+
+
+def as_pairs(cells: Any, names: Sequence[Any], option: str) -> tuple[pd.Index, pd.Index]:
+    """Row and column ids, as many of each: from a tuple of them, or a frame's columns `names` or else its first two."""
+    if is_frame(cells):
+        frame = as_pandas(cells)
+        named = all(name in frame.columns for name in names[:2])
+        cells = tuple(column for _, column in (frame[list(names[:2])] if named else frame.iloc[:, :2]).items())
+    if not isinstance(cells, tuple) or len(cells) != 2:
+        raise InputError(f"`{option}=` is (row ids, column ids), or a frame of pairs")
+    rows, cols = map(as_index, cells)
+    if len(rows) != len(cols) and 1 not in (len(rows), len(cols)):
+        raise InputError(f"`{option}=` pairs row ids with column ids, so it needs as many of each, or one")
+    return rows.repeat(len(cols)) if len(rows) == 1 else rows, cols.repeat(len(rows)) if len(cols) == 1 else cols
 
 
 def take_observations(data: Any, options: dict[str, Any]) -> Observations:

@@ -6,7 +6,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.containers import as_dense, take_observations
+from matfill.data.containers import as_dense, as_pairs, take_observations
 from matfill.data.games import times
 from matfill.data.observations import SIDES, Observations
 from matfill.data.sheet import Sheet, as_pandas, from_frame, is_frame
@@ -94,31 +94,22 @@ def held_out(
     return (np.bincount(cell, held) > 0)[cell], split
 
 
-def listed_cells(edges: tuple[Any, Any], cells: Any, option: str) -> tuple[Array, Array]:
-    """Positions among these ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
-    if is_frame(cells):
-        frame = as_pandas(cells)
-        if all(dtype.kind == "b" for dtype in frame.dtypes):
-            rows, cols = np.nonzero(frame.to_numpy())
-            cells = frame.index[rows], frame.columns[cols]
-        else:
-            cells = tuple(frame.iloc[:, at] for at in range(min(2, frame.shape[1])))
-    if not isinstance(cells, tuple):
+def listed_cells(observations: Observations, cells: Any, option: str) -> tuple[Array, Array]:
+    """Positions among the ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
+    if not isinstance(cells, tuple) and not is_frame(cells):
         mask = as_dense(cells)
-        if mask.dtype != bool or mask.shape != (len(edges[0]), len(edges[1])):
+        if mask.dtype != bool or mask.shape != observations.shape:
             raise InputError(
                 f"`{option}=` is (row ids, column ids), a frame of pairs, or a boolean mask of the matrix's shape"
             )
         rows, cols = np.nonzero(mask)
         return rows, cols
-    found = [ids.locate(known, labels, side) for known, labels, side in zip(edges, cells, SIDES, strict=False)]
-    if len(cells) != 2 or (len(found[0]) != len(found[1]) and 1 not in map(len, found)):
-        raise InputError(f"`{option}=` pairs row ids with column ids, so it needs as many of each, or one")
-    for positions, labels, side in zip(found, cells, SIDES, strict=True):
-        if (positions < 0).any():
-            raise InputError(
-                f"`{option}=` names {side}s that the data do not have: "
-                f"{some(ids.as_index(labels)[positions < 0].unique())}"
-            )
-    rows, cols = np.broadcast_arrays(*found)
-    return rows, cols
+    cells = as_pandas(cells) if is_frame(cells) else cells
+    if is_frame(cells) and all(dtype.kind == "b" for dtype in cells.dtypes):
+        cells = tuple(edge[at] for edge, at in zip(cells.axes, np.nonzero(cells.to_numpy()), strict=True))
+    found = []
+    for known, labels, side in zip(observations.ids, as_pairs(cells, observations.names, option), SIDES, strict=True):
+        found.append(ids.locate(known, labels, side))
+        if (unknown := found[-1] < 0).any():
+            raise InputError(f"`{option}=` names {side}s that the data do not have: {some(labels[unknown].unique())}")
+    return found[0], found[1]

@@ -140,21 +140,28 @@ class Model(Printed):
         return fill(table, self.predict, (self.row_ids, self.col_ids), self.names)
 
     def recommend(
-        self, rows: Any = None, n: int = 10, *, cols: Any = None, lowest: bool = False, threads: int | None = None
+        self,
+        rows: Any = None,
+        n: int = 10,
+        *,
+        cols: Any = None,
+        exclude: Any = None,
+        lowest: bool = False,
+        threads: int | None = None,
     ) -> pd.DataFrame:
         """For each of `rows` (all by default), its `n` best unseen columns, the best first; or for `cols`, the rows.
 
         A line with fewer unseen cells gets fewer. The result has the two ids, `prediction` and `position`.
+
+        Args:
+            exclude: further cells to leave out, as (row ids, column ids) or a frame of pairs. A model from a
+                cluster does not hold the seen cells, and needs those of the lines in question here.
         """
         if rows is not None and cols is not None:
             raise InputError("give `rows=` to get columns, or `cols=` to get rows, but not both")
         s = int(cols is not None)
         labels = self.row_ids if rows is None and cols is None else as_index((rows, cols)[s])
-        slots = self.slots(*(labels, self.sides[1 - s].ids[:1])[:: 1 - 2 * s])[s]
-        best = recommending.best_unseen(self, s, slots, n, lowest, threads)
-        line, place = np.nonzero(best >= 0)
-        cells, named = (slots[line], best[line, place]), (labels[line], self.sides[1 - s].ids[best[line, place]])
-        return self._frame(*named[:: 1 - 2 * s], prediction=self.values_at(*cells[:: 1 - 2 * s]), position=place + 1)
+        return recommending.recommend(self, s, labels, n, exclude, lowest, threads)
 
     def next_to_measure(
         self, n: int = 10, *, rows: Any = None, cols: Any = None, candidates: Any = None, cost: Any = None
@@ -219,16 +226,11 @@ class Model(Printed):
         first, second = np.broadcast_arrays(*slots)
         return first, second
 
-    def seen_cells(self) -> tuple[Array, Array]:
-        if self.seen is None:
-            raise InputError("a model fitted on a cluster does not hold which cells were seen; use `predict`")
-        return self.seen
-
     def seen_by(self, s: int) -> tuple[Array, Array]:
-        """The seen cells in compressed form, by the lines of side `s`."""
+        """The seen cells in compressed form, by the lines of side `s`. None are known if they stayed on a cluster."""
         if s not in self._patterns:
-            seen = self.seen_cells()
-            if any(each.min() < 0 or each.max() >= n for each, n in zip(seen, self.shape, strict=True)):
+            seen = self.seen or (np.zeros(0, int), np.zeros(0, int))
+            if any(len(each) and (each.min() < 0 or each.max() >= n) for each, n in zip(seen, self.shape, strict=True)):
                 raise InputError("the model is damaged: its entries lie outside its shape")
             self._patterns[s] = group_cells(seen[s], seen[1 - s], (self.shape[s], self.shape[1 - s]))
         return self._patterns[s]
@@ -238,9 +240,9 @@ class Model(Printed):
         return {}
 
     def cell_frame(self, rows: Array, cols: Array, **columns: Array) -> pd.DataFrame:
-        return self._frame(self.row_ids[rows], self.col_ids[cols], **columns)
+        return self.id_frame(self.row_ids[rows], self.col_ids[cols], **columns)
 
-    def _frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
+    def id_frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
         names = [
             default if name is None or name in columns else name
             for name, default in zip(self.names, ("row", "col"), strict=False)

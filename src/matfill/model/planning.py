@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data.containers import as_pairs
 from matfill.data.ids import as_index
 from matfill.data.observations import SIDES
-from matfill.data.sheet import as_pandas
 from matfill.engine.cells import cell_quadratics
 from matfill.errors import InputError
 from matfill.losses.logistic import expit
@@ -98,17 +98,20 @@ def most_informative(
 
 def _missing(model: "Model", lines: list[Array]) -> tuple[Array, Array]:
     """The missing cells among these slots. Of very many, a sample that favours the lines most in doubt."""
+    if model.seen is None:
+        raise InputError("a model fitted on a cluster does not hold which cells were seen; give `candidates=`")
+    width = len(model.sides[1].factor)
     if len(lines[0]) * len(lines[1]) > _CANDIDATES:
         rng, picks = np.random.default_rng(0), []
         for side, own in zip(model.sides, lines, strict=True):
             doubt = side.variances[own].sum(axis=1) + 1e-300
             own, doubt = (each[np.argsort(-doubt, kind="stable")[:_LINES]] for each in (own, doubt))
             picks.append(rng.choice(own, _CANDIDATES, p=doubt / doubt.sum()))
-        rows, cols = np.unique(picks, axis=1)
+        rows, cols = np.divmod(np.sort(pd.unique(picks[0] * width + picks[1])), width)
     else:
         rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))
-    width = len(model.sides[1].factor)
-    keep = ~np.isin(rows * width + cols, model.seen_cells()[0].astype(np.int64) * width + model.seen_cells()[1])
+    near = np.isin(model.seen[0], rows)
+    keep = ~pd.Index(rows * width + cols).isin(model.seen[0][near].astype(np.int64) * width + model.seen[1][near])
     if model.mirror:  # a cell and its mirror image are one measurement, and a skew diagonal is none
         keep &= (
             (rows < cols)
@@ -122,9 +125,7 @@ def next_to_measure(model: "Model", n: int, rows: Any, cols: Any, candidates: An
     if candidates is not None:
         if rows is not None or cols is not None:
             raise InputError("give `candidates=`, or `rows=` and `cols=`, but not both")
-        rows, cols = (
-            candidates if isinstance(candidates, tuple) else (as_pandas(candidates).iloc[:, at] for at in (0, 1))
-        )
+        rows, cols = as_pairs(candidates, model.names, "candidates")
     model = with_ids(model, [None if each is None else as_index(each).unique() for each in (rows, cols)])
     if candidates is None:
         lines = [

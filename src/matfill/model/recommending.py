@@ -1,10 +1,14 @@
 """The best unseen cells of many lines."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.containers import as_pairs
+from matfill.data.observations import SIDES
 from matfill.engine.selection import best_in_rows
 from matfill.engine.workers import Workers, spans
 from matfill.errors import InputError
@@ -16,10 +20,36 @@ if TYPE_CHECKING:
 _CELLS = 2**19  # scored at a time by each thread
 
 
-def best_unseen(model: "Model", s: int, slots: Array, n: int, lowest: bool, threads: int | None) -> Array:
+def recommend(
+    model: "Model", s: int, labels: pd.Index, n: int, exclude: Any, lowest: bool, threads: int | None
+) -> pd.DataFrame:
+    """For the `labels` of side `s`."""
+    if model.seen is None and exclude is None:
+        raise InputError("a model fitted on a cluster does not hold which cells were seen; name them with `exclude=`")
+    partners, order = model.sides[1 - s].ids, slice(None, None, 1 - 2 * s)
+    slots = model.slots(*(labels, partners[:1])[order])[s]
+    if exclude is None:
+        best = _best_unseen(model, s, slots, np.zeros((2, 0), int), n, lowest, threads)
+    else:  # by label rather than by slot, which all new ids share
+        distinct, (own, other) = labels.unique(), as_pairs(exclude, model.names, "exclude")[order]
+        cells = np.array([ids.locate(distinct, own, SIDES[s]), ids.locate(partners, other, SIDES[1 - s])])
+        cells = cells[:, (cells >= 0).all(axis=0)]
+        best = _best_unseen(model, s, slots[~labels.duplicated()], cells[:, cells[0].argsort()], n, lowest, threads)
+        best = best[distinct.get_indexer(labels)]
+    line, place = np.nonzero(best >= 0)
+    prediction = model.values_at(*(slots[line], best[line, place])[order])
+    return model.id_frame(
+        *(labels[line], partners[best[line, place]])[order], prediction=prediction, position=place + 1
+    )
+
+
+def _best_unseen(
+    model: "Model", s: int, slots: Array, excluded: Array, n: int, lowest: bool, threads: int | None
+) -> Array:
     """For each of these slots of side `s`, the best `n` ids of the other side, by position; -1 where there are fewer.
 
-    They are ordered by the estimate before bounds, which would make many equal.
+    They are ordered by the estimate before bounds, which would make many equal. `excluded` holds
+    positions in `slots`, in order, above those of the ids to leave out for them.
     """
     if n < 1:
         raise InputError(f"`n=` must be at least 1, not {n}")
@@ -49,6 +79,8 @@ def best_unseen(model: "Model", s: int, slots: Array, n: int, lowest: bool, thre
         if model.mirror:  # nothing is recommended to itself
             inside = np.flatnonzero(slots[part] < size)
             scores[inside, slots[part][inside]] = -np.inf
+        line, partner = excluded[:, slice(*np.searchsorted(excluded[0], [part.start, part.stop]))]
+        scores[line - part.start, partner] = -np.inf
         best_in_rows(scores, slots[part], indptr, index, out[part])
 
     parts = spans(len(slots), max(32, _CELLS // size) if size < 2**18 else 2)

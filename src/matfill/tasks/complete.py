@@ -1,5 +1,6 @@
 """`complete`: from any data to a model, with every choice made from the data."""
 
+import gc
 import os
 import time
 from collections.abc import Sequence
@@ -160,6 +161,8 @@ def complete(
         source = cluster or InMemory(observations)
         fitted = fit_guarded(source, plan, started, loss == "robust") if guarded else fit(source, plan, started)
         model = fitted.announced()
+    if cluster:
+        gc.collect()  # Dask leaves its actors in reference cycles, which would keep the entries on the workers
     if plan.checkpoint:
         plan.checkpoint.unlink(missing_ok=True)
     if hidden is not None:
@@ -172,7 +175,7 @@ def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observ
     """The entries to fit, and those that `hide` names. Under a tied structure their mirror images go too."""
     if hide is None:
         return observations, None
-    (rows, cols), (first, second) = listed_cells(observations.ids, hide, "hide"), observations.ids
+    (rows, cols), (first, second) = listed_cells(observations, hide, "hide"), observations.ids
     keys = observations.rows.astype(np.int64) * len(second) + observations.cols
     named = gone = np.isin(keys, rows * len(second) + cols)
     if tied:

@@ -1,4 +1,4 @@
-"""Finding gross errors, and leaving them out if held-out entries show that they are errors.
+"""Finding gross errors, and leaving them out unless they prove to be signal.
 
 Rare extreme values may be the very thing that is sought, such as the few strong bindings in a drug
 screen. They differ from errors in that they predict each other.
@@ -6,12 +6,13 @@ screen. They differ from errors in that they predict each other.
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.observations import Observations
+from matfill.engine.operations import cell_hash
 from matfill.errors import count
 from matfill.losses.robust import Robust
 from matfill.model.links import Link
@@ -22,104 +23,123 @@ from matfill.tasks.plan import Plan
 from matfill.tasks.sources import Source
 
 _SUSPECT = 5.0  # deviations from a robust fit
-_HARM = 3.0  # suspects that multiply the error of the other entries by this mislead, whatever they predict
+_FEW = 2**18  # entries
 _MOST = 0.1  # a larger share of suspects is the shape of the data
 
 
-def _heavy_tailed(plain: Fitted) -> bool:
-    held = plain.held_out
+class _Suspects(NamedTuple):
+    at: Array  # among the source's entries
+    rows: Array
+    cols: Array
+    values: Array
+    residuals: Array  # about a fit, in standardised units
+    scores: Array  # and in its deviations
+
+    def take(self, which: Array) -> "_Suspects":
+        return _Suspects(*(each[which] for each in self))
+
+
+def _unit(model: Model, rows: Array, cols: Array) -> Array:
+    return model.sides[0].scale[rows] * model.sides[1].scale[cols]
+
+
+def _far_from(observations: Observations, model: Model, link: Link, piles: list[float]) -> _Suspects:
+    rows, cols, values = observations.rows, observations.cols, observations.values
+    weighted = residual = link.forward(observations) - model.estimate_at(rows, cols)
+    if observations.weights is not None:
+        weighted = residual * np.sqrt(np.minimum(observations.weights / model.unit_weight, 1))
+    at = np.flatnonzero((np.abs(weighted) > _SUSPECT * np.sqrt(model.noise_at(rows, cols))) & ~np.isin(values, piles))
+    rows, cols = rows[at], cols[at]
+    scores = weighted[at] / model.deviation_at(rows, cols)
+    found = _Suspects(at, rows, cols, values[at], residual[at] / _unit(model, rows, cols), scores)
+    return found.take(np.abs(scores) > _SUSPECT)
+
+
+def _suspects(source: Source, model: Model, link: Link, piles: list[float]) -> _Suspects:
+    parts, firsts = source.map(_far_from, model, link, piles), np.cumsum([0, *source.sizes])
+    parts = [part._replace(at=part.at + first) for part, first in zip(parts, firsts, strict=False)]
+    return _Suspects(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _heavy_tailed(source: Source, plain: Fitted, link: Link) -> bool:
+    """Whether a search is worth its fits."""
+    held, size = plain.held_out, sum(source.sizes)
     if held is None or len(held.value) < 30:
         return False
     scores = np.abs(held.value - held.mean) / (np.sqrt(held.noise + held.doubt) + 1e-300)
     far = int(np.count_nonzero(scores > 1.48 * _SUSPECT * np.median(scores)))
-    return plain.extreme > 10 or far > max(1, 0.003 * len(scores))
-
-
-def _far_from(observations: Observations, model: Model, link: Link, piles: list[float]) -> tuple[Array, ...]:
-    """The suspect entries' indices, rows, columns and values, and how many deviations off they are."""
-    rows, cols = observations.rows, observations.cols
-    residual = link.forward(observations) - model.estimate_at(rows, cols)
-    if observations.weights is not None:
-        residual *= np.sqrt(np.minimum(observations.weights / model.unit_weight, 1))
-    at = np.flatnonzero(
-        (np.abs(residual) > _SUSPECT * np.sqrt(model.noise_at(rows, cols))) & ~np.isin(observations.values, piles)
-    )
-    scores = residual[at] / model.deviation_at(rows[at], cols[at])
-    at, scores = at[np.abs(scores) > _SUSPECT], scores[np.abs(scores) > _SUSPECT]
-    return at, rows[at], cols[at], observations.values[at], scores
-
-
-def _suspects(source: Source, plan: Plan, piles: list[float], started: float) -> tuple[Array, ...]:
-    """As `_far_from` a robust fit, and then that fit's values for them."""
-    solver = plan.solver if isinstance(plan.solver, Variational) else Variational()
-    model = fit(source, replace(plan, loss=Robust(), solver=solver, calibrate=False, check=False), started).model
-    parts, firsts = source.map(_far_from, model, plan.link, piles), np.cumsum([0, *source.sizes])
-    parts = [(at + first, *rest) for (at, *rest), first in zip(parts, firsts, strict=False)]
-    at, rows, cols, values, scores = map(np.concatenate, zip(*parts, strict=True))
-    return at, rows, cols, values, scores, model.values_at(rows, cols)
-
-
-def _errors_mislead(plain: Fitted, clean: Fitted, cells: tuple[Array, Array]) -> bool:
-    """Whether the fit without the suspects, which are at `cells`, predicts held-out entries better, the
-    suspects among them too.
-    """
-    assert plain.held_out is not None and clean.held_out is not None
-    held, model, width = plain.held_out, plain.model, plain.model.shape[1]
-    keys = held.rows * width + held.cols
-    without = (
-        pd.Series(clean.held_out.mean, clean.held_out.rows * width + clean.held_out.cols)
-        .groupby(level=0)
-        .mean()
-        .reindex(keys)
-        .to_numpy()
-    )
-    suspect = np.isin(keys, cells[0].astype(np.int64) * width + cells[1])
-    without = np.where(suspect, clean.model.estimate_at(held.rows, held.cols), without)
-    known, scale = ~np.isnan(without), model.sides[0].scale[held.rows] * model.sides[1].scale[held.cols]
-    error, change = ((each - without)[known] / scale[known] for each in (held.value, held.mean))
-    ordinary = ~suspect[known]
-    if np.linalg.norm((error - change)[ordinary]) > _HARM * np.linalg.norm(error[ordinary]):
+    # In a standardised line, a value that reaches this holds half of the variance. A fit may give it a component.
+    dominant = np.clip(np.sqrt(size / min(plain.model.shape) / 2), _SUSPECT, 10)
+    if plain.extreme > dominant or far > max(1, 0.003 * len(scores)):
         return True
-    # The share of what the suspects add to the predictions that comes true: 1 for signal, 0 for errors.
-    # A common shift comes true even for errors, if they lean one way.
-    error, change = error - error.mean(), change - change.mean()
-    share, doubt = (
-        error @ change / (change @ change + 1e-300),
-        np.linalg.norm(error * change) / (change @ change + 1e-300),
-    )
-    return bool(share < 0.2 or share < min(doubt, 0.35))
+    # Among few entries one error matters, and it need not be among those held out.
+    scores = _suspects(source, plain.model, link, plain.piles).scores if size < _FEW else np.zeros(0)
+    return bool(np.any(np.abs(scores) > np.sqrt(2 * np.log(size)) + 2))
+
+
+def _are_signal(source: Source, plan: Plan, robust: Model, suspects: _Suspects, errors: Array) -> bool:
+    """Whether a fit that has half of the suspects predicts the others. `errors` are entries to leave out anyway.
+
+    It takes a fit of its own. One that has seen a gross error may have given it a component, and does not forget it.
+    """
+    key = cell_hash(suspects.rows, suspects.cols, 2)
+    test = suspects.take(key >= np.median(key))
+    if len(test.at) < 4:  # fewer cannot reach two standard errors
+        return False
+    model = fit(source.without(np.concatenate([errors, test.at])), plan, 0.0).model
+    sample, step = source.sample, 1 + len(source.sample) // 100_000
+
+    def change(rows: Array, cols: Array) -> Array:
+        return (model.estimate_at(rows, cols) - robust.estimate_at(rows, cols)) / _unit(robust, rows, cols)
+
+    rows, cols = sample.rows[::step], sample.cols[::step]
+    keys = rows.astype(np.int64) * sample.shape[1] + cols
+    ordinary = ~np.isin(keys, suspects.rows.astype(np.int64) * sample.shape[1] + suspects.cols)
+    elsewhere = change(rows[ordinary], cols[ordinary])
+    at_test = change(test.rows, test.cols) - elsewhere.mean()  # a common shift comes true even for errors that lean
+    # Of what the half adds to the predictions of all entries, the share that comes true: 1 for signal, 0 for errors.
+    added = at_test @ at_test + sum(source.sizes) * len(test.at) / len(suspects.at) * elsewhere.var()
+    true = at_test * test.residuals
+    return bool(true.sum() > max(0.3 * added, 2 * np.linalg.norm(true)))
 
 
 def _farther(distance: Array) -> Array:
-    """The upper of the two groups that best divide the distances' logarithms."""
+    """The upper of the two groups that best divide the distances' logarithms, or all if the groups are close."""
     ordered = np.sort(np.log(distance))
     below = np.arange(1, len(ordered))
-    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
-    return np.log(distance) > ordered[between.argmax()]
+    split = 1 + int(np.argmax(np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])))
+    return np.log(distance) >= ordered[split if ordered[split:].mean() - ordered[:split].mean() > np.log(2) else 0]
+
+
+def _errors(source: Source, plan: Plan, robust: Model, suspects: _Suspects) -> Array:
+    """Which of the suspects are errors."""
+    if _are_signal(source, plan, robust, suspects, suspects.at[:0]):
+        return np.zeros(len(suspects.at), bool)
+    if len(suspects.at) >= 20:  # gross errors drown the evidence for true extremes, so judge the nearer ones again
+        far = _farther(np.abs(suspects.residuals) + 1e-300)
+        if not far.all() and _are_signal(source, plan, robust, suspects.take(~far), suspects.at[far]):
+            return far
+    return np.ones(len(suspects.at), bool)
 
 
 def fit_guarded(source: Source, plan: Plan, started: float, always: bool) -> Fitted:
-    """A plain fit, or one without the suspects: if that is better, or `always`. The model lists them either way."""
-    chosen = plain = fit(source, plan, started)
-    if not (always or _heavy_tailed(plain)):
+    """A fit without those suspects that are errors, or `always` without any. The model lists them either way."""
+    plain = fit(source, plan, started)
+    if not (always or _heavy_tailed(source, plain, plan.link)):
         return plain
     plan = replace(plan, checkpoint=None)  # it is the plain fit's
-    at, rows, cols, values, scores, expected = _suspects(source, plan, plain.piles, started)
-    if not len(at) or (len(at) > _MOST * sum(source.sizes) and not always):
+    solver = plan.solver if isinstance(plan.solver, Variational) else Variational()
+    trial = replace(plan, solver=solver, calibrate=False, check=False)
+    robust = fit(source, replace(trial, loss=Robust()), started).model
+    suspects, size = _suspects(source, robust, plan.link, plain.piles), sum(source.sizes)
+    if not len(suspects.at) or (len(suspects.at) > _MOST * size and not always):
         return plain
-    clean, dropped = fit(source.without(at), plan, started), np.zeros(len(at), bool)
-    if always or clean.held_out is None or _errors_mislead(plain, clean, (rows, cols)):
-        chosen, dropped = clean, ~dropped
-    if chosen is clean and not always and clean.held_out is not None and len(at) >= 20:
-        # Gross errors drown the evidence for true extremes among the nearer suspects, so judge those again.
-        first, second = plain.model.sides
-        far = _farther(np.abs(values - expected) / (first.scale[rows] * second.scale[cols]) + 1e-300)
-        partial = fit(source.without(at[far]), plan, started)
-        if partial.held_out is not None and not _errors_mislead(partial, clean, (rows[~far], cols[~far])):
-            chosen, dropped = partial, far
-    fates = {"left out as errors": dropped.sum(), "kept, since they help to predict others": np.sum(~dropped)}
+    dropped = np.ones(len(suspects.at), bool) if always else _errors(source, trial, robust, suspects)
+    chosen = fit(source.without(suspects.at[dropped]), plan, started) if dropped.any() else plain
+    fates = {"left out as errors": dropped.sum(), "kept, since they predict each other": np.sum(~dropped)}
     told = " and ".join(f"{number:,} {fate}" for fate, number in fates.items() if number)
-    note = f"{count(len(at), 'entry is', 'entries are')} far from the fit: {told}. See `suspects`"
+    note = f"{count(len(dropped), 'entry is', 'entries are')} far from the fit: {told}. See `suspects`"
     info = replace(chosen.model.info, notes=(*chosen.model.info.notes, note), seconds=time.perf_counter() - started)
-    outliers = rows, cols, values, expected, scores, dropped
+    expected = robust.values_at(suspects.rows, suspects.cols)
+    outliers = suspects.rows, suspects.cols, suspects.values, expected, suspects.scores, dropped
     return replace(chosen, model=replace(chosen.model, info=info, seen=plain.model.seen, outliers=outliers))
