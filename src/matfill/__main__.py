@@ -1,4 +1,4 @@
-from matfill.cli.main import main
+from matfill.cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run()

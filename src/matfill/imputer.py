@@ -74,7 +74,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         lines = np.flatnonzero(holes.any(axis=1))
         if len(lines):
             model, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
-            cells = rows + self.model_.shape[0], cols
+            cells = rows + model.shape[0] - len(lines), cols
             filled[:, lines[rows], cols] = (
                 model.sample(*cells, n, seed=self._seed()) if drawn else model.predict(*cells)
             )
@@ -82,8 +82,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _with_rows(self, table: Array) -> Model:
         """Values in columns that the fit found empty are not used, so that no row depends on the others."""
-        first = self.model_.shape[0]
-        model = extending.with_ids(self.model_, [pd.RangeIndex(first, first + len(table)), None])
+        model = extending.for_new_rows(self.model_)
+        first = model.shape[0]
+        model = extending.with_ids(model, [pd.RangeIndex(first, first + len(table)), None])
         rows, cols = np.nonzero(~np.isnan(table) & (model.sides[1].counts[: table.shape[1]] > 0))
         if not len(rows):
             return model

@@ -1,5 +1,7 @@
 """The `matfill` command."""
 
+import atexit
+import gc
 import re
 import warnings
 from typing import Any
@@ -52,3 +54,10 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Fill in the missing entries of a matrix. Try: matfill demo"""
+
+
+def run() -> None:
+    """`main` as a process of its own. Searching the libraries for garbage would take a fifth of a short one."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main(prog_name="matfill")

@@ -45,6 +45,7 @@ def _decode(path: Path) -> str:
 def _separator(text: str) -> str:
     lines = list(islice((line for line in io.StringIO(text[: 2**22]) if re.search(r"\w", line)), _SAMPLE))
     lines = lines[min(len(lines) // 2, 10) :]  # the top may be a title
+    lines = lines[: max(10, 2**16 // max(map(len, lines), default=1))]  # the sniffer is slow on a wide table
     sniffer = csv.Sniffer()
     sniffer.preferred = [_UNIT if each == "::" else each for each in _SEPARATORS]
     for sample in "".join(lines), "".join(lines[:1]):  # if the lines disagree, the reader will name the ragged one
@@ -54,9 +55,34 @@ def _separator(text: str) -> str:
     raise InputError("the lines do not seem to be split into cells; name the separator with `separator=`")
 
 
+def _filled(cells: list[str]) -> bool:
+    return any(cell.strip() for cell in cells)
+
+
+def _cells(text: str, delimiter: str, width: int) -> pa.Table:
+    names, data = [str(position) for position in range(width)], text.encode()
+    types = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
+    )
+
+    def read(ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=ragged is None),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, invalid_row_handler=ragged),
+            types,
+        )
+
+    with suppress(pa.ArrowInvalid):
+        return read(None)
+    return read(lambda row: "error" if _filled(row.text.split(delimiter)) else "skip")
+
+
 def read_delimited(path: Path, separator: str | None) -> Grid:
-    text = _decode(path).replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip():
+    text = _decode(path)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
         raise InputError("there are no entries: the file is empty")
     separator = separator or _separator(text)
     delimiter = separator if len(separator) == 1 else _UNIT
@@ -71,10 +97,7 @@ def read_delimited(path: Path, separator: str | None) -> Grid:
             yield line, cells
             line = reader.line_num + 1
 
-    def filled(cells: list[str]) -> bool:
-        return any(cell.strip() for cell in cells)
-
-    top = list(islice((record for record in records(2**22) if filled(record[1])), _SAMPLE))
+    top = list(islice((record for record in records(2**22) if _filled(record[1])), _SAMPLE))
     if not top:
         raise InputError("there are no entries: every cell is empty")
     width = Counter(len(cells) for _, cells in reversed(top)).most_common(1)[0][0]
@@ -83,22 +106,11 @@ def read_delimited(path: Path, separator: str | None) -> Grid:
     for _ in range(first - 1):
         start = text.index("\n", start) + 1
 
-    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-        return "error" if filled(row.text.split(delimiter)) else "skip"
-
-    names = [str(position) for position in range(width)]
     try:
-        body = pyarrow.csv.read_csv(
-            pa.BufferReader(text[start:].encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
+        body = _cells(text[start:], delimiter, width)
     except pa.ArrowInvalid:
         for line, cells in records():
-            if line > first and len(cells) != width and filled(cells):
+            if line > first and len(cells) != width and _filled(cells):
                 raise InputError(
                     f"line {line} has {count(len(cells), 'cell')}, but the table has {width} columns. "
                     f"Correct the line, or set `separator=` if it is not {separator!r}"

@@ -58,11 +58,15 @@ def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> b
     return False
 
 
+def _has_comma(column: Column) -> bool:
+    """In its bytes, which may include those of a title and the header."""
+    return bool(np.any(np.frombuffer(column.text.buffers()[2] or b"", np.uint8) == ord(",")))
+
+
 def _decimal_mark(columns: list[Column]) -> str:
     """The mark that the numbers settle on. In 1,234 the comma could be either mark, so it settles nothing."""
     only: dict[str, str] = {}
-    unread = [column for column in columns if pc.any(pc.match_substring(column.text, ",")).as_py()]
-    for column in columns if unread else []:
+    for column in columns if any(map(_has_comma, columns)) else []:
         words = plain_text(column.text)
         point, comma = (pc.match_substring_regex(words, NUMBER[mark]) for mark in ".,")
         if 2 * (pc.sum(pc.or_(point, comma)).as_py() or 0) < len(words) - words.null_count:

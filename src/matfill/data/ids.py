@@ -70,15 +70,21 @@ def occurring(positions: Array, n: int) -> Array:
     return present
 
 
+def renumbered(positions: Array, n: int) -> tuple[Array, Array]:
+    """The distinct ones of positions below `n`, in order, and each position's place among those."""
+    present = occurring(positions, n)
+    places = positions.astype(np.int32) if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[positions]
+    return np.flatnonzero(present), places
+
+
 def factorize(labels: Any, what: str) -> tuple[Array, pd.Index]:
     """Each label's position among the distinct labels, and those labels, sorted."""
     index = as_index(labels)
     if isinstance(index.dtype, np.dtype) and index.dtype.kind == "i" and len(index):
         values = index.to_numpy()
         if values.min() >= 0 and values.max() < max(len(values), 2**16):  # a lookup table beats hashing
-            present = occurring(values, int(values.max()) + 1)
-            codes = values.astype(np.int32) if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[values]
-            return codes, pd.Index(np.flatnonzero(present))
+            found, codes = renumbered(values, int(values.max()) + 1)
+            return codes, pd.Index(found)
     codes, distinct = index.factorize()
     if (codes < 0).any():
         raise InputError(f"the {what} id of entry {int(codes.argmin())} is missing")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,7 +38,9 @@ class Long:
     weights: Column | None
 
     def observations(self, weights: Any = None) -> Observations:
-        (rows, row_ids), (cols, col_ids) = self.row.factorize(), self.col.factorize()
+        with ThreadPoolExecutor(2) as pool:
+            both = (pool.map if len(self.sheet) > _SAMPLE else map)(Column.factorize, (self.row, self.col))
+            (rows, row_ids), (cols, col_ids) = both
         weights = self.weights.numbers() if self.weights else weights
         names = (self.row.name, self.col.name, self.value.name) if self.sheet.header else (None, None, None)
         return Observations.from_codes(rows, cols, self.value.numbers(), weights, (row_ids, col_ids), names)

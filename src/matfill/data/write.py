@@ -1,6 +1,7 @@
 """Writing tables, and any other file, so that a failure leaves nothing half-written."""
 
 import gzip
+import io
 import os
 import shutil
 import uuid
@@ -8,10 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from matfill.arrays import Array
 from matfill.data.columns import Column
@@ -44,32 +48,31 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Output:
-    """A table to write. `text` holds, by position, columns whose spelling a text file must keep."""
+    """A table to write. `text` holds its columns as a text file spelt them, if it came from one."""
 
     frame: pd.DataFrame
-    text: dict[int, Any] | None = None
+    text: list[pa.Array] | None = None
     header: bool = True
     separator: str | None = None
     matrix: Array | pd.DataFrame | None = None  # the values alone, for npy and Matrix Market
 
 
-def _with_given_text(column: Column, values: Array) -> Array:
+def _with_given_text(column: Column, values: Array) -> pa.Array:
     holes = np.isnan(column.parsed[0])
-    text = column.cells.to_numpy(object, na_value="")
-    text[holes] = [f"{value:.10g}".replace(".", column.spelling.decimal) for value in values[holes].tolist()]
-    return text
+    spelt = [f"{value:.10g}".replace(".", column.spelling.decimal) for value in values[holes].tolist()]
+    return pc.replace_with_mask(column.text, pa.array(holes), pa.array(spelt, column.text.type))
 
 
 def filled_output(table: Long | Wide, filled: dict[int, Array]) -> Output:
     """A table as it was read, with values in its holes."""
     sheet = table.sheet
     numeric = set(map(id, table.values if isinstance(table, Wide) else [table.value]))
-    typed, text = {}, {}
+    typed, text = {}, []
     for at, column in enumerate(sheet.columns):
         keep = column.numbers() if column.from_text and id(column) in numeric else column.cells.array
         typed[at] = filled.get(at, keep)
         if column.from_text:
-            text[at] = _with_given_text(column, filled[at]) if at in filled else column.cells.array
+            text.append(_with_given_text(column, filled[at]) if at in filled else column.text)
     frame = pd.DataFrame(typed, sheet.index).set_axis([column.name for column in sheet.columns], axis=1)
     matrix = frame.iloc[:, [at for at, column in enumerate(sheet.columns) if id(column) in numeric]]
     return Output(frame, text, sheet.header, sheet.separator, matrix)
@@ -86,11 +89,27 @@ def _has_index(frame: pd.DataFrame) -> bool:
     return frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
 
 
+def _spelt(cells: pd.Series) -> pa.Array:
+    if cells.dtype.kind in "iuf":
+        return pc.cast(pa.array(cells), pa.string())
+    return pa.array(cells.astype(str).where(cells.notna()), pa.string(), from_pandas=True)
+
+
 def write_text(output: Output, file: IO[str], kind: str) -> None:
     """A .csv keeps the separator that its input had, if spreadsheets know it, and with it the decimal mark."""
-    frame = pd.DataFrame(output.text).set_axis(output.frame.columns, axis=1) if output.text else output.frame
+    frame, indexed = output.frame, _has_index(output.frame)
     separator = output.separator if kind == ".csv" and output.separator in (";", "|") else _TEXT[kind]
-    frame.to_csv(file, sep=separator, header=output.header, index=_has_index(frame), lineterminator="\n")
+    if output.header:
+        frame.iloc[:0].to_csv(file, sep=separator, index=indexed, lineterminator="\n")
+    parts = [frame.index.to_frame(), frame] if indexed else [frame]
+    columns = output.text or [_spelt(cells) for part in parts for _, cells in part.items()]
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    for batch in pa.table(columns, list(map(str, range(len(columns))))).to_batches(2**16):
+        try:
+            pyarrow.csv.write_csv(batch, text := io.BytesIO(), options)
+            file.write(text.getvalue().decode())
+        except pa.ArrowInvalid:  # a cell needs quotes. Arrow would give them to all, and pandas is ten times slower
+            batch.to_pandas().to_csv(file, sep=separator, header=False, index=False, lineterminator="\n")
 
 
 def write(output: Output, path: Path, name: Path) -> None:

@@ -58,13 +58,19 @@ def cell_products(left: Array, right: Array, rows: Array, cols: Array) -> Array:
 def cell_quadratics(spread: Array, pairs: Array, partner: Array, rows: Array, cols: Array) -> Array:
     """y' S y for y = partner[col], where the symmetric S holds spread[row] at `pairs`."""
     out, (rows, cols), (a, b) = np.empty(len(rows)), _cells(rows, cols), pairs.T
-    order, step = np.argsort(cols, kind="stable"), 1 + _PRODUCTS // (1 + len(pairs))
-    partners, starts, places = np.unique(cols[order], return_index=True, return_inverse=True)
+    step, twice = 1 + _PRODUCTS // (1 + len(pairs)), np.where(a == b, 1.0, 2.0)
+
+    def evaluate(vectors: Array, cells: tuple[Array, Array], found: Array) -> Array:
+        _quadratics(read_only(spread), vectors.take(a, axis=1) * vectors.take(b, axis=1) * twice, *cells, found)
+        return found
+
+    if len(partner) <= min(step, len(cols)):
+        return evaluate(partner, (rows, cols), out)
+    ordered, order = np.divmod(np.sort(cols * np.int64(len(cols)) + np.arange(len(cols))), max(len(cols), 1))
+    is_first = np.diff(ordered, prepend=-1) > 0
+    partners, starts, places = ordered[is_first], np.flatnonzero(is_first), np.cumsum(is_first) - 1
     for first in range(0, len(partners), step):  # each partner's products are formed once, for all its cells
-        vectors, stop = partner[partners[first : first + step]], first + step
-        part = slice(starts[first], starts[stop] if stop < len(starts) else None)
-        products = vectors.take(a, axis=1) * vectors.take(b, axis=1) * np.where(a == b, 1.0, 2.0)
-        found = np.empty(len(order[part]))
-        _quadratics(read_only(spread), products, *_cells(rows[order[part]], places[part] - first), found)
-        out[order[part]] = found
+        part = slice(starts[first], starts[first + step] if first + step < len(starts) else None)
+        cells = _cells(rows[order[part]], places[part] - first)
+        out[order[part]] = evaluate(partner[partners[first : first + step]], cells, np.empty(len(cells[0])))
     return out

@@ -5,7 +5,7 @@ straight to an actor beside the blocks: through the scheduler, each would take 2
 """
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -30,7 +30,7 @@ def packed(value: Any) -> Parcel:
     return tuple(np.frombuffer(each, np.uint8) for each in (head, *(each.raw() for each in buffers)))
 
 
-def opened(parcel: Parcel) -> Any:
+def opened(parcel: Sequence[Array]) -> Any:
     """With arrays of its own, which start on a cache line and may be written to."""
     copies = [aligned(part.shape, part.dtype) for part in parcel[1:]]
     for own, part in zip(copies, parcel[1:], strict=True):
@@ -56,7 +56,7 @@ class _Host:
 
         self.blocks, self.threads = [block for part in parts for block in part], get_worker().state.nthreads
 
-    def run(self, *parcel: Array) -> Any:
+    def run(self, parcel: list[Array]) -> Any:
         task, args = opened(parcel)
         with Workers(min(self.threads, len(self.blocks))) as workers:
             return task(self.blocks, workers, *args)
@@ -90,10 +90,14 @@ class Shard:
             self._host = self.submit(_Host, self.parts, actor=True)
             with self.client.as_current():  # an actor binds to the current client when it is made
                 self._actor = copy(self._host.result())
-        answer = self._actor.run(*parcel)
-        while self._host.status == "finished":  # or the call would go on trying to reach a dead worker
-            with suppress(TimeoutError):
-                return answer.result(0.25)
+        parts = list(parcel)
+        answer = self._actor.run(parts)
+        try:
+            while self._host.status == "finished":  # or the call would go on trying to reach a dead worker
+                with suppress(TimeoutError):
+                    return answer.result(0.25)
+        finally:
+            parts.clear()  # Dask leaves a call's arguments in a reference cycle
         raise OSError("a worker was lost")
 
 

@@ -44,6 +44,18 @@ def with_ids(model: "Model", wanted: list[Any]) -> "Model":
     return replace(model, sides=(first, second))
 
 
+def for_new_rows(model: "Model") -> "Model":
+    """The model with only a sample of its rows, which is all that new ones are compared with, and cheap to copy."""
+    side, link = model.sides[0], model.link
+    kept = np.flatnonzero(side.counts)
+    kept = kept[:: 1 + len(kept) // 1000]
+    rows = side.reordered(np.append(kept, -1), pd.RangeIndex(len(kept)), side.described[:0])
+    if link.side == 0:
+        link = replace(link, kind=link.kind[-1:], low=link.low[-1:], high=link.high[-1:])
+    calibration = replace(model.calibration, tails=None)
+    return replace(model, sides=(rows, model.sides[1]), link=link, calibration=calibration, seen=None)
+
+
 def _in_own_units(model: "Model", s: int, cells: Cells, values: Array, fresh: Array) -> Array:
     """Give fresh lines a centre and a scale of their own, where the fit would have. Returns which lines got them."""
     side, other, own = model.sides[s], model.sides[1 - s], cells[s]
@@ -51,9 +63,11 @@ def _in_own_units(model: "Model", s: int, cells: Cells, values: Array, fresh: Ar
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.bincount(own, values, size) / n
         deviation = np.sqrt(np.bincount(own, (values - mean[own]) ** 2, size) / (n - 1))
-        squares = (values - model.estimate_at(*cells)) ** 2 / model.deviation_at(*cells) ** 2
-        far = np.bincount(own, squares > _FAR**2, size) > n / 2
-    standardised = np.mean(side.scale[: len(side.ids)] != side.scale[-1]) > 0.5
+    squares = ((values - model.estimate_at(*cells)) / _FAR) ** 2
+    off = np.flatnonzero(squares > model.noise_at(*cells))  # the noise is cheap to know, and rules out most
+    off = off[squares[off] > model.deviation_at(cells[0][off], cells[1][off]) ** 2]
+    far = np.bincount(own[off], minlength=size) > n / 2
+    standardised = np.mean(side.scale[~fresh] != side.scale[-1]) > 0.5
     chosen = fresh & (deviation > 0) & (far & (n >= 3) | standardised & (n >= 8))
     if not chosen.any() or model.mirror:
         return np.zeros(size, bool)
@@ -76,9 +90,9 @@ def _in_own_units(model: "Model", s: int, cells: Cells, values: Array, fresh: Ar
 
 def _start_warm(side: Side, own: Array, partners: Array, fresh: Array) -> None:
     """Which cells a line has, and how many, says something of it before their values do."""
-    lines, line = np.unique(own[fresh[own]], return_inverse=True)
-    if side.warm is None or not len(lines):
+    if side.warm is None or not fresh[own].any():
         return
+    lines, line = ids.renumbered(own[fresh[own]], len(fresh))
     shift = side.warm.shift(
         line, partners[fresh[own]], (side.factor[lines] - side.factor[-1])[:, side.free] / side.scale[-1]
     )
@@ -90,7 +104,7 @@ def _updated(model: "Model", base: Side, s: int, cells: Cells, values: Array, we
     """Side `s` after these entries, from its beliefs in `base` and its partners' in `model`."""
     if not len(values):
         return base
-    other, (lines, line) = model.sides[1 - s], np.unique(cells[s], return_inverse=True)
+    other, (lines, line) = model.sides[1 - s], ids.renumbered(cells[s], len(base.counts))
     start = replace(model, sides=(base, other) if s == 0 else (other, base))
     noise = start.noise_at(*cells) / weights + start.doubt_at(*cells, side=1 - s)
     if model.info.loss == "logistic":
@@ -123,8 +137,9 @@ def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model
 
     fresh = [side.counts == 0 for side in model.sides]
     for s, side in enumerate(model.sides):
-        apart = model.info.loss != "logistic" and _in_own_units(model, s, cells, values, fresh[s])
-        _start_warm(side, cells[s], cells[1 - s], fresh[s] & ~np.asarray(apart))
+        if fresh[s][cells[s]].any():
+            apart = model.info.loss != "logistic" and _in_own_units(model, s, cells, values, fresh[s])
+            _start_warm(side, cells[s], cells[1 - s], fresh[s] & ~np.asarray(apart))
         side.counts[:] += np.bincount(cells[s], minlength=len(side.counts))
 
     model = replace(model, sides=(replace(first), replace(second)))  # without what they have cached

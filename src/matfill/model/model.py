@@ -17,6 +17,7 @@ from matfill.data.observations import SIDES
 from matfill.data.sheet import as_pandas, is_frame
 from matfill.engine.blocks import group_cells
 from matfill.engine.cells import cell_products, cell_quadratics
+from matfill.engine.workers import spans
 from matfill.errors import InputError, count, warn
 from matfill.limits import require_memory
 from matfill.losses.logistic import moderation
@@ -123,7 +124,8 @@ class Model(Printed):
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
         if self.info.loss == "logistic":
-            return np.array([self.values_at(np.full(width, row), np.arange(width)) for row in range(height)])
+            parts = (np.divmod(np.arange(part.start, part.stop), width) for part in spans(height * width, 2**18))
+            return np.concatenate([self.values_at(*cells) for cells in parts]).reshape(height, width)
         estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
         return self.link(estimate, np.arange(height)[:, None], np.arange(width))
 

@@ -23,16 +23,13 @@ class Warm:
 
     def shift(self, line: Array, partner: Array, cold: Array) -> Array:
         """From the cold mean to this one, for lines 0, 1, ... with these entries. `cold` is what their features add."""
+        from scipy.sparse import coo_array
+
         n = np.bincount(line)
         usual, known = np.clip(n, *self.counts), partner < len(self.by_partner)
         shift = np.column_stack([np.ones(len(n)), np.log(usual)]) @ self.by_count + cold @ self.by_features
-        if known.any():
-            order = np.argsort(line[known], kind="stable")
-            lines, starts = np.unique(line[known][order], return_index=True)
-            shift[lines] += (
-                np.add.reduceat(self.by_partner[partner[known][order]], starts, dtype=float)
-                * (np.sqrt(usual) / n)[lines, None]
-            )
+        pattern = coo_array((np.ones(known.sum()), (line[known], partner[known])), (len(n), len(self.by_partner)))
+        shift += pattern @ self.by_partner * (np.sqrt(usual) / n)[:, None]
         return shift
 
 

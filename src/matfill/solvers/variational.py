@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from matfill.engine.core import Engine
 from matfill.errors import InputError
 from matfill.priors.design import build_design
 from matfill.priors.fixed import FixedPrior
@@ -16,8 +17,15 @@ from matfill.structures.base import Structure
 
 _DEFAULT_MAX_RANK = 126
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
-_WELL_KNOWN = 0.3  # of a component's variance, the share in its mean; one fitted to pure noise has less
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
+
+
+def _affordable(engine: Engine) -> int:
+    """A rank to start from in a large matrix whose lines are too short to determine more. It can still grow."""
+    for rank in (6, 14) if sum(engine.shape) > 10_000 else ():  # with an offset and the value, whole vectors
+        if sum(np.minimum(counts, rank).sum() for counts in engine.counts) > 1.5 * engine.size:
+            return rank
+    return sum(engine.shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,9 +90,10 @@ class Variational:
             min(problem.engine.shape) - problem.offsets,
         )
         ceiling = ceiling // step * step if problem.rank is None else problem.rank
-        capacity = min(-(-self.first_rank // step) * step, ceiling) if problem.rank is None else ceiling
+        first = -(-min(self.first_rank, _affordable(problem.engine)) // step) * step
+        capacity = min(first, ceiling) if problem.rank is None else ceiling
         grown_at, age, status = state.level, 0, Status.ITERATION_LIMIT
-        fewest = _FEWEST_SWEEPS
+        fewest, doubting = _FEWEST_SWEEPS, problem.rank is None and state.learns_noise
         if problem.start is not None and (resumed := state.resume(problem.start, ceiling)):
             capacity, fewest = max(capacity, resumed), 4
         elif capacity:
@@ -106,9 +115,13 @@ class Variational:
                 continue
             # More components are worth a try if all were needed, or if the noise that hid them has fallen.
             room = sweep + 4 <= self.sweeps
-            if room and rows.rank == capacity < ceiling and rows.known.min() > _WELL_KNOWN:
+            spare = state.tall and state.idle() >= 4  # growing would only start their slow decay anew
+            if room and doubting and state.challenge():
+                age, doubting = pace, False
+                continue
+            if room and rows.rank == capacity < ceiling and not state.idle():
                 capacity = target = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
-            elif room and rows.rank < capacity and state.level < grown_at / 2:
+            elif room and rows.rank < capacity and state.level < grown_at / 2 and not spare:
                 # Few, because the doubt about each new component counts as noise, and hides the others.
                 target = min(capacity, rows.rank + step * max(2, rows.rank // 4))
             elif change < (self.tolerance if problem.penalty is None else self.tolerance**3) and sweep >= fewest:

@@ -21,6 +21,7 @@ from matfill.solvers.variational import Variational
 from matfill.tasks.fit import Fitted, fit
 from matfill.tasks.plan import Plan
 from matfill.tasks.sources import Source
+from matfill.tasks.units import TABLE_LINES
 
 _SUSPECT = 5.0  # deviations from a robust fit
 _FEW = 2**18  # entries
@@ -68,8 +69,9 @@ def _heavy_tailed(source: Source, plain: Fitted, link: Link) -> bool:
         return False
     scores = np.abs(held.value - held.mean) / (np.sqrt(held.noise + held.doubt) + 1e-300)
     far = int(np.count_nonzero(scores > 1.48 * _SUSPECT * np.median(scores)))
-    # In a standardised line, a value that reaches this holds half of the variance. A fit may give it a component.
-    dominant = np.clip(np.sqrt(size / min(plain.model.shape) / 2), _SUSPECT, 10)
+    # In a table, a value this far out holds half of its column's variance, and a fit may give it a component.
+    columns = min(plain.model.shape)
+    dominant = np.clip(np.sqrt(size / columns / 2), _SUSPECT, 10) if columns <= TABLE_LINES else 10
     if plain.extreme > dominant or far > max(1, 0.003 * len(scores)):
         return True
     # Among few entries one error matters, and it need not be among those held out.

@@ -15,7 +15,7 @@ from matfill.engine.operations import count_within, standardised
 from matfill.engine.summary import Summary
 
 _ENOUGH = 30  # entries from which a line's own mean and deviation are used as they are
-_TABLE_LINES = 256  # among more lines, one line's units barely touch the others' predictions
+TABLE_LINES = 256  # among more lines, one line's units barely touch the others' predictions
 _FAR, _FAR_DEVIATIONS = 8.0, 4.0  # a stray differs from the rest by this factor, and by this many robust deviations
 _MIXED = 10.0  # the ratio between the large and the small lines of a side in mixed units
 _OTHER_SIDE = 0.5  # how much better (in log variance) the long side must explain the sizes of the values
@@ -181,7 +181,7 @@ def standardise(
             if _is_mixed(summaries[s], centred):
                 break
         mixed = [_is_mixed(summary, centred) for summary in summaries]
-        table = engine.shape[1] <= _TABLE_LINES and np.median(engine.counts[1]) >= _ENOUGH and not described[1]
+        table = engine.shape[1] <= TABLE_LINES and np.median(engine.counts[1]) >= _ENOUGH and not described[1]
         if mixed[0] and _explained(summaries[0]) > _explained(summaries[1]) + _OTHER_SIDE:
             side = 0
         elif mixed[1] or table or by_line:
