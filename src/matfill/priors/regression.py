@@ -8,7 +8,7 @@ from matfill.priors.design import Design
 from matfill.priors.newcomers import Cold, Warm
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
-_MOMENTUM = 0.5
+_MOMENTUM = 0.35
 # Variances are drawn together as if by this many degrees of freedom: a group's to its family's, and
 # one coordinate's to its group's.
 _FAMILY_PULL, _GROUP_PULL = 10, 3

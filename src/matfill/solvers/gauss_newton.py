@@ -48,7 +48,7 @@ class GaussNewton:
         return self.solve_validated(problem)
 
     def solve_validated(self, problem: Problem) -> Solution:
-        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank))
+        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank, 1e-3))
         solution = self.solve_at(problem, choice.rank, choice.ridge)
         if solution.beliefs is None and solution.noise > 1e-20 * mean_square(problem.engine) and choice.errors.any():
             solution = replace(solution, scores=choice.errors / solution.noise**0.5)
@@ -71,8 +71,8 @@ class GaussNewton:
             run.settle(ridge * noise)
         return replace(run.fit.solution(noise, status, sum(each.steps for each in runs)), warning=warning)
 
-    def attempt(self, problem: Problem, engine: Engine, rank: int) -> Annealing:
-        """One fit from a fresh start."""
+    def attempt(self, problem: Problem, engine: Engine, rank: int, progress: float = 1e-5) -> Annealing:
+        """One fit from a fresh start. On noisy data it ends when a step removes this share of the objective."""
         power, level = mean_square(engine), problem.penalty
         fit: Fit
         resumed = problem.start is not None and problem.start.factors[0].shape[1] == rank and not problem.offsets
@@ -92,5 +92,5 @@ class GaussNewton:
             min(0.3 * power, problem.start.noise + 1e-6 * power) if resumed and problem.start else 0.3 * power,
             level or 0.0,
         )
-        run.settle(level, None if level else 1e-5 if level is None else 1e-12)
+        run.settle(level, None if level else progress if level is None else 1e-12)
         return run

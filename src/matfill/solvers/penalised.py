@@ -4,12 +4,28 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.sparse import Pair, Sparse
+from matfill.engine.workers import Workers, spans
 from matfill.limits import require_memory
-from matfill.solvers.newton import Step, newton_step
+from matfill.solvers.newton import Operator, Step, newton_step
 from matfill.structures.base import Parameterization
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.duality import Dual, examine, settles
 from matfill.theory.spectrum import Spectrum, spectrum
+
+
+def _levelling(both: Array, values: Array, workers: Workers) -> Operator:
+    """Takes out of a step the part that only rotates both factors, along which Newton's model is flat and misleads."""
+    pieces = spans(len(both), max(1024, 2**22 // (1 + len(values) ** 2)))
+
+    def level(vector: Array) -> Array:
+        step, out = vector.reshape(both.shape), np.empty(both.shape)
+        turn = np.sum(workers.map(lambda rows: both[rows].T @ step[rows], pieces), axis=0)
+        turn = (turn.T - turn) / (2 * (values[:, None] + values))
+        workers.map(lambda rows: np.matmul(both[rows], turn, out=out[rows]), pieces)
+        out += step
+        return out.ravel()
+
+    return level
 
 
 class Penalised:
@@ -89,12 +105,7 @@ class Penalised:
         curvature = np.concatenate([self.counts[0] * power[1], self.counts[1] * power[0]]).ravel()
         scale = 1 / (curvature + penalty + 1e-14 * curvature.max(initial=0) + 1e-300)
         both = np.concatenate([a, b])
-        pairs = self.point.values[:, None] + self.point.values
-
-        def level(vector: Array) -> Array:
-            """Without the part that only rotates both factors, along which Newton's model is flat and misleads."""
-            turn = both.T @ vector.reshape(shape)
-            return vector - (both @ ((turn - turn.T) / (2 * pairs))).ravel()
+        level = _levelling(both, self.point.values, values.engine.workers)
 
         def precondition(vector: Array) -> Array:
             return level(level(vector) * scale) if penalty else vector * scale

@@ -18,8 +18,6 @@ from matfill.solvers.working import Working
 # A row's squared residual is a difference of sums of order 1, so it is lost below these variances.
 _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
-_WELL_KNOWN = 0.3  # of a component's variance, the share in its mean; one fitted to pure noise has less
-_NEGLIGIBLE, _GAP = 1e-3, 30  # a share of the noise variance, and a ratio of two components' variances
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
 _LARGE = 2**20  # entries
 _SURE = 0.05  # a side with fewer coordinates for each entry adds at most this share of the noise to a prediction
@@ -42,10 +40,6 @@ class Sweeps:
     def level(self) -> float:
         """The variance of a typical entry about the low-rank matrix."""
         return self.noise / self.working.weight
-
-    @property
-    def tall(self) -> bool:
-        return max(self.engine.shape) > 5 * min(self.engine.shape)
 
     def hope(self, share: float) -> None:
         """Take the entries to be less noisy than they have seemed, for the next sweep."""
@@ -71,35 +65,9 @@ class Sweeps:
         if self.rows.rank:
             self._turn(self.rows.singular_bases(), (self.rows.known > _DEAD) | (not prune))
 
-    def challenge(self) -> bool:
-        """Shrink the components below a gap if they could be noise, and say whether there were any.
-
-        In a tall matrix such components are well determined, and take dozens of sweeps to
-        hand their variance back to the noise. Once shrunk they die, while real ones grow again.
-        """
-        signal = self.rows.signal
-        gaps = self.tall & (signal[:-1] > _GAP * signal[1:]) & (signal[1:] < 4 * self._noise_edge())
-        if gaps.any():
-            shrink = np.diag(np.where(np.arange(len(signal)) > gaps.argmax(), 0.5, 1))
-            self._turn([shrink] * len(self.priors), np.ones(len(signal), bool))
-        return bool(gaps.any())
-
-    def idle(self) -> int:
-        """How many components are free to take up new signal."""
-        return int(np.count_nonzero(self.rows.known <= _WELL_KNOWN))
-
-    def trim(self) -> None:
-        """Drop the weakest components if together they predict next to nothing, or if they are noise below a gap."""
-        rows, step = self.rows, self.rows.coupling.step
-        order = np.argsort(rows.signal, kind="stable")
-        signal = rows.signal[order]
-        share, noise = np.cumsum(signal) / min(self.level, 1), signal < self._noise_edge() / 2
-        if any(len(prior.weights) > 4 for prior in self.priors):  # features can reveal components below the edge
-            noise &= share < 20 * _NEGLIGIBLE
-        gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > _GAP * signal
-        drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
-        if number := (drop.max(initial=-1) + 1) // step * step:
-            self.keep(~np.isin(np.arange(rows.rank), order[:number]))
+    def scale(self, factors: Array) -> None:
+        """Multiply each component by a factor, on every side."""
+        self._turn([np.diag(factors)] * len(self.priors), np.ones(len(factors), bool))
 
     def keep(self, components: Array) -> None:
         self._turn([np.eye(self.rows.rank)] * len(self.priors), components)
@@ -144,10 +112,6 @@ class Sweeps:
             sweeps,
         )
         return replace(solution, effect=(working.effect, working.effect_variance))
-
-    def _noise_edge(self) -> float:
-        """The variance of the top singular pair of pure noise."""
-        return float(self.level * np.sum(np.sqrt(self.engine.shape)) ** 2 / self.engine.size)
 
     def _turn(self, bases: list[Array], keep: Array) -> None:
         for prior, basis in zip(self.priors, self.rows.turn(bases, keep), strict=True):

@@ -4,28 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from matfill.engine.core import Engine
 from matfill.errors import InputError
 from matfill.priors.design import build_design
 from matfill.priors.fixed import FixedPrior
 from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.ranks import RankSearch
 from matfill.solvers.rehearsal import rehearse
 from matfill.solvers.sweeps import Sweeps
 from matfill.structures.base import Structure
 
-_DEFAULT_MAX_RANK = 126
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
-
-
-def _affordable(engine: Engine) -> int:
-    """A rank to start from in a large matrix whose lines are too short to determine more. It can still grow."""
-    for rank in (6, 14) if sum(engine.shape) > 10_000 else ():  # with an offset and the value, whole vectors
-        if sum(np.minimum(counts, rank).sum() for counts in engine.counts) > 1.5 * engine.size:
-            return rank
-    return sum(engine.shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,61 +72,38 @@ class Variational:
                 "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
             )
         state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
-        rows, step = state.rows, problem.coupling.step
-        pace = 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
+        rows, pace = state.rows, 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
         for _ in range(pace * problem.offsets):
             state.sweep()
-        ceiling = min(
-            _DEFAULT_MAX_RANK if problem.max_rank is None else problem.max_rank,
-            min(problem.engine.shape) - problem.offsets,
-        )
-        ceiling = ceiling // step * step if problem.rank is None else problem.rank
-        first = -(-min(self.first_rank, _affordable(problem.engine)) // step) * step
-        capacity = min(first, ceiling) if problem.rank is None else ceiling
-        grown_at, age, status = state.level, 0, Status.ITERATION_LIMIT
-        fewest, doubting = _FEWEST_SWEEPS, problem.rank is None and state.learns_noise
-        if problem.start is not None and (resumed := state.resume(problem.start, ceiling)):
-            capacity, fewest = max(capacity, resumed), 4
-        elif capacity:
-            state.grow(capacity)
-            state.hope(self.first_noise)
+        search, status = RankSearch(state, self.first_rank, self.first_noise), Status.ITERATION_LIMIT
+        fewest = 4 if search.resumed else _FEWEST_SWEEPS
+        tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
             signal = rows.signal.sum()
-            if age:
-                state.balance(prune=age > 2 * pace)
+            if search.age:
+                state.balance(prune=search.age > 2 * pace)
             change = state.sweep()
-            age += 1
-            if problem.keep and age > 3 * pace:  # younger components are no head start
+            search.age += 1
+            mature = search.age > 3 * pace
+            if problem.keep and mature:  # younger components are no head start
                 problem.keep(state.start())
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
             # A component that is still emerging changes little yet, but grows by a steady factor.
-            if age <= 3 * pace or change > _SETTLED or rows.signal.sum() > 1.03 * signal:
-                continue
-            # More components are worth a try if all were needed, or if the noise that hid them has fallen.
-            room = sweep + 4 <= self.sweeps
-            spare = state.tall and state.idle() >= 4  # growing would only start their slow decay anew
-            if room and doubting and state.challenge():
-                age, doubting = pace, False
-                continue
-            if room and rows.rank == capacity < ceiling and not state.idle():
-                capacity = target = min(ceiling, capacity + 16 * max(1, round(capacity / 32)))
-            elif room and rows.rank < capacity and state.level < grown_at / 2 and not spare:
-                # Few, because the doubt about each new component counts as noise, and hides the others.
-                target = min(capacity, rows.rank + step * max(2, rows.rank // 4))
-            elif change < (self.tolerance if problem.penalty is None else self.tolerance**3) and sweep >= fewest:
+            settled = mature and change <= _SETTLED and rows.signal.sum() <= 1.03 * signal
+            if (
+                settled
+                and not (sweep + 4 <= self.sweeps and search.revise())
+                and change < tolerance
+                and sweep >= fewest
+            ):
                 status = Status.CONVERGED
                 break
-            else:
-                continue
-            grown_at, age = state.level, 0
-            state.grow(target)
-            state.hope(np.sqrt(self.first_noise))
 
         if problem.rank is None and status == Status.CONVERGED:
             state.balance(prune=True)
-            state.trim()
+            search.trim()
             state.sweep()
         elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
             state.grow(problem.rank)

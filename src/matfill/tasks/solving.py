@@ -1,5 +1,6 @@
 """The half of a fit that needs the entries: arrange, standardise and solve."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,8 @@ from matfill.tasks.checks import undetermined
 from matfill.tasks.plan import Plan
 from matfill.tasks.sources import Source
 from matfill.tasks.units import Units, standardise
+
+_EXACT, _QUIET = 1e-20, 1e-3  # noise variances, of standardised values
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,19 @@ class Solved:
 
 
 def solve(source: Source, plan: Plan, workers: Workers) -> Solved:
+    solved = _in_any_precision(source, plan, workers)
+    if plan.scale is None and any(own.any() for own in solved.units.own) and _EXACT < solved.solution.noise < _QUIET:
+        # In an exact matrix, a line that its strongest component misses looks as if it were in other units.
+        # Scaled up, it has the weak components nearly to itself, and the other lines cannot find them.
+        plain = _in_any_precision(source, replace(plan, scale=False, checkpoint=None), workers)
+        return plain if plain.solution.noise <= _EXACT else solved
+    return solved
+
+
+def _in_any_precision(source: Source, plan: Plan, workers: Workers) -> Solved:
     """Many values are kept in single precision, unless the sweeps find so little noise that they need double."""
-    try:
+    with suppress(Rounded):
         return _solve(source, plan, workers, plan.rescaled and source.local and source.sizes[0] >= blocks.MANY)
-    except Rounded:
-        pass  # leave the handler first, whose traceback holds the engine
     return _solve(source, plan, workers, False)
 
 
