@@ -82,8 +82,22 @@ def test_a_fit_leaves_nothing_on_the_workers(client):
 
 def test_the_command_reads_a_folder(client, cli):
     spread(FRAME).to_parquet(Path("folder").resolve(), compute_kwargs={"scheduler": "sync"})
-    flags = [text for name, column in COLUMNS.items() for text in (f"--{name}", column)]
-    cli("complete", "folder", "--scheduler", client.scheduler.address, *flags, "--save", "model")
+    FRAME[:5].to_csv("pairs.csv", index=False)
+    cli(
+        "complete",
+        "folder",
+        "--scheduler",
+        client.scheduler.address,
+        "--save",
+        "model",
+        "--at",
+        "pairs.csv",
+        "-o",
+        "o.csv",
+    )
+    np.testing.assert_allclose(
+        pd.read_csv("o.csv").prediction, LOCAL.predict(FRAME.user[:5], FRAME.item[:5]), atol=1e-4
+    )
     cli("complete", "folder", "--save", "local")
     assert distance(matfill.load("model"), LOCAL) < 1e-4
     assert distance(matfill.load("local"), LOCAL) == 0
@@ -92,8 +106,8 @@ def test_the_command_reads_a_folder(client, cli):
 def test_bad_input_is_named(client):
     with pytest.raises(matfill.InputError, match="infinite"):
         matfill.complete(spread(FRAME.assign(rating=np.inf)), client=client, **COLUMNS)
-    with pytest.raises(matfill.InputError, match="`row=` names one of"):
-        matfill.complete(spread(FRAME), client=client)
+    with pytest.raises(matfill.InputError, match="takes a long table"):
+        matfill.complete(spread(pd.DataFrame(DATA)), client=client)
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from matfill.engine import operations
 from matfill.engine.core import Engine
+from matfill.engine.row_solves import solve_rows
 from matfill.engine.workers import Workers
 from matfill.solvers.posterior import Posterior, covariance_pairs
 from matfill.structures.coupling import Coupling
@@ -41,7 +42,7 @@ def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full,
         engine = Engine.build(*cells, values, weights, shape, workers)
         partners = partner.as_partners(coupling, side, workers)
         arguments = partners, precision, prior_mean.astype(dtype), prior.astype(dtype), pairs
-        mean, spread, misfit = engine.stack(side, operations.solve_rows, *arguments)
+        mean, spread, misfit = engine.stack(side, solve_rows, *arguments)
 
     join = coupling.matrix(side)
     for i in range(shape[side]):

@@ -138,3 +138,8 @@ def test_yes_or_no_matrices():
     chance = expit(1.5 * rng.normal(size=(200, 2)) @ rng.normal(size=(2, 80)))
     data = np.where(rng.random(chance.shape) < 0.7, rng.random(chance.shape) < chance, np.nan)
     assert rms(matfill.complete(data, loss="logistic").to_dense() - chance) < 0.11
+
+
+def test_players_may_be_given_by_name():
+    a, b, outcome = ["x", "y", "z", "x"], ["y", "z", "x", "z"], [1, 1, 0, 0.5]
+    assert matfill.fit_ranking(a=a, b=b, outcome=outcome).table().equals(matfill.fit_ranking(a, b, outcome).table())

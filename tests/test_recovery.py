@@ -24,6 +24,12 @@ def test_default_call_finds_the_rank_of_exact_data(n, rank, condition, unit):
     assert relative(model.to_dense() / unit, truth) < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_lines_that_the_strongest_component_misses_do_not_hide_the_weakest(seed):
+    data, truth = exact(1000, 5, 3, 1e4, seed)
+    assert relative(matfill.complete(data).to_dense(), truth) < 1e-9
+
+
 def test_a_matrix_with_a_few_huge_rows():
     data, truth = exact(100, 3, 5, 3)
     size = np.where(np.arange(100) < 2, 50, 1)[:, None]

@@ -1,8 +1,8 @@
-"""The commands that fill a matrix: complete and demo."""
+"""The command that fills a matrix."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,10 @@ import matfill
 from matfill.cli import options
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
-from matfill.errors import InputError, count
+from matfill.errors import InputError
+
+if TYPE_CHECKING:
+    from matfill.data.read import Reading
 
 
 @click.command()
@@ -50,101 +53,65 @@ def complete(
     """
     if at and hide:
         raise click.UsageError("give --at or --hide, but not both")
-    import pyarrow
-
-    from matfill.cli import files
-    from matfill.data.layout import Long
+    wanted = bool(output or at or hide or not (save or suspects or page))  # whether there is a table to write
+    if scheduler and (hide or page or (wanted and not at)):
+        raise click.UsageError("with --scheduler, the results are --save, --suspects and the predictions --at")
+    from matfill.cli import files, fitting
     from matfill.data.pairs import read_pairs
     from matfill.data.write import Output, check_format
 
-    listed, inputs = at or hide, [file, at, hide, start, *files.side_files(given)]
-    files.check_destinations(inputs, [output, save, suspects, page, checkpoint], table=suspects)
-    if scheduler:
-        if not save or any((output, listed, suspects, page)):
-            raise click.UsageError("with --scheduler, the one result is --save; then use `matfill predict`")
-        return _on_cluster(scheduler, file, save, given, checkpoint=checkpoint, start=start and files.load_model(start))
-    wanted = bool(output or listed or not (save or suspects or page))
-    aside, table = wanted and not output, None
+    listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, page]
+    files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint], table=suspects)
+    if output and listed:
+        check_format(output, matrix=False)
     with working() as report:
-        report("reading", None)
-        reading, account = files.read_input(file, given)
-        tell(account, aside)
-        observations, long = reading.observations, isinstance(reading.table, Long)
-        if wanted and long and not listed and len(observations) == len(reading.table.sheet if reading.table else ()):
-            raise InputError(
-                "a long file has no holes to fill: list the cells you want with `at=`, or keep the model with `save=`"
-            )
-        if output:
-            check_format(output, matrix=not listed and not long)
-        if not wanted or listed:  # the file's own columns are not written back, and may be as large as the fit
-            reading = replace(reading, table=None)
-            pyarrow.default_memory_pool().release_unused()
-        pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
-        keywords, withheld = files.fit_options(given, observations), pairs.labels if hide and pairs else None
-        earlier = start and files.load_model(start)
-        model = files.fit(observations, keywords, report, hide=withheld, start=earlier, checkpoint=checkpoint)
-        if page:
-            matfill.write_report(observations, page, model=model, level=level, progress=report, **keywords)
+        extra = {"start": start and files.load_model(start), "checkpoint": checkpoint}
+        if scheduler:
+            model = fitting.fit_on_cluster(scheduler, file, given, report, **extra)
+            if save:  # before the pairs, which can be read only now, might be refused
+                model.save(save)
+            pairs = files.pairs_for(at, model) if at else None
+        else:
+            report("reading", None)
+            reading = _read(file, given, aside, wanted and not listed, output)
+            observations, keywords = reading.observations, fitting.fit_options(given, reading.observations)
+            pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
+            model = fitting.fit(observations, keywords, report, hide=pairs.labels if hide and pairs else None, **extra)
+            if page:
+                matfill.write_report(observations, page, model=model, level=level, progress=report, **keywords)
         report("writing", None)
-        effects = model.effects(level) if hide else None
+        effects, table = model.effects(level) if hide else None, None
         if effects:
             table = Output(effects.table)
         elif wanted:
             table = files.predictions(pairs, model, level) if pairs else files.filled_table(reading, model)
     if listed and pairs:
         tell(f"Read {listed.name}: {pairs.description}.", aside)
-    tell(files.summary(model) + f"\n{effects}" * bool(effects), aside)
-    files.write_all((table, output) if table else None, (model, save) if save else None)
+    tell(fitting.summary(model) + f"\n{effects}" * bool(effects), aside)
+    files.write_all((table, output) if table else None, (model, save) if save and not scheduler else None)
     if suspects:
         files.write_all((Output(model.suspects), suspects))
-    for path in filter(None, (output, save, suspects, page)):
+    for path in filter(None, outputs):
         tell(f"Wrote {path}.", aside)
 
 
-def _on_cluster(address: str, path: Path, save: Path, given: dict[str, Any], **extra: Any) -> None:
+def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output: Path | None) -> "Reading":
+    """Unless the file is `to_fill`, its own columns are let go, which may be as large as the fit."""
+    import pyarrow
+
     from matfill.cli import files
+    from matfill.data.layout import Long
+    from matfill.data.write import check_format
 
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a cluster needs Dask: install matfill with its extra, as in pip install '.[dask]'") from None
-    reading = {name: given.pop(name) for name in ("layout", "ignore", *options.SPELLING)}
-    foreign = [name for name in ("structure", "left", "right", "nuclear") if given[name]]
-    if foreign := foreign + ["missing"] * bool(reading["missing"]) + ["bounds"] * any(given["bounds"]):
-        raise InputError(f"this `{foreign[0]}=` does not go with `scheduler=`")
-    with Client(address) as client, working() as report:
-        keywords = files.fit_options(given, None)
-        model = matfill.complete(path.resolve(), client=client, progress=report, **keywords, **extra)
-    model.save(save)
-    tell(f"{files.summary(model)}\nWrote {save}.")
-
-
-@click.command()
-@click.option("-o", "--output", type=OUTPUT, help="Also write the filled table here.")
-def demo(output: Path | None) -> None:
-    """Fill a real table: language models' scores on benchmarks."""
-    from matfill.cli import files
-    from matfill.data.examples import BENCHPRESS
-    from matfill.data.write import Output
-
-    files.check_destinations([], [output], table=output)
-    tell("Language models' published scores on benchmarks (BenchPress; Zeng and Papailiopoulos, 2026).")
-    with working() as report:
-        reading, account = files.read_input(BENCHPRESS / "scores.csv", {})
-        tell(account)
-        scores, facts = reading.observations, files.feature_tables({"row_features": [BENCHPRESS / "models.csv"]})
-        result = matfill.evaluate(scores, progress=report, **facts)
-        model = matfill.complete(scores, progress=report, **facts)
-        known = scores.to_frame().pivot(index="model", columns="benchmark", values="score")
-        popular = known.count().nlargest(6).index[1:]
-        holes = [known.count(axis=1)[known[name].isna()].idxmax() for name in popular], popular
-        estimates = zip(*holes, *model.predict_with_interval(*holes), strict=True)
-    tell(f"Fitted {model.info}\n\n{result}")
-    tell("Most scores are percentages. The plain RMSE comes from a few cells in dollars, so it says little here.\n")
-    tell(f"Some of the {count(model.shape[0] * model.shape[1] - len(scores), 'filled cell')}, with 90% intervals:")
-    for name, benchmark, estimate, low, high in estimates:
-        tell(f"  {name:24}{benchmark:24}{estimate:6.1f}  ({low:.1f} to {high:.1f})")
-    if output:
-        files.write_all((Output(model.fill(known)), output))
-        tell(f"Wrote {output}.")
-    tell("\nNext: matfill complete YOUR_TABLE.csv -o filled.csv")
+    reading, account = files.read_input(file, given)
+    tell(account, aside)
+    if not to_fill:
+        reading = replace(reading, table=None)
+        pyarrow.default_memory_pool().release_unused()
+    elif isinstance(reading.table, Long) and len(reading.observations) == len(reading.table.sheet):
+        raise InputError(
+            "a long file has no holes to fill: list the cells you want with `at=`, or keep the model with `save=`"
+        )
+    elif output:
+        check_format(output, matrix=not isinstance(reading.table, Long))
+    return reading

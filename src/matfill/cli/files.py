@@ -14,7 +14,6 @@ from matfill.cli.options import ROLES, SOURCES, SPELLING
 from matfill.cli.terminal import tell
 from matfill.data.columns import typed_ids
 from matfill.data.fill import filled_columns, put_known
-from matfill.data.layout import Wide, arrange
 from matfill.data.observations import Observations
 from matfill.data.pairs import Pairs, read_pairs
 from matfill.data.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
@@ -23,13 +22,6 @@ from matfill.errors import InputError, count
 from matfill.model.model import Model
 from matfill.model.ranking import Ranking
 from matfill.priors.relations import Distance, Graph, Similarity
-from matfill.progress import Report
-from matfill.solvers.variational import Variational
-from matfill.structures.base import Structure
-from matfill.structures.rectangular import Rectangular
-from matfill.structures.semidefinite import PositiveSemidefinite
-from matfill.structures.skew import SkewSymmetric
-from matfill.structures.subspace import Subspace
 
 _SOURCES = [(f"{side}_{kind}", f"{side}_features", kind) for side in ("row", "col") for kind in SOURCES]
 _RELATIONS = {"similarity": Similarity, "distance": Distance, "graph": Graph}
@@ -118,85 +110,6 @@ def by_column(settings: dict[str | None, Any], columns: pd.Index) -> dict[Any, A
     """From settings by a column's name as typed, in which None stands for the other columns."""
     shared = dict.fromkeys(columns, settings.pop(None)) if None in settings else {}
     return shared | dict(zip(_typed(settings, columns), settings.values(), strict=True))
-
-
-def _basis(path: Path, known: pd.Index, name: Any) -> Any:
-    """An array, or a frame indexed by id if the file has ids."""
-    with naming(path):
-        if file_kind(path) in (".npy", ".mtx"):
-            return read_matrix(path)
-        sheet = read_sheet(path)
-        keyed = name is not None and str(name) in [str(column.name) for column in sheet.columns]
-        table = arrange(sheet, layout="wide", row=name if keyed else None)
-        assert isinstance(table, Wide)
-        named = table.row or table.sheet.index is not None
-        return (
-            pd.DataFrame(table.matrix(), table.row.labels(known) if table.row else table.sheet.index)
-            if named
-            else table.matrix()
-        )
-
-
-def chosen_structure(options: dict[str, Any], observations: Observations | None) -> Structure | None:
-    """Takes --structure, --left and --right out of `options`."""
-    name, paths = options.pop("structure"), [options.pop("left"), options.pop("right")]
-    if any(paths) != (name == "subspace") and (name or not any(paths)):
-        raise InputError("`structure=subspace` goes together with `left=`, `right=` or both")
-    if any(paths) and observations:
-        return Subspace(
-            *(
-                path and _basis(path, *side)
-                for path, *side in zip(paths, observations.ids, observations.names, strict=False)
-            )
-        )
-    return name and {"r": Rectangular(), "s": SkewSymmetric(), "p": PositiveSemidefinite()}[name[0]]
-
-
-def fit_options(options: dict[str, Any], observations: Observations | None) -> dict[str, Any]:
-    """The fitting flags as keywords. With --nuclear, `method` is the call that takes the others."""
-    columns, structure = observations.col_ids if observations else pd.Index([]), chosen_structure(options, observations)
-    keywords = {
-        "structure": structure,
-        **feature_tables(options),
-        **{name: value for name, value in options.items() if value is not None},
-    }
-    for name in "bounds", "transform":
-        settings = keywords.pop(name)
-        if list(settings) == [None]:
-            keywords[name] = settings[None]
-        elif settings:
-            keywords[name] = by_column(settings, columns)
-    if keywords.pop("quick"):
-        if "solver" in keywords:
-            raise InputError("`quick=` is a setting of the variational solver, so leave out `solver=`")
-        keywords["solver"] = Variational.quick()
-    nuclear = keywords.pop("nuclear")
-    if foreign := [
-        name
-        for name in (("rank", "solver", "loss", "row_features", "col_features") if nuclear else ("tolerance",))
-        if name in keywords
-    ]:
-        raise InputError(f"`{foreign[0]}=` " + ("does not go with `nuclear=`" if nuclear else "needs `nuclear=`"))
-    if nuclear:
-        keywords["method"] = matfill.complete_nuclear
-    return keywords
-
-
-def fit(observations: Observations, keywords: dict[str, Any], report: Report, **extra: Any) -> Model:
-    """`keywords` are from `fit_options`. `extra` are for `complete` alone, and count unless None."""
-    extra, keywords = {name: value for name, value in extra.items() if value is not None}, dict(keywords)
-    if extra and "method" in keywords:
-        raise InputError(f"`{next(iter(extra))}=` does not go with `nuclear=`")
-    return keywords.pop("method", matfill.complete)(observations, progress=report, **keywords, **extra)
-
-
-def summary(model: Model) -> str:
-    lines = [f"Fitted {model.info}"]
-    if model.path is not None and model.certificate:
-        lines.append(f"penalty {model.certificate.penalty:.4g}, the best of {len(model.path)} on held-out entries")
-    if model.certificate:
-        lines.append(repr(model.certificate).strip("<>"))
-    return "\n".join(lines)
 
 
 def filled_table(reading: Reading, model: Model) -> Output:

@@ -30,7 +30,7 @@ from matfill.cli.terminal import tell, working
 @options.fitting
 def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page: Path | None, **given: Any) -> None:
     """Hide some of FILE's entries, fill them, and show the error beside baselines."""
-    from matfill.cli import files
+    from matfill.cli import files, fitting
     from matfill.data.splits import entry_times
 
     files.check_destinations([file, *files.side_files(given)], [page])
@@ -39,7 +39,7 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
         entries = reading.observations
-        keywords = files.fit_options(given | {"progress": report}, entries)
+        keywords = fitting.fit_options(given | {"progress": report}, entries)
         if time:
             keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None, weights)
         result = matfill.write_report(entries, page, **keywords) if page else matfill.evaluate(entries, **keywords)
@@ -61,15 +61,15 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
 @options.fitting
 def diagnose(file: Path, model_file: Path | None, plot: Path | None, as_json: bool, **given: Any) -> None:
     """Say whether FILE's entries can determine the matrix, and what would help."""
-    from matfill.cli import files
+    from matfill.cli import files, fitting
 
     files.check_destinations([file, model_file, *files.side_files(given)], [plot])
     with working() as report:
         reading, account = files.read_input(file, given)
         tell(account, as_json)
-        observations, keywords = reading.observations, files.fit_options(given, reading.observations)
+        observations, keywords = reading.observations, fitting.fit_options(given, reading.observations)
         with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # the diagnosis says it all
-            model = files.load_model(model_file) if model_file else files.fit(observations, keywords, report)
+            model = files.load_model(model_file) if model_file else fitting.fit(observations, keywords, report)
         result = matfill.diagnose(observations, model, structure=keywords.get("structure"))
     tell(result.to_json() if as_json else f"\n{result}")
     if plot:

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from matfill import __version__
-from matfill.cli.completion import complete, demo
+from matfill.cli.completion import complete
+from matfill.cli.demo import demo
 from matfill.cli.judging import diagnose, evaluate
 from matfill.cli.models import extend, next_to_measure, predict, recommend
 from matfill.cli.rankings import leaderboard

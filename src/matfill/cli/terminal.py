@@ -27,14 +27,15 @@ def tell(text: str, aside: bool = False) -> None:
 @contextmanager
 def working() -> Iterator[Report]:
     """A progress bar on a terminal, and anywhere a word on why the first run is slow."""
-    from matfill.engine.jit import on_compile
+    from matfill.engine.jit import UNCACHED, on_compile
 
     said: list[bool] = []
 
     def explain() -> None:
         if not said:
             said.append(True)
-            print("Compiling for this machine, which takes some seconds. Later runs reuse the result.", file=sys.stderr)
+            later = "To keep the result, set NUMBA_CACHE_DIR." if UNCACHED else "Later runs reuse the result."
+            print(f"Compiling for this machine, which takes some seconds. {later}", file=sys.stderr)
 
     with on_compile(explain), reporting(sys.stderr.isatty()) as report:
         yield report

@@ -9,6 +9,7 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.containers import as_dense, is_sparse, stored_entries
+from matfill.data.ids import cell_keys
 from matfill.data.layout import Long, Wide, arrange
 from matfill.data.sheet import Sheet, from_frame, is_frame
 from matfill.errors import InputError
@@ -91,7 +92,7 @@ def fill(table: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any]
 
 def put_known(matrix: Array, rows: Array, cols: Array, values: Array) -> Array:
     """Overwrite cells of `matrix` by their values; a repeated cell by its mean."""
-    cells = pd.Series(values, rows.astype(np.int64) * matrix.shape[1] + cols, float).groupby(level=0).mean()
+    cells = pd.Series(values, cell_keys(rows, cols, matrix.shape[1]), float).groupby(level=0).mean()
     matrix.flat[cells.index] = cells.to_numpy()
     return matrix
 

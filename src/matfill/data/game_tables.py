@@ -15,6 +15,7 @@ from matfill.data import ids
 from matfill.data.columns import Column
 from matfill.data.containers import from_matrix
 from matfill.data.games import Games, plain_word
+from matfill.data.ids import cell_keys
 from matfill.data.layout import arrange, without_blank_records
 from matfill.data.observations import Observations
 from matfill.data.read import file_kind, naming, read_matrix, read_sheet
@@ -88,8 +89,8 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     players, a, b = parts.joined((entries.rows, rows), (entries.cols, cols))
     games = Games(players, a, b, entries.values, entries.weights).take(a != b)
     values = games.outcome
-    cells = pd.Series(values, games.a.astype(np.int64) * len(players) + games.b).groupby(level=0).mean()
-    totals = values + cells.reindex(games.b.astype(np.int64) * len(players) + games.a).to_numpy()
+    cells = pd.Series(values, cell_keys(games.a, games.b, len(players))).groupby(level=0).mean()
+    totals = values + cells.reindex(cell_keys(games.b, games.a, len(players))).to_numpy()
     totals = totals[~np.isnan(totals)]
     if margins or (margins is None and (values < 0).any()):
         return replace(games, margins=True), "a matrix of payoffs"

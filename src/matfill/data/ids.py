@@ -63,6 +63,11 @@ def order(ids: pd.Index) -> Array:
         return np.argsort([f"{type(label).__name__} {label!r}" for label in ids])
 
 
+def cell_keys(rows: Array, cols: Array, width: int) -> Array:
+    """Each cell's position in the flattened matrix, which 32 bits may not hold."""
+    return rows.astype(np.int64) * width + cols
+
+
 def occurring(positions: Array, n: int) -> Array:
     """Which of 0 to n - 1 are among `positions`."""
     present = np.zeros(n, bool)

@@ -10,8 +10,9 @@ from matfill.data.observations import Observations
 
 @dataclass(frozen=True)
 class Tails:
-    """Line i of `side` has no entry where `direction * position >= start[i]`. `start` is infinite for a line
-    without a tail.
+    """Line i of `side` has no entry where `direction * position >= start[i]`.
+
+    `start` is infinite for a line without a tail.
     """
 
     side: int

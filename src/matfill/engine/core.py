@@ -90,9 +90,7 @@ class Engine:
         return any(len(block.covariate) for block in self._blocks[0])
 
     def zipped(self, other: "Engine", operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
-        """`operation(block, other's block, *args)` on an engine of the same cells, with `args` for each side
-        that is wanted.
-        """
+        """`operation(block, other's block, *args)` with an engine of the same cells, for each `args` in `sides`."""
         pairs = [(list(zip(self._blocks[s], other._blocks[s], strict=True)), args) for s, args in enumerate(sides)]
         return [self.workers.map(lambda pair, args=args: operation(*pair, *args), blocks) for blocks, args in pairs]  # type: ignore[misc]
 

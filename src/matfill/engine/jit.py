@@ -15,8 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels are serial and release the GIL: Numba's own thread pool does not survive a fork, and its
 # sums depend on the thread count. They never allocate, so reference counting (`_nrt`), whose atomic
 # operations threads would fight over, is off. Numba's cache notices edits to a kernel's own file
-# only: after editing `simd.py`, delete `__pycache__`.
+# only: after editing what it calls in another, delete `__pycache__`.
 _OPTIONS = {"nogil": True, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "_nrt": False}
+UNCACHED: list[Callable[..., None]] = []  # kernels that every process compiles, since no folder is writable
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -24,6 +25,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     try:
         return numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     except RuntimeError:
+        UNCACHED.append(function)
         return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 

@@ -4,12 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine import operations
 from matfill.engine.core import Engine
 from matfill.engine.operations import aligned, table
-
-Pair = tuple[Array, Array]
 
 
 def polynomial(gram: Array) -> Array:

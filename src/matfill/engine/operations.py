@@ -1,7 +1,6 @@
 """Pure functions of one block and some tables. An engine maps them over its blocks."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine import kernels
 from matfill.engine.blocks import Block
-from matfill.engine.simd import LANES, padded
-
-_MOMENT_BYTES = 2**18  # rows' moments are solved while they are still in the second-level cache
+from matfill.engine.simd import padded
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -31,49 +28,6 @@ def table(array: Array, dtype: Any = None) -> Array:
     out = empty_table(len(array), array.shape[1], dtype or array.dtype)
     out[:, : array.shape[1]] = array
     return out
-
-
-@dataclass(frozen=True)
-class Partners:
-    """The other side, as the regressors of a row solve. See `kernels.row_moments`."""
-
-    mean: Array  # a `table`; the last of its `size` coordinates is added to every prediction
-    size: int
-    weight: Array
-    spread: Array  # a `table`
-    place: Array
-    sign: Array
-
-
-def solve_rows(
-    block: Block, partners: Partners, precision: Array, prior_mean: Array, prior_precision: Array, pairs: Array
-) -> tuple[Array, Array, Array]:
-    """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
-    dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
-    width, packed = partners.mean.shape[1], d * (d + 1) // 2
-    shapes = (kernels.CHUNK, width), (2 * kernels.CHUNK,), (width, width), (partners.spread.shape[1],)
-    gathering = [aligned(shape, dtype) for shape in shapes]
-    solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
-    batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
-    moments = aligned((batches, packed, LANES), dtype)
-    mean, spread, misfit = np.empty((rows, d - 1), dtype), empty_table(rows, len(pairs), dtype), np.empty(rows)
-    precision, prior_mean = precision[block.rows], prior_mean[block.rows]
-    epsilon = max(4 * float(np.finfo(dtype).eps), 1e-14)
-    for first in range(0, rows, batches * LANES):
-        part = slice(first, min(first + batches * LANES, rows))
-        live = moments[: -(-(part.stop - first) // LANES)]
-        kernels.row_moments(
-            *(block.indptr[first : part.stop + 1], block.index, block.value, block.weight),
-            *(partners.mean, partners.weight, partners.spread, partners.place, partners.sign, d),
-            *gathering,
-            live,
-        )
-        kernels.solve_moments(
-            *(live, precision[part], prior_mean[part], prior_precision, pairs, epsilon),
-            *solving,
-            *(mean[part], spread[part], misfit[part]),
-        )
-    return mean, spread, misfit
 
 
 def product(block: Block, coefficient: Array, right: Array) -> Array:

@@ -53,7 +53,8 @@ def _best(scores: Array, lines: Array, indptr: Array, index: Array, values: Arra
 
 
 def best_in_rows(scores: Array, lines: Array, indptr: Array, index: Array, out: Array) -> None:
-    """out[i] gets the positions of the largest of scores[i], falling, leaving out row lines[i] of the pattern;
-    -1 if they run out.
+    """out[i] gets the positions of the largest of scores[i], falling, and -1 once they run out.
+
+    Row lines[i] of the pattern is left out.
     """
     _best(scores, np.ascontiguousarray(lines, np.int64), indptr, index, np.empty(out.shape[1], scores.dtype), out)

@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine import operations
 from matfill.engine.blocks import Block
 from matfill.engine.core import Engine
 from matfill.engine.operations import table
-
-Pair = tuple[Array, Array]
 
 
 def _combined(block: Block, other: Block, own: float, others: float) -> Block:

@@ -18,8 +18,10 @@ _LANCZOS_STEPS, _LANCZOS_BLOCKS = 150, 8
 
 @dataclass(frozen=True)
 class Top:
-    """`bound` is at least the spectral norm: surely if the matrix is small, and otherwise unless the random
-    start missed its top.
+    """Leading singular triples.
+
+    `bound` is at least the spectral norm: surely if the matrix is small, and otherwise unless the random start
+    missed its top.
     """
 
     values: Array
@@ -62,9 +64,7 @@ def leading(
 def top_singular(
     multiply: Multiply, shape: tuple[int, int], k: int, enough: Callable[[float, float], bool], rng: np.random.Generator
 ) -> Top:
-    """Up to `k` leading singular triples, by block Lanczos from a random start, until `enough(value, error)` of
-    the first.
-    """
+    """Up to `k` leading singular triples, by block Lanczos, until the first's are `enough(value, error)`."""
     short = int(shape[1] <= shape[0])
     n, block = shape[short], max(k, 16)
     if (n <= max(_EXACT_SIDE, 2 * block) and shape[0] * shape[1] <= _EXACT_CELLS) or n <= block:

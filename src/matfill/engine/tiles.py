@@ -58,8 +58,9 @@ def _add_products(builder: Any, targets: list[list[Any]], n: Any, terms: Callabl
 
 
 def weighted_rows(vectors: int) -> Any:
-    """(out, i, c, weight, table, index, first, n) adds the sum over t < n of weight[t] * table[index[first + t], c:]
-    to out[i, c:], for this many vectors.
+    """A function of (out, i, c, weight, table, index, first, n), for a stretch of this many vectors.
+
+    It adds the sum over t < n of weight[t] * table[index[first + t], c:] to out[i, c:].
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -79,8 +80,9 @@ def weighted_rows(vectors: int) -> Any:
 
 
 def gram_tile(vectors: int) -> Any:
-    """(gram, a, c, buffer, n, table, column, index, first) adds the tile of buffer[:n].T @ buffer[:n] that starts
-    at (a, c) to `gram`.
+    """A function of (gram, a, c, buffer, n, table, column, index, first), for a tile this many vectors wide.
+
+    It adds the tile of buffer[:n].T @ buffer[:n] that starts at (a, c) to `gram`.
 
     Meanwhile it fetches table[index[first : first + n], column] into the cache, so that waiting for memory
     overlaps with the arithmetic.

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
 from matfill.engine.cells import cell_products
 from matfill.errors import MatfillWarning
 from matfill.tasks.complete import complete
 from matfill.theory.spectrum import spectrum
-
-Pair = tuple[Array, Array]
 
 
 def haar(n: int, k: int, rng: np.random.Generator) -> Array:

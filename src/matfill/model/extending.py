@@ -120,8 +120,9 @@ def _updated(model: "Model", base: Side, s: int, cells: Cells, values: Array, we
 
 
 def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model":
-    """Lines without entries so far are fitted to their partners. Then, if `move_known`, the other lines take in
-    the rest.
+    """Lines without entries so far are fitted to their partners.
+
+    Then, if `move_known`, the other lines take in the rest.
     """
     if not model.has_posterior:
         raise InputError("this model has no posterior for its rows to update; refit it, with `start=` set to it")

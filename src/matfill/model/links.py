@@ -46,8 +46,9 @@ class Link:
         return np.clip(estimate, low, high, out=estimate) if bounded else estimate
 
     def forward(self, observations: Observations, logit: bool = True) -> Array:
-        """The values on the scale of the fit, checked against their bounds. The logistic loss takes them
-        without the `logit`.
+        """The values on the scale of the fit, checked against their bounds.
+
+        The logistic loss takes them without the `logit`.
         """
         values = observations.values
         if not self.kind.any() and not np.isfinite([self.low, self.high]).any():

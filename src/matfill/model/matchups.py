@@ -20,9 +20,7 @@ def field(ranking: "Ranking", size: int) -> Array:
 
 
 def grid(ranking: "Ranking", first: Array, second: Array) -> tuple[Array, Array]:
-    """The logit or margin of each of `first` against each of `second`, and its deviation, which is infinite
-    between groups.
-    """
+    """The logit or margin of each of `first` against each of `second`, and its deviation: infinite between groups."""
     a, b = np.repeat(first, len(second)), np.tile(second, len(first))
     model = ranking.model
     doubt = model.doubt_at(a, b) + (model.noise_at(a, b) if ranking.info.loss == "logistic" else 0)

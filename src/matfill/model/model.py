@@ -182,8 +182,9 @@ class Model(Printed):
     def extend(
         self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any
     ) -> "Model":
-        """A new model that has taken in new rows, columns or entries, without a refit. Rank, priors and
-        calibration stay.
+        """A new model that has taken in new rows, columns or entries, without a refit.
+
+        Rank, priors and calibration stay.
 
         `data` and `reading` are as for `complete`; a long frame may have the columns that the first had.
         Features describe new ids, with or without entries, and come in the form that the fit's did.
@@ -282,9 +283,7 @@ class Model(Printed):
         return first.noise[rows] * second.noise[cols] * (first.scale[rows] * second.scale[cols]) ** 2
 
     def doubt_at(self, rows: Array, cols: Array, side: int | None = None) -> Array:
-        """The posterior variance of a cell, before the link; or the part that would remain if only `side` were
-        in doubt.
-        """
+        """The posterior variance of a cell, before the link; or what would remain with only `side` in doubt."""
         (first, second), cells = self.sides, (rows, cols)
         variance = (
             cell_products(first.variances, second.variances, rows, cols) * (first.scale[rows] * second.scale[cols]) ** 2

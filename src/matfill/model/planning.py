@@ -9,7 +9,7 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.containers import as_pairs
-from matfill.data.ids import as_index
+from matfill.data.ids import as_index, cell_keys
 from matfill.data.observations import SIDES
 from matfill.engine.cells import cell_quadratics
 from matfill.errors import InputError
@@ -111,7 +111,7 @@ def _missing(model: "Model", lines: list[Array]) -> tuple[Array, Array]:
     else:
         rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))
     near = np.isin(model.seen[0], rows)
-    keep = ~pd.Index(rows * width + cols).isin(model.seen[0][near].astype(np.int64) * width + model.seen[1][near])
+    keep = ~pd.Index(rows * width + cols).isin(cell_keys(model.seen[0][near], model.seen[1][near], width))
     if model.mirror:  # a cell and its mirror image are one measurement, and a skew diagonal is none
         keep &= (
             (rows < cols)

@@ -106,9 +106,7 @@ class Ranking:
         return pd.DataFrame(columns, self.players.rename("player")).sort_values(["group", "position"])
 
     def cycles(self, n: int = 10, level: float = 0.95) -> pd.DataFrame:
-        """The strongest triples in which a beats b, b beats c and c beats a, all three with probability at
-        least `level`.
-        """
+        """The strongest triples in which a beats b, b beats c and c beats a, jointly with probability `level`."""
         return matchups.cycles(self, n, check_level(level))
 
     def counters(self, players: Any = None, n: int = 3) -> pd.DataFrame:

@@ -141,8 +141,9 @@ class RegressionPrior:
             variance += _POOLING * weak * (weak @ variance / weak.sum() - variance)
 
     def anchor(self, offsets: int) -> None:
-        """Draw variances to 1 as if by two more rows. Logits have that scale, and an unbeaten side would push
-        them up for ever.
+        """Draw variances to 1 as if by two more rows.
+
+        Logits have that scale, and an unbeaten side would push them up for ever.
         """
         drawn = self.variance + 2 * (1 - self.variance) / (len(self._counts) + 2)
         self.variance = np.where((self.variance > 1) | (np.arange(len(drawn)) < offsets), drawn, self.variance)

@@ -100,8 +100,7 @@ class _Square(Relation):
 
 
 class Similarity(_Square):
-    """How alike each two ids are: a square frame labelled by id, or an array or sparse matrix with `ids` or by
-    position.
+    """How alike each two ids are: a square frame labelled by id, or a matrix with `ids` or by position.
 
     It may be slightly asymmetric or indefinite. For new ids it may have just their rows.
     """
@@ -140,9 +139,7 @@ class Distance(_Square):
 
 
 class Graph(Relation):
-    """Links between ids, in no direction: pairs, a frame of two id columns and optional weights, or a sparse
-    adjacency matrix.
-    """
+    """Undirected links: pairs, a frame of two id columns and optional weights, or a sparse adjacency matrix."""
 
     kind = "graph"
 

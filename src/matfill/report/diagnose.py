@@ -4,24 +4,25 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.containers import take_observations
-from matfill.data.observations import SIDES, Observations
+from matfill.data.ids import cell_keys
+from matfill.data.observations import Observations
 from matfill.engine.connectivity import connected_blocks
 from matfill.engine.sparse import Sparse
 from matfill.engine.spectral import top_singular
 from matfill.engine.workers import Workers
-from matfill.errors import InputError, MatfillWarning, count, some
+from matfill.errors import InputError, MatfillWarning
 from matfill.model.model import Model
-from matfill.report.diagnosis import Diagnosis, Finding
+from matfill.report import findings
+from matfill.report.diagnosis import Diagnosis
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.tasks.arrangement import Arrangement, Loading, arrange
 from matfill.tasks.complete import complete
 from matfill.theory.spectrum import Spectrum, spectrum
-
-_FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
 
 
 def diagnose(data: Any, model: Model | None = None, *, structure: Structure | None = None, **options: Any) -> Diagnosis:
@@ -47,7 +48,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
 
     shape, rank = observations.shape, max(weighed.rank, form.coupling.step if form.coupling else 1)
     counts = np.bincount(observations.rows, minlength=shape[0]), np.bincount(observations.cols, minlength=shape[1])
-    entries = len(np.unique(observations.rows.astype(np.int64) * shape[1] + observations.cols)) // (2 if tied else 1)
+    entries = len(pd.unique(cell_keys(observations.rows, observations.cols, shape[1]))) // (2 if tied else 1)
     rank = form.rank or rank + (rank % form.coupling.step if form.coupling else 0)
     space = bound(form, shape, rank)
     freedom = space.freedom or max(space.size - rank**2, 1)
@@ -69,12 +70,12 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
     if not form.coupling:
         edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
-    findings = [
-        _entries(entries, freedom, rank, shape),
-        _sparse_lines(sparse, rank),
-        _blocks(blocks if all(free) else blocks[:1]),
-        _leverage(coherence, most, heavy, entries < shape[0] * shape[1] // (2 if tied else 1)),
-        _spectrum(estimate.values, edge),
+    found = [
+        findings.of_entries(entries, freedom, rank, shape),
+        findings.of_sparse_lines(sparse, rank),
+        findings.of_blocks(blocks if all(free) else blocks[:1]),
+        findings.of_leverage(coherence, most, heavy, entries < shape[0] * shape[1] // (2 if tied else 1)),
+        findings.of_spectrum(estimate.values, edge),
     ]
     return Diagnosis(
         shape,
@@ -91,7 +92,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
         heavy[1],
         estimate.values.tolist(),
         edge,
-        findings,
+        found,
         counts,
         leverage,
     )
@@ -138,77 +139,3 @@ def _heavy(leverage: Array, counts: Array, length: int, rank: int) -> Array:
         | dominant & (leverage >= 0.99 * len(counts))
     )
     return found[np.argsort(-leverage[found])]
-
-
-def _named(ids: list[list[Any]]) -> str:
-    return " and ".join(
-        f"{count(len(own), side)} ({some(own, 3)})" for own, side in zip(ids, SIDES, strict=True) if own
-    )
-
-
-def _entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) -> Finding:
-    found = f"There are {entries / freedom:.3g} entries for each of the {freedom:,} degrees of freedom of rank {rank}."
-    if entries >= min(_FEW * freedom, shape[0] * shape[1]):
-        return Finding("entries", False, found)
-    meaning = (
-        "Many matrices of this rank match them, so the prior decides."
-        if entries < freedom
-        else "That is near the limit of 1, where noise is amplified."
-    )
-    wanted = min(3 * freedom, shape[0] * shape[1]) - entries
-    return Finding(
-        "entries", True, f"{found} {meaning}", f"Measure about {wanted:,} more cells, or add features or a structure."
-    )
-
-
-def _sparse_lines(sparse: list[list[Any]], rank: int) -> Finding:
-    if not any(sparse):
-        return Finding(
-            "sparse lines", False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs."
-        )
-    found = f"{_named(sparse)} have fewer entries than the rank, {rank}, so their estimates lean on the prior."
-    return Finding("sparse lines", True, found, "Measure more in them, or give them features.")
-
-
-def _blocks(blocks: list[tuple[int, int, int]]) -> Finding:
-    if len(blocks) == 1:
-        return Finding("blocks", False, "The rows and columns that have entries are all connected.")
-    sizes = ", ".join(f"{rows:,} x {cols:,}" for rows, cols, _ in blocks[:3]) + (", ..." if len(blocks) > 3 else "")
-    found = (
-        f"The entries fall into {len(blocks):,} disconnected blocks ({sizes}), "
-        "and say nothing about the cells between them."
-    )
-    return Finding(
-        "blocks", True, found, "Measure cells that join the blocks, add features, or complete each block alone."
-    )
-
-
-def _leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bool) -> Finding:
-    found = f"The coherence is {coherence:.3g}, on a scale from 1 (even) to {most:.3g}."
-    if not any(heavy):
-        return Finding("leverage", False, found)
-    if coherence > 0.95 * most:
-        found = f"The matrix is maximally coherent ({coherence:.3g})."
-    found += (
-        f" High leverage: {_named(heavy)} hold so much of a component "
-        "that the rest of the matrix says little about them."
-    )
-    return Finding(
-        "leverage",
-        True,
-        found,
-        "Measure these lines in full, or check them for errors and other units."
-        if holes
-        else "A sample would miss them.",
-    )
-
-
-def _spectrum(values: Array, edge: float) -> Finding:
-    clear = int(np.count_nonzero(values > edge))
-    if clear:
-        weak = f" The other {len(values) - clear} are shrunk, and add little each." if clear < len(values) else ""
-        return Finding(
-            "spectrum", False, f"{clear} of {count(len(values), 'component')} stand clear of the noise.{weak}"
-        )
-    found = "No component stands clear of the noise, so the estimate is little more than row and column offsets."
-    return Finding("spectrum", True, found, "More entries, features, or a transform of skewed values may reveal one.")

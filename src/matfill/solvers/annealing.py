@@ -62,8 +62,9 @@ class Annealing:
         return self.residual / max(1 - 1 / self.oversampling, 0.02) if self.fit.measurements else self.power
 
     def cool(self, start: float, floor: float = 0.0) -> None:
-        """From the level `start`. It goes on below the noise that the residual implies, in case that is a
-        passing stall.
+        """From the level `start`.
+
+        It goes on below the noise that the residual implies, in case that is a passing stall.
         """
         shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if 1 <= self.oversampling < _FEW else (3, 0.03, 6, 2)
         level, age, escapes = max(start, floor), 0, _ESCAPES
@@ -89,9 +90,7 @@ class Annealing:
             age = 0
 
     def settle(self, level: float | None = None, tolerance: float | None = 1e-5) -> None:
-        """Converge at a level, by default that of the noise: to a relative `tolerance`, or to the precision of
-        the values.
-        """
+        """Converge at a level, by default the noise's: to a relative `tolerance`, or to the values' precision."""
         while self.steps < self.budget and not (self.exact and not level) and not self.finished:
             step = self._step(self.noise if level is None else level, 0.03, 300)
             self.finished = (

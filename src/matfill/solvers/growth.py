@@ -10,8 +10,9 @@ from matfill.solvers.rows import Rows
 
 
 def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
-    """`number` coordinates of mean square 1 for each set of vectors. Side 0 of an untied fit gets zeros, and is
-    solved next.
+    """`number` coordinates of mean square 1 for each set of vectors.
+
+    Side 0 of an untied fit gets zeros, and is solved next.
     """
     engine, coupling = rows.engine, rows.coupling
     rank = coupling.rank + number

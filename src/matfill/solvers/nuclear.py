@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.misfit import Misfit
 from matfill.engine.operations import selected
-from matfill.engine.sparse import Pair, Sparse
+from matfill.engine.sparse import Sparse
 from matfill.errors import InputError, count
 from matfill.solvers.convex import Result, largest_singular_value, match, minimise, polish
 from matfill.solvers.gauss_newton import GaussNewton
@@ -27,9 +27,7 @@ _SMALL = 20_000  # entries; such a problem is solved well past the tolerance, wh
 
 @dataclass(frozen=True, kw_only=True)
 class Nuclear:
-    """`penalties` are the candidates to choose from on held-out entries, if the problem has no penalty; ()
-    means a falling series.
-    """
+    """If the problem has no penalty, one is chosen on held-out entries, from `penalties` or a falling series."""
 
     tolerance: float
     steps: int
@@ -117,9 +115,7 @@ class Nuclear:
         return Result(candidate, dual, whole, gap, residual, proof)
 
     def _validate(self, values: Sparse, fit: Penalised, problem: Problem) -> tuple[float, Array, Array]:
-        """Follow falling penalties on most of the entries, each from the last solution, until the rest are
-        predicted worse.
-        """
+        """Follow falling penalties on most of the entries, with warm starts, until the rest are predicted worse."""
         test, train = (values.engine.derived(selected, 0, *ends) for ends in ((0, 0.12), (0.12, 1)))
         if min(test.size, train.size) < 2:
             raise InputError(

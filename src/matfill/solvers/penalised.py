@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from matfill.arrays import Array
-from matfill.engine.sparse import Pair, Sparse
+from matfill.arrays import Array, Pair
+from matfill.engine.sparse import Sparse
 from matfill.engine.workers import Workers, spans
 from matfill.limits import require_memory
 from matfill.solvers.newton import Operator, Step, newton_step

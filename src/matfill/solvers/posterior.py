@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from matfill.arrays import Array
-from matfill.engine.operations import Partners, empty_table
+from matfill.arrays import Array, Pair
+from matfill.engine.operations import empty_table
+from matfill.engine.row_solves import Partners
 from matfill.engine.workers import Workers
 from matfill.structures.coupling import Coupling
 
@@ -37,11 +38,15 @@ class Posterior:
     def variance(self) -> Array:
         return self.spread[:, : self.mean.shape[1]]
 
+    def as_met(self, coupling: Coupling, side: int) -> Pair:
+        """`pairs` as the coordinates of `side` that they meet, and the sign that each covariance has there."""
+        meets, sign = coupling.destination(side)
+        return meets[self.pairs], sign[self.pairs].prod(axis=1).astype(self.mean.dtype)
+
     def as_partners(self, coupling: Coupling, side: int, workers: Workers) -> Partners:
         """These rows as the regressors of the rows of `side`."""
-        meets, sign = coupling.destination(side)
-        high, low = meets[self.pairs].max(axis=1), meets[self.pairs].min(axis=1)
-        dtype = self.mean.dtype
+        (pairs, signs), dtype = self.as_met(coupling, side), self.mean.dtype
+        high, low = pairs.max(axis=1), pairs.min(axis=1)
         regressors = empty_table(len(self.mean), coupling.size + 1, dtype)
         return Partners(
             workers.fill(regressors, lambda rows: coupling.regressors(side, self.mean[rows])),
@@ -49,7 +54,7 @@ class Posterior:
             self.precision.astype(dtype),
             self.spread,
             high * (high + 1) // 2 + low,
-            sign[self.pairs].prod(axis=1).astype(dtype),
+            signs,
         )
 
     def moments(self, weight: Array, centred: bool, workers: Workers) -> tuple[Array, Array]:

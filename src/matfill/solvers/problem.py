@@ -115,8 +115,6 @@ class Solver(Protocol):
     def name(self) -> str: ...
 
     def standardised(self, structure: Structure, penalty: float | None) -> bool:
-        """Whether it takes values of order 1, features and a prior, rather than fitting the plain model to the
-        raw values.
-        """
+        """Whether it takes values of order 1, features and a prior, rather than fit the plain model."""
 
     def solve(self, problem: Problem) -> Solution: ...

@@ -1,5 +1,4 @@
-"""Hiding known entries from a finished fit, in the shape of the real holes, to see how well it would have
-predicted them.
+"""Hiding known entries from a finished fit, in the shape of the real holes, to see how well it predicts them.
 
 A few row solves without the hidden entries make the fit forget them. That costs a small part of a
 second fit, and leaves the fit itself as it is.
@@ -16,7 +15,8 @@ from matfill.arrays import Array
 from matfill.data.tails import Tails
 from matfill.engine.blocks import Block
 from matfill.engine.cells import cell_products, cell_quadratics
-from matfill.engine.operations import cell_hash, only, solve_rows
+from matfill.engine.operations import cell_hash, only
+from matfill.engine.row_solves import solve_rows
 from matfill.engine.workers import spans
 from matfill.solvers.problem import HeldOut
 from matfill.solvers.rows import Rows
@@ -85,17 +85,12 @@ def _without_side(state: Sweeps, s: int) -> Rows:
 def _moments(rows: Rows, i: Array, j: Array) -> Array:
     """The posterior mean and variance of these cells."""
     (lines, i), (partners, j) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
-    (x, y), first, second = (
-        (each.astype(float) for each in rows.factors((lines, partners))),
-        rows.sides[0],
-        rows.sides[-1],
-    )
-    meets, sign = rows.coupling.destination(0)
-    spread = second.spread[partners, : len(second.pairs)] * sign[second.pairs].prod(axis=1).astype(second.spread.dtype)
-    both = np.zeros(y.shape)
-    both[:, meets] = second.variance[partners]
+    x, y = (each.astype(float) for each in rows.factors((lines, partners)))
+    first, second = rows.sides[0], rows.sides[-1]
+    (pairs, signs), both = second.as_met(rows.coupling, 0), np.zeros(y.shape)
+    both[:, pairs[: rows.coupling.size, 0]] = second.variance[partners]
     doubt = cell_quadratics(first.spread[lines], first.pairs, y, i, j)
-    doubt += cell_quadratics(spread, meets[second.pairs], x, j, i)
+    doubt += cell_quadratics(second.spread[partners, : len(pairs)] * signs, pairs, x, j, i)
     return np.array([cell_products(x, y, i, j), doubt + cell_products(first.variance[lines].astype(float), both, i, j)])
 
 
@@ -128,9 +123,7 @@ def _like(tails: Tails, lines: tuple[Array, Array], rng: np.random.Generator) ->
 
 
 def rehearse(state: Sweeps) -> dict[str, HeldOut]:
-    """Held-out predictions for each kind of hole that the matrix has: "scattered", "tails", and whole lines of
-    side "0" or "1".
-    """
+    """Held-out predictions for each kind of hole: "scattered", "tails", and whole lines of side "0" or "1"."""
     problem, size = state.problem, state.engine.size
     problem.report("calibrating", None)
     # Each sweep leaves about the share of a hidden entry's influence that the fit's doubt has in a prediction's.

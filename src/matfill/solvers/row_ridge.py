@@ -9,7 +9,8 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cells import symmetric_products
-from matfill.engine.operations import solve_rows, weight_product
+from matfill.engine.operations import weight_product
+from matfill.engine.row_solves import solve_rows
 from matfill.engine.workers import spans
 from matfill.priors.newcomers import Cold
 from matfill.solvers.growth import new_components
@@ -30,8 +31,9 @@ _FIRST_SHARE, _FIRST_REACH = (
 
 class RowRidge:
     def __init__(self, rows: Rows, rank: int, power: float, rng: np.random.Generator, anchored: bool = False) -> None:
-        """`power` is the mean square of the values. If `anchored`, `rows` hold a start that the ridge only
-        damps steps from.
+        """`power` is the mean square of the values.
+
+        If `anchored`, `rows` hold a start that the ridge only damps steps from.
         """
         self.anchored = anchored
         self.rank, self._resets = rank, [np.zeros(len(side.mean), int) for side in rows.sides]
@@ -100,10 +102,10 @@ class RowRidge:
             self._solve(s, noise, variance)
         ridges = []
         for s, variance in enumerate(variances):
-            partner, (meets, sign) = rows.partner(s), rows.coupling.destination(s)
-            summed = self.engine.stack(s, weight_product, partner.spread)
-            summed[:, : len(partner.pairs)] *= sign[partner.pairs].prod(axis=1) * (meets[partner.pairs].max(axis=1) < k)
-            pairs = np.where(meets < k, meets, 0)[partner.pairs]  # a partner's offset meets no free coordinate
+            pairs, signs = rows.partner(s).as_met(rows.coupling, s)
+            summed = self.engine.stack(s, weight_product, rows.partner(s).spread)
+            summed[:, : len(pairs)] *= signs * (pairs.max(axis=1) < k)
+            pairs = np.where(pairs < k, pairs, 0)  # a partner's offset meets no free coordinate
             summed[:, :k] += noise / variance[pairs[:k, 0]]
             ridges.append((summed, pairs))
         ridge = self._blockwise(ridges, self.copies)

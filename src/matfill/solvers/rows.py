@@ -6,7 +6,8 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.core import Engine, Rounded
-from matfill.engine.operations import Partners, table
+from matfill.engine.operations import table
+from matfill.engine.row_solves import Partners
 from matfill.priors.newcomers import Cold
 from matfill.solvers.posterior import Posterior
 from matfill.solvers.problem import Belief, Solution, Status
@@ -93,10 +94,10 @@ class Rows:
             mean, pairs = np.column_stack([mean, np.eye(len(mean), 1)]), side.pairs
             spread = side.spread[:, : len(pairs)]
             if s:
-                meets, sign = self.coupling.destination(0)
-                spread, pairs = spread * sign[pairs].prod(axis=1).astype(spread.dtype), meets[pairs]
-                mean = mean @ self.coupling.matrix(0).T
+                pairs, signs = side.as_met(self.coupling, 0)
+                spread, mean = spread * signs, mean @ self.coupling.matrix(0).T
             if s and warm and self.coupling.mirror < 0:
+                sign = self.coupling.destination(0)[1]
                 warm = replace(
                     warm,
                     by_count=warm.by_count * sign,

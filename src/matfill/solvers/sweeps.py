@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.operations import Partners, solve_rows
+from matfill.engine.row_solves import Partners, solve_rows
 from matfill.engine.simd import padded
 from matfill.priors.noise import learn_noise
 from matfill.priors.regression import RegressionPrior

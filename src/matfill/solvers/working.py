@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.blocks import Block
 from matfill.engine.core import Engine
 from matfill.engine.operations import predictions, table, weighted
@@ -13,7 +13,6 @@ from matfill.losses.base import Loss
 from matfill.solvers.problem import Problem
 from matfill.solvers.rows import Rows
 
-Pair = tuple[Array, Array]
 _MOST_SCATTER = 1.0
 _MANY = 20  # trials in a typical cell. With fewer, scatter cannot be told from chance, or from weak components
 
@@ -43,9 +42,8 @@ def _variance_factors(rows: Rows, factors: Pair) -> Pair:
     They must be the covariances that the row solves pay for. Any others let the logits grow for free.
     """
     (x, y), first, second = factors, rows.sides[0], rows.sides[-1]
-    meets, sign = rows.coupling.destination(0)
-    own, other = first.pairs, meets[second.pairs]
-    spread = second.spread[:, : len(other)] * sign[second.pairs].prod(axis=1).astype(y.dtype)
+    own, (other, signs) = first.pairs, second.as_met(rows.coupling, 0)
+    spread = second.spread[:, : len(other)] * signs
     moments = y[:, own[:, 0]] * y[:, own[:, 1]]
     position = np.full((x.shape[1],) * 2, -1)
     position[tuple(other.T)] = position[tuple(other.T[::-1])] = np.arange(len(other))

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.krylov import conjugate_gradients
-from matfill.engine.sparse import Pair, Sparse
+from matfill.engine.sparse import Sparse
 from matfill.engine.spectral import Multiply
 
 
 class Coordinates:
-    """Each of `maps` holds an orthonormal basis's rows for the engine's lines, or is None if these are the
-    coordinates.
-    """
+    """Each of `maps` holds an orthonormal basis's rows for the engine's lines, or is None for the identity."""
 
     def __init__(self, maps: Sequence[Array | None], lines: tuple[int, int]) -> None:
         self.maps = maps
@@ -46,9 +44,7 @@ class Coordinates:
         return (counts if basis is None else counts @ basis**2)[:, None]
 
     def match(self, target: Sparse) -> tuple[float, float]:
-        """For the least Z that comes nearest to `target` on its cells: a bound on its nuclear norm, and the
-        distance left.
-        """
+        """For the least Z nearest to `target` on its cells: a bound on its nuclear norm, and the distance left."""
         if self.free:
             return target.nuclear_bound(), 0.0
         short = int(self.shape[1] <= self.shape[0])

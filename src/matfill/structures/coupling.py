@@ -94,8 +94,9 @@ def with_one(vectors: Array) -> Array:
 
 
 def _root(moment: Array) -> Array:
-    """C with C C' = moment. It goes through the correlations, since components may differ by many orders of
-    magnitude.
+    """C with C C' = moment.
+
+    It goes through the correlations, since components may differ by many orders of magnitude.
     """
     size = np.sqrt(np.abs(np.diag(moment)) + 1e-150)
     values, vectors = np.linalg.eigh(moment / size / size[:, None])

@@ -16,8 +16,9 @@ _NAME = "skew-symmetric"
 
 @dataclass(frozen=True)
 class SkewSymmetric(Structure):
-    """M = A B' - B A', so X = [A, -B] and Y = [B, A]. The rank is even. Entries may come from either triangle
-    or both.
+    """M = A B' - B A', so X = [A, -B] and Y = [B, A].
+
+    The rank is even. Entries may come from either triangle or both.
     """
 
     coupling = Coupling(0, tied=True, mirror=-1)

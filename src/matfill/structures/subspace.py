@@ -14,8 +14,9 @@ from matfill.structures.base import Parameterization, Structure
 
 
 def _orthonormal(given: Any, name: str) -> Array:
-    """An orthonormal basis of the columns' span. One that is orthonormal already is kept, and with it theta's
-    meaning.
+    """An orthonormal basis of the columns' span.
+
+    One that is orthonormal already is kept, and with it theta's meaning.
     """
     try:
         basis = np.array(given.toarray() if is_sparse(given) else given, float)

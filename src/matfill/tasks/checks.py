@@ -12,8 +12,9 @@ _MORE = "matfill.diagnose says more"
 
 
 def undetermined(problem: Problem) -> list[str]:
-    """What is worth a warning. Features and subspaces join rows without entries, so these checks do not apply
-    to them.
+    """What is worth a warning.
+
+    Features and subspaces join rows without entries, so these checks do not apply to them.
     """
     engine = problem.engine
     if not problem.structure.coupling or any(problem.features) or min(engine.shape) < 2:

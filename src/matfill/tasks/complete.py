@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from matfill.data.containers import as_observations
+from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.data.splits import listed_cells
 from matfill.errors import InputError
@@ -98,12 +99,20 @@ def complete(
         progress: True for a bar, or a function of a message and the share done.
     """
     started = time.perf_counter()
-    columns, cluster = {"row": row, "col": col, "value": value, "weights": weights}, None
+    reading: dict[str, Any] = {
+        "layout": layout,
+        "row": row,
+        "col": col,
+        "value": value,
+        "weights": weights,
+        "ignore": ignore,
+    }
+    cluster = None
     if client is None:
-        observations = as_observations(data, layout=layout, ignore=ignore, **columns)
+        observations = as_observations(data, **reading)
     else:
         check_cluster(solver, structure=structure, penalty=penalty, transform=transform, hide=hide)
-        cluster = Partitioned.of(data, client, columns)
+        cluster = Partitioned.of(data, client, **reading)
         observations, solver = cluster.sample, "variational" if solver == "auto" else solver
     cost = as_loss(loss)
     method = as_solver("variational" if solver == "auto" and not cost.quadratic else solver)
@@ -176,7 +185,7 @@ def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observ
     if hide is None:
         return observations, None
     (rows, cols), (first, second) = listed_cells(observations, hide, "hide"), observations.ids
-    keys = observations.rows.astype(np.int64) * len(second) + observations.cols
+    keys = cell_keys(observations.rows, observations.cols, len(second))
     named = gone = np.isin(keys, rows * len(second) + cols)
     if tied:
         rows, cols = first.get_indexer(second[cols]), second.get_indexer(first[rows])

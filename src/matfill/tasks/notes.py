@@ -38,9 +38,7 @@ def describe_choices(solved: Solved, link: Link, row_wise: bool) -> list[str]:
 
 
 def find_piles(observations: Observations, summary: Summary) -> tuple[list[float], list[str], list[str]]:
-    """Extremes that many values share, with notes on likely detection limits and warnings of likely codes for
-    missing.
-    """
+    """Extremes that many values share, notes on likely detection limits, and warnings of likely missing codes."""
     values, total = observations.values, int(summary.count.sum())
     piles, notes, warnings = [], [], []
     sample = values[:: 1 + len(values) // 50_000]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.engine.operations import cell_hash
 from matfill.errors import count
@@ -95,8 +96,9 @@ def _are_signal(source: Source, plan: Plan, robust: Model, suspects: _Suspects, 
         return (model.estimate_at(rows, cols) - robust.estimate_at(rows, cols)) / _unit(robust, rows, cols)
 
     rows, cols = sample.rows[::step], sample.cols[::step]
-    keys = rows.astype(np.int64) * sample.shape[1] + cols
-    ordinary = ~np.isin(keys, suspects.rows.astype(np.int64) * sample.shape[1] + suspects.cols)
+    ordinary = ~np.isin(
+        cell_keys(rows, cols, sample.shape[1]), cell_keys(suspects.rows, suspects.cols, sample.shape[1])
+    )
     elsewhere = change(rows[ordinary], cols[ordinary])
     at_test = change(test.rows, test.cols) - elsewhere.mean()  # a common shift comes true even for errors that lean
     # Of what the half adds to the predictions of all entries, the share that comes true: 1 for signal, 0 for errors.

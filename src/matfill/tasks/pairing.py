@@ -6,6 +6,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data.games import Games
+from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 
 _UNCOUNTED = 1000.0  # games that a rate is taken to rest on; the fit learns how far cells really scatter
@@ -32,7 +33,7 @@ class Pairs:
             order = np.lexsort((weight, value, a if home is None else home, b, a))
             return cls(a[order], b[order], value[order], weight[order], None if home is None else home[order])
         venues, venue = (np.zeros(1), 0) if home is None else np.unique(home, return_inverse=True)
-        keys = (a.astype(np.int64) * n + b) * len(venues) + venue
+        keys = cell_keys(a, b, n) * len(venues) + venue
         if n * n * len(venues) <= 4 * len(keys):
             cells = np.flatnonzero(np.bincount(keys))
             total, wins = np.bincount(keys, weight)[cells], np.bincount(keys, weight * value)[cells]

@@ -12,12 +12,14 @@ import pandas as pd
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.containers import as_observations
+from matfill.data.layout import Long, arrange
 from matfill.data.observations import Observations
+from matfill.data.sheet import from_frame
 from matfill.engine.blocks import Block, Entries, dealt, row_blocks
 from matfill.engine.cluster import ClusterEngine
 from matfill.engine.shards import Parcel, Shard, opened, shared
 from matfill.engine.workers import Workers
-from matfill.errors import InputError, show, some
+from matfill.errors import InputError, some
 from matfill.model.links import Link
 from matfill.tasks.arrangement import Arrangement, Loading, oriented
 
@@ -30,6 +32,25 @@ class _Census(NamedTuple):
     size: int
     counts: list[pd.Series]  # of each side, by id
     sample: pd.DataFrame
+
+
+def _top(client: Any, frame: Any) -> pd.DataFrame:
+    """The first lines of the first partition that has any."""
+    for part in frame.to_delayed():
+        if len(top := client.compute(part.head(10_000)).result()):
+            return top
+    raise InputError("there are no entries: the table is empty")
+
+
+def _columns(top: pd.DataFrame, reading: dict[str, Any]) -> dict[str, Any]:
+    """The name of each role's column, from the table's first lines."""
+    if not isinstance(reading["weights"], str | None):
+        raise InputError("on a cluster, `weights=` names a column")
+    table = arrange(from_frame(top.reset_index(drop=True)), **reading)
+    if not isinstance(table, Long):
+        raise InputError(f"a cluster takes a long table; name `row=`, `col=` and `value=` out of {some(top.columns)}")
+    found = {"row": table.row, "col": table.col, "value": table.value, "weights": table.weights}
+    return {role: column.name for role, column in found.items() if column}
 
 
 def _observed(frame: pd.DataFrame, columns: dict[str, Any]) -> Observations | None:
@@ -83,7 +104,7 @@ class Partitioned:
     local = False
 
     @classmethod
-    def of(cls, data: Any, client: Any, columns: dict[str, Any]) -> "Partitioned":
+    def of(cls, data: Any, client: Any, **reading: Any) -> "Partitioned":
         import dask.dataframe
 
         frame = dask.dataframe.read_parquet(os.fspath(data)) if isinstance(data, (str, os.PathLike)) else data
@@ -91,10 +112,7 @@ class Partitioned:
             raise InputError(
                 f"with `client=`, the data are a Dask frame or a Parquet folder, not {type(data).__name__}"
             )
-        columns = {role: name for role, name in columns.items() if name is not None or role != "weights"}
-        for role, name in columns.items():
-            if not isinstance(name, str | int) or name not in frame.columns:
-                raise InputError(f"on a cluster, `{role}=` names one of {some(frame.columns)}, not {show(name)}")
+        columns = _columns(_top(client, frame), reading)
         partitions = frame[list(columns.values())].to_delayed()
         parts = client.compute([dask.delayed(_observed)(each, columns) for each in partitions])
         return cls._counted(client, parts, (columns["row"], columns["col"], columns["value"]))

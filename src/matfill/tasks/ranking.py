@@ -37,7 +37,7 @@ _SOLVER = Variational(first_rank=14, tolerance=2e-4, sweeps=120)  # a game says 
 
 
 def fit_ranking(
-    data: Any,
+    data: Any = None,
     second: Any = None,
     outcome: Any = None,
     /,
@@ -78,6 +78,10 @@ def fit_ranking(
     started = clock.perf_counter()
     if ties not in ("half", "drop"):
         raise InputError(f"`ties=` is 'half' or 'drop', not {ties!r}")
+    if data is None:  # the players came by name
+        if not {"a", "b"} <= set(columns):
+            raise TypeError("fit_ranking() needs games, or their players `a` and `b`")
+        data, second = columns.pop("a"), columns.pop("b")
     if outcome is not None:
         columns["outcome"] = outcome
     given = _as_games(data, second, columns, words, wants_margins(loss))

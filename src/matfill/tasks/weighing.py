@@ -7,6 +7,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data.games import Games
+from matfill.data.ids import cell_keys
 from matfill.errors import InputError
 from matfill.losses.logistic import expit, moderation
 from matfill.model.model import Model
@@ -65,9 +66,7 @@ def _within_groups(games: Games, model: Model) -> tuple[Array, float]:
     n, weights = len(games.players), games.weights
     residual = games.outcome - _expected(model, games)
     # A player's games within a group are the ones whose errors add up in its score.
-    _, cell = np.unique(
-        np.concatenate([games.a, games.b]) + np.tile(games.group, 2).astype(np.int64) * n, return_inverse=True
-    )
+    _, cell = np.unique(cell_keys(np.tile(games.group, 2), np.concatenate([games.a, games.b]), n), return_inverse=True)
     residual, weights = np.concatenate([residual, -residual]), np.tile(weights, 2)
     size, squares = np.bincount(cell, weights), weights @ residual**2
     pairs = size @ size - weights.sum()

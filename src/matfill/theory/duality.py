@@ -34,8 +34,9 @@ def examine(
     enough: Callable[[float, float], bool],
     rng: np.random.Generator,
 ) -> Dual:
-    """Near an optimum, `rank` singular values crowd at 1, where no iteration could bound them. So that part is
-    taken exactly.
+    """Near an optimum, `rank` singular values crowd at 1, where no iteration could bound them.
+
+    So that part is taken exactly.
     """
     multiply, (u, v) = coordinates.products(matrix), (point.left, point.right)
     outside = top_singular(TangentSpace(point).outside(multiply), coordinates.shape, k, enough, rng)

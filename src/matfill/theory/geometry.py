@@ -40,8 +40,9 @@ def _correlated(space: Space, found: Spectrum, theta: Array) -> Array:
 
 
 def correlated_factorization(structure: Structure, matrix: Any, theta: Array, rank: int | None = None) -> Array:
-    """The xi of (2.1): its factors give `matrix`, are balanced, and X(theta)'X(xi) + Y(theta)'Y(xi) is positive
-    semidefinite.
+    """The xi of (2.1).
+
+    Its factors give `matrix`, are balanced, and X(theta)'X(xi) + Y(theta)'Y(xi) is positive semidefinite.
     """
     found = spectrum(matrix)
     lines = np.arange(found.shape[0]), np.arange(found.shape[1])
@@ -50,8 +51,9 @@ def correlated_factorization(structure: Structure, matrix: Any, theta: Array, ra
 
 @dataclass(frozen=True)
 class SecondOrder:
-    """Both conditions are relative to the largest curvature. `direction` has the least, and leads away from a
-    saddle.
+    """Both conditions are relative to the largest curvature.
+
+    `direction` has the least, and leads away from a saddle.
     """
 
     is_local_minimum: bool
@@ -62,8 +64,7 @@ class SecondOrder:
 
 
 def check_local_minimum(objective: Objective, point: Any, tolerance: float = 1e-5) -> SecondOrder:
-    """Whether the gradient vanishes and the Hessian is positive semidefinite, at parameters theta or at a
-    model's balanced factors.
+    """Whether the gradient vanishes and the Hessian is positive semidefinite, at theta or a model's factors.
 
     Rotating the factors changes nothing, so the least curvature at a minimum is zero, not positive.
     """

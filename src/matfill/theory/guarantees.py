@@ -1,5 +1,6 @@
-"""The paper's error bounds. Its constants are unknown and are set to 1, so these show how errors scale, not
-their size.
+"""The paper's error bounds.
+
+Its constants are unknown and are set to 1, so these show how errors scale, not their size.
 """
 
 from dataclasses import dataclass, replace
@@ -21,8 +22,11 @@ from matfill.theory.spectrum import coherence, condition_number, spectrum
 
 @dataclass(frozen=True)
 class Guarantee:
-    """If p >= `least_p`, and lambda and alpha lie in their ranges, then with `probability` every local minimum has
-    a squared Frobenius error of at most `squared_error`: all up to unknown constants."""
+    """What a theorem promises, up to unknown constants.
+
+    If p >= `least_p`, and lambda and alpha lie in their ranges, then with `probability` every local minimum has
+    a squared Frobenius error of at most `squared_error`.
+    """
 
     squared_error: float
     least_p: float
@@ -50,8 +54,9 @@ def _reach(structure: Structure, shape: tuple[int, int], rank: int) -> list[Arra
 
 
 def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
-    """psi of (2.4), given the noise on the seen cells. It is exact for the paper's structures, and an upper
-    bound for others.
+    """psi of (2.4), given the noise on the seen cells.
+
+    It is exact for the paper's structures, and an upper bound for others.
     """
     given = as_observations(noise)
     bases = _reach(structure, given.shape, structure.rank or rank)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.containers import as_observations
 from matfill.engine.core import Engine
-from matfill.engine.misfit import Misfit, Pair, polynomial
+from matfill.engine.misfit import Misfit, polynomial
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
 from matfill.structures.base import Structure

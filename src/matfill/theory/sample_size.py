@@ -1,5 +1,6 @@
-"""The notes' bounds on sampling. At usual sizes they ask for more entries than the matrix has, so no verdict
-rests on them.
+"""The notes' bounds on sampling.
+
+At usual sizes they ask for more entries than the matrix has, so no verdict rests on them.
 """
 
 from dataclasses import dataclass

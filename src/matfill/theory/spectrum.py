@@ -39,9 +39,7 @@ class Spectrum:
 
 
 def spectrum(matrix: Any, tolerance: float = 1e-10) -> Spectrum:
-    """Of an array, a pair of factors (X, Y) or a model, without the singular values below `tolerance` times the
-    largest.
-    """
+    """Of an array, a pair of factors (X, Y) or a model, down to `tolerance` times the largest singular value."""
     if isinstance(matrix, Spectrum):
         return matrix
     given = getattr(matrix, "factors", matrix)
@@ -90,8 +88,9 @@ def condition_number(matrix: Any) -> float:
 
 
 def youla(matrix: Any) -> tuple[Array, Array, Array]:
-    """(values, A, B) such that a skew-symmetric matrix is A diag(values) B' - B diag(values) A'. [A, B] is
-    orthonormal.
+    """(values, A, B) such that a skew-symmetric matrix is A diag(values) B' - B diag(values) A'.
+
+    [A, B] is orthonormal.
     """
     found = spectrum(matrix)
     square = found.shape[0] == found.shape[1]

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.containers import as_observations, is_sparse
 from matfill.data.observations import Observations
 from matfill.engine.core import Engine
 from matfill.engine.misfit import Misfit
-from matfill.engine.sparse import Pair
 from matfill.engine.spectral import Multiply, spectral_norm
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
@@ -63,8 +62,9 @@ class TangentSpace:
         return bool(on_target and spectral_norm(self.outside(multiply), self.shape) <= 1 + tolerance)
 
     def isometry_constant(self, sample: Any) -> float:
-        """|P_T R P_T / p - P_T|, where R sums over the sampled cells, repeats included. Below 1, sampling is
-        injective on T.
+        """|P_T R P_T / p - P_T|, where R sums over the sampled cells, repeats included.
+
+        Below 1, sampling is injective on T.
 
         `sample` is (rows, cols), or any data that `complete` takes.
         """

@@ -1,0 +1,86 @@
+"""Each check of a diagnosis, in words."""
+
+from typing import Any
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.observations import SIDES
+from matfill.errors import count, some
+from matfill.report.diagnosis import Finding
+
+_FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
+
+
+def _named(ids: list[list[Any]]) -> str:
+    return " and ".join(
+        f"{count(len(own), side)} ({some(own, 3)})" for own, side in zip(ids, SIDES, strict=True) if own
+    )
+
+
+def of_entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) -> Finding:
+    found = f"There are {entries / freedom:.3g} entries for each of the {freedom:,} degrees of freedom of rank {rank}."
+    if entries >= min(_FEW * freedom, shape[0] * shape[1]):
+        return Finding("entries", False, found)
+    meaning = (
+        "Many matrices of this rank match them, so the prior decides."
+        if entries < freedom
+        else "That is near the limit of 1, where noise is amplified."
+    )
+    wanted = min(3 * freedom, shape[0] * shape[1]) - entries
+    return Finding(
+        "entries", True, f"{found} {meaning}", f"Measure about {wanted:,} more cells, or add features or a structure."
+    )
+
+
+def of_sparse_lines(sparse: list[list[Any]], rank: int) -> Finding:
+    if not any(sparse):
+        return Finding(
+            "sparse lines", False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs."
+        )
+    found = f"{_named(sparse)} have fewer entries than the rank, {rank}, so their estimates lean on the prior."
+    return Finding("sparse lines", True, found, "Measure more in them, or give them features.")
+
+
+def of_blocks(blocks: list[tuple[int, int, int]]) -> Finding:
+    if len(blocks) == 1:
+        return Finding("blocks", False, "The rows and columns that have entries are all connected.")
+    sizes = ", ".join(f"{rows:,} x {cols:,}" for rows, cols, _ in blocks[:3]) + (", ..." if len(blocks) > 3 else "")
+    found = (
+        f"The entries fall into {len(blocks):,} disconnected blocks ({sizes}), "
+        "and say nothing about the cells between them."
+    )
+    return Finding(
+        "blocks", True, found, "Measure cells that join the blocks, add features, or complete each block alone."
+    )
+
+
+def of_leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bool) -> Finding:
+    found = f"The coherence is {coherence:.3g}, on a scale from 1 (even) to {most:.3g}."
+    if not any(heavy):
+        return Finding("leverage", False, found)
+    if coherence > 0.95 * most:
+        found = f"The matrix is maximally coherent ({coherence:.3g})."
+    found += (
+        f" High leverage: {_named(heavy)} hold so much of a component "
+        "that the rest of the matrix says little about them."
+    )
+    return Finding(
+        "leverage",
+        True,
+        found,
+        "Measure these lines in full, or check them for errors and other units."
+        if holes
+        else "A sample would miss them.",
+    )
+
+
+def of_spectrum(values: Array, edge: float) -> Finding:
+    clear = int(np.count_nonzero(values > edge))
+    if clear:
+        weak = f" The other {len(values) - clear} are shrunk, and add little each." if clear < len(values) else ""
+        return Finding(
+            "spectrum", False, f"{clear} of {count(len(values), 'component')} stand clear of the noise.{weak}"
+        )
+    found = "No component stands clear of the noise, so the estimate is little more than row and column offsets."
+    return Finding("spectrum", True, found, "More entries, features, or a transform of skewed values may reveal one.")
