@@ -9,8 +9,10 @@ from benchmarks.cluster import cluster
 from benchmarks.convex import convex
 from benchmarks.ranking import ranking
 from benchmarks.recovery import recovery
+from benchmarks.scale import scale
+from benchmarks.width import width
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(commands=[accuracy, cluster, convex, ranking, recovery])(sys.argv[1:] or ["accuracy"])
+    click.Group(commands=[accuracy, cluster, convex, ranking, recovery, scale, width])(sys.argv[1:] or ["accuracy"])

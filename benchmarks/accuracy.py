@@ -57,7 +57,7 @@ def plot(results, path):
 @click.option("--csv", type=click.Path(), help="Write the results here.")
 @click.option("--plot", "picture", type=click.Path(), help="Draw time against accuracy here.")
 def accuracy(names, only, csv, picture):
-    """matfill beside its peers. A CASE is benchpress, ratings-100k, ratings-1m, ratings-10m or a folder."""
+    """matfill beside its peers. A CASE is benchpress, ratings-100k, ratings-1m, -10m, -100m or a folder."""
     rows = []
     for name in names or ("benchpress", "ratings-100k"):
         case = cases.load(name)

@@ -118,10 +118,8 @@ class Column:
 
     @cached_property
     def text(self) -> pa.Array:
-        cells = (
-            self.cells if isinstance(self.cells.dtype, (pd.StringDtype, pd.ArrowDtype)) else self.cells.astype("string")
-        )
-        array = pa.array(cells, pa.large_string())
+        is_text = isinstance(self.cells.dtype, (pd.StringDtype, pd.ArrowDtype))
+        array = pa.array((self.cells if is_text else self.cells.astype("string")).array, pa.large_string())
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
     @cached_property

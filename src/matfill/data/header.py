@@ -9,7 +9,7 @@ from matfill.data.delimited import Grid
 from matfill.data.sheet import Sheet
 from matfill.errors import InputError, count, show, some
 
-_TOP = 200  # records that the header is compared with
+_TOP = 200  # records that the header is compared with; of a very wide table, a tenth as many
 _YEARS = range(1800, 2201)
 
 
@@ -90,8 +90,8 @@ def _decimal_mark(columns: list[Column]) -> str:
 
 
 def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spelling) -> Sheet:
-    head = [pc.utf8_trim_whitespace(cells).fill_null("").to_pylist() for cells in grid.body.slice(0, _TOP).columns]
-    top = [list(cells) for cells in zip(*head, strict=True)]
+    head = grid.body.slice(0, _TOP if grid.body.num_columns < 500 else _TOP // 10).to_pydict().values()
+    top = [[(cell or "").strip() for cell in cells] for cells in zip(*head, strict=True)]
     above = [[cell.strip() for cell in cells] for cells in grid.above]
     names: list[str] | None = None
     skip = _title_length(top) if header is not False else 0
