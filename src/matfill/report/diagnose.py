@@ -105,10 +105,7 @@ def _estimate(model: Model) -> tuple[Spectrum, float]:
         n = len(side.ids)
         factor = side.factor[:n] * (np.median(side.scale) / side.scale[:n])[:, None]
         factors.append(factor - factor.mean(axis=0) if factor.shape[1] > model.rank else factor)
-    found = spectrum((factors[0], factors[1]))
-    return Spectrum(
-        found.left[:, : model.rank], found.values[: model.rank], found.right[:, : model.rank]
-    ), model.info.noise
+    return spectrum((factors[0], factors[1])).only(slice(model.rank)), model.info.noise
 
 
 def _mostly_zeros(observations: Observations, arranged: Arrangement, rank: int) -> Spectrum | None:

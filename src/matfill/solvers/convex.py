@@ -78,6 +78,20 @@ def polish(values: Sparse, fit: Penalised, budget: int) -> bool:
     return False
 
 
+def _polish_above_gap(values: Sparse, fit: Penalised, budget: int) -> bool:
+    """`polish`, first without the components below a wide gap.
+
+    Those may be the penalty's artefacts. Each would settle on one line's missing cells, and fail the lemma slowly.
+    """
+    start, ratios = fit.point, fit.point.values[:-1] / fit.point.values[1:]
+    if ratios.max(initial=0) > 10:
+        fit.point = start.only(slice(ratios.argmax() + 1))
+        if polish(values, fit, budget):
+            return True
+        fit.point = start
+    return polish(values, fit, budget)
+
+
 def match(values: Sparse, fit: Penalised, tolerance: float, budget: int, report: Report) -> Result:
     """Problem (P1), by an augmented Lagrangian: penalised problems whose values carry the multiplier.
 
@@ -97,7 +111,7 @@ def match(values: Sparse, fit: Penalised, tolerance: float, budget: int, report:
         done = max(gap, residual) <= tolerance or fit.steps >= budget
         result = Result(fit.point, result.dual, float(fit.point.values.sum()), gap, residual)
         determined = rank * (sum(coordinates.shape) - rank) <= fit.size
-        if determined and (done or (complete and tried.get(rank) is None)) and polish(values, fit, budget):
+        if determined and (done or (complete and tried.get(rank) is None)) and _polish_above_gap(values, fit, budget):
             proof = tried[rank] = Lemma(values, fit.point, coordinates, fit.rng).prove()
             for dual in filter(None, (proof.dual, result.dual)):
                 gap, residual = matching_gap(values, fit.point, dual, coordinates)

@@ -86,7 +86,7 @@ class Penalised:
         point = self.point
         pull = np.sum(point.left * self.coordinates.products(dual.matrix)(0, point.right), axis=0) - 1
         keep = point.values + penalty * pull / self._density(point.left, point.right) / 2 > 0
-        self.point = Spectrum(point.left[:, keep], point.values[keep], point.right[:, keep])
+        self.point = point.only(keep)
 
     def step(self, values: Sparse, penalty: float, tolerance: float, limit: int) -> Step:
         """Newton's step; with no penalty, a Gauss-Newton step towards matching the entries."""

@@ -28,6 +28,9 @@ class Spectrum:
     def shape(self) -> tuple[int, int]:
         return len(self.left), len(self.right)
 
+    def only(self, components: Array | slice) -> "Spectrum":
+        return Spectrum(self.left[:, components], self.values[components], self.right[:, components])
+
     def factors(self) -> tuple[Array, Array]:
         """The balanced ones."""
         return self.left * np.sqrt(self.values), self.right * np.sqrt(self.values)
