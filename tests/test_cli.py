@@ -186,3 +186,11 @@ def test_nuclear(cli, wide):
     assert "on held-out entries" in cli("complete", "wide.csv", "--nuclear", "--penalty", "auto").stderr
     assert "nuclear" in cli("evaluate", "wide.csv", "--nuclear", "--penalty", 1).stdout
     assert "--rank does not go with --nuclear" in cli("complete", "wide.csv", "--nuclear", "--rank", 2, code=1).stderr
+
+
+@pytest.mark.parametrize("name", ["plain", 'a "quoted", name'])
+def test_text_comes_back_quoted_only_where_it_must_be(cli, name):
+    pd.DataFrame(DATA, [name, *(f"r{at}" for at in range(1, len(DATA)))]).add_prefix("c").to_csv("in.csv")
+    cli("complete", "in.csv", "-o", "out.csv")
+    assert pd.read_csv("out.csv", index_col=0).index[0] == name
+    assert Path("out.csv").read_text().count('"') == Path("in.csv").read_text().count('"')

@@ -194,3 +194,7 @@ def test_progress_is_reported():
 def test_bad_options(options, message):
     with pytest.raises(matfill.InputError, match=message):
         matfill.complete(table()[0], **options)
+
+
+def test_a_tall_table_does_not_keep_components_that_fit_noise():
+    assert matfill.complete(table(5000, 100, noise=0.5, seen=0.8)[0]).rank <= 4

@@ -111,3 +111,9 @@ def test_excluded_cells_are_not_recommended():
     assert left.col.tolist() == three.col[[1, 2, 4, 5, 6, 7, 10, 11]].tolist()
     first, second = model.recommend(cols=3, n=2).row
     assert model.recommend(cols=3, n=1, exclude=(first, 3)).row.tolist() == [second]
+
+
+def test_imputed_rows_do_not_depend_on_their_batch():
+    data = table(40, 300)[0] * np.geomspace(1, 1000, 40)[:, None]  # the units lie on the rows
+    imputer, batch = matfill.Imputer().fit(data), np.tile(data, (3, 1))
+    np.testing.assert_allclose(imputer.transform(batch)[:2], imputer.transform(batch[:2]), rtol=1e-6)

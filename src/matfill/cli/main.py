@@ -42,7 +42,9 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click exits quietly
             except OSError as error:
-                raise click.ClickException(f"{error.filename or 'a file'}: {error.strerror or error}") from None
+                raise click.ClickException(
+                    f"{error.filename}: {error.strerror}" if error.filename else str(error)
+                ) from None
             except MemoryError as error:
                 raise click.ClickException(f"out of memory. {error}") from None
 

@@ -58,7 +58,7 @@ class Engine:
         return engine.derived(gathered)
 
     def round(self) -> None:
-        """Keep the values in single precision, which saves a third of the memory."""
+        """Keep the values in single precision, which saves a third of the memory. Not with a covariate."""
         round_values(self._blocks)
         self.rounded = True
 

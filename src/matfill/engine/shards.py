@@ -19,7 +19,7 @@ from matfill.engine.operations import aligned
 from matfill.engine.workers import Workers
 
 Parcel = tuple[Array, ...]  # a pickle, and then the contents of its arrays
-_LOSSES = 5  # of a shard's worker in one call, after which the call itself is taken to be what kills them
+_LOSSES = 5  # of a shard's worker in one call, after which they are no accident
 
 
 def packed(value: Any) -> Parcel:
@@ -80,10 +80,14 @@ class Shard:
 
     def call(self, parcel: Parcel) -> Any:
         for _ in range(_LOSSES):
-            with suppress(OSError, RuntimeError):  # how Dask says that an actor's worker is gone
+            try:
                 return self._answer(parcel)
-            self._actor = None
-        return self._answer(parcel)
+            except (OSError, RuntimeError) as error:  # how Dask says that an actor's worker is gone
+                self._actor, last = None, error
+        raise ConnectionError(
+            f"a worker failed {_LOSSES} times in one call ({last}). It may lack memory; or, if the client can "
+            "reach only the scheduler, make the client with direct_to_workers=False"
+        ) from last
 
     def _answer(self, parcel: Parcel) -> Any:
         if self._actor is None:

@@ -59,7 +59,7 @@ def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> Rows:
         )
     for sweep in range(sweeps):
         for s, own in enumerate(rows.sides):
-            before, arguments = own.mean, state.solve_arguments(rows, s)
+            before, arguments = own.mean, (*state.solve_arguments(rows, s), own.pairs)
             own.mean, own.spread, _ = (
                 engine.stack(s, solve_rows, *arguments)
                 if small

@@ -136,27 +136,25 @@ class Sweeps:
             return False
         return lines * padded(k * (k + 1) // 2) * itemsize <= self.covariance_bytes * max(1, dense * size / _LARGE)
 
-    def solve_arguments(self, rows: Rows, s: int) -> tuple[Partners, Array, Array, Array, Array]:
-        """What `solve_rows` takes to update side `s` of `rows`, which may be a copy of this fit's."""
+    def solve_arguments(self, rows: Rows, s: int) -> tuple[Partners, Array, Array, Array]:
+        """What `solve_rows` takes, up to the pairs, for side `s` of `rows`, which may be a copy of this fit's."""
         own, prior, partners = rows.sides[s], self.priors[s], rows.as_partners(s)
         if self.problem.penalty is not None:  # a penalty asks for the mode, in which partners are certain
             partners = replace(partners, place=partners.place[:0])
         beliefs = prior.mean(self.engine.workers), 1 / prior.variance
         expected, precision = (each.astype(own.mean.dtype, copy=False) for each in beliefs)
-        return partners, own.precision / self.noise, expected, precision, own.pairs
+        return partners, own.precision / self.noise, expected, precision
 
     def _update(self, s: int) -> None:
         rows, prior = self.rows, self.priors[s]
         engine = rows.engine = self.working.engine(rows, s, self.noise)
         own, counts, dtype = rows.sides[s], engine.counts[s], rows.sides[s].mean.dtype
         before = replace(own) if rows.coupling.tied else None
-        partners, precision, expected, prior_precision, _ = self.solve_arguments(rows, s)
+        _, _, expected, _ = arguments = self.solve_arguments(rows, s)
         own.full = self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
         pairs = own.pairs
         del own.mean, own.spread  # a solve does not start from them, and they are the largest arrays of a fit
-        own.mean, own.spread, misfit = engine.stack(
-            s, solve_rows, partners, precision, expected, prior_precision, pairs
-        )
+        own.mean, own.spread, misfit = engine.stack(s, solve_rows, *arguments, pairs)
         prior.learn(own.mean, own.variance, expected, engine.workers)
         prior.pool(rows.components, min(self.level, 1))
         if self.problem.loss.noise and self.problem.penalty is None:

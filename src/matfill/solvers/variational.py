@@ -26,13 +26,14 @@ class Variational:
     Attributes:
         sweeps: the most passes over the rows and columns.
         tolerance: stop when a sweep's squared change of the predictions is this share of a new value's variance.
-        first_rank: the rank to start from. It grows while every component is well determined,
-            and components that the data do not support are dropped.
+        first_rank: the rank to start from, or less in a very sparse matrix. It grows while every component
+            is well determined, and components that the data do not support are dropped.
         first_noise: the noise variance to start from, as a share of what the offsets leave. A low
             start keeps weak components alive until the strong ones have settled.
         pattern: how many features to draw from the pattern of observed cells.
         covariance_bytes: keep each row's whole covariance if a side's take no more than this
-            (more for a dense table), and otherwise only its variances.
+            (more for a dense table), and otherwise only its variances. A side with very many entries
+            for each coordinate keeps only its variances.
         calibrate: whether to calibrate intervals on held-out entries. If not, they are the posterior's.
     """
 

@@ -81,7 +81,7 @@ def _solve(source: Source, plan: Plan, workers: Workers, rounded: bool) -> Solve
         first, second = (plan.features[side] is not None for side in layout.sides)
         units = standardise(engine, summaries, plan.offsets and plan.mirror >= 0, plan.scale, (first, second))
         extreme = max(engine.map(0, largest))
-    if rounded:
+    if rounded and not engine.has_covariate:
         engine.round()
     described = [_describe(plan.features[side], ids[s][lines[s]], rng) for s, side in enumerate(layout.sides)]
     rows, cols = (each.groups if each else [] for each in described)
