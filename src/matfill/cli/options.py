@@ -165,7 +165,7 @@ fitting = together(
         callback=per_column(str),
         help="Fit on this scale. Repeatable.",
     ),
-    click.option("--quick", is_flag=True, help="A rough fit in about a tenth of the time."),
+    click.option("--quick", is_flag=True, help="A rough fit in a tenth to a fifth of the time."),
     click.option(
         "--loss",
         type=click.Choice(["auto", "squared", "robust", "logistic"]),

@@ -53,7 +53,7 @@ class Variational:
 
     @classmethod
     def quick(cls) -> "Variational":
-        """Settings for a first look: about a tenth of the time, for about 2% more error on ratings."""
+        """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings."""
         return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0, calibrate=False)
 
     def standardised(self, structure: Structure, penalty: float | None) -> bool:
