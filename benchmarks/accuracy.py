@@ -21,8 +21,7 @@ def measure(function, case, settings):
         function(case, meters[-1], **settings)
     if function is not methods.matfill:
         predicted = np.clip(predicted, case.train.value.min(), case.train.value.max())
-    rmse = np.sqrt(np.mean((predicted - case.test.value.to_numpy()) ** 2))
-    return rmse, min(meter.seconds for meter in meters), meters[0].bytes / 1e6
+    return case.rmse(predicted), min(meter.seconds for meter in meters), meters[0].bytes / 1e6
 
 
 def plot(results, path):

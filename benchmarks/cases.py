@@ -26,6 +26,10 @@ class Case:
     shape: tuple[int, int]
     features: tuple[pd.DataFrame | None, pd.DataFrame | None]
 
+    def rmse(self, predicted):
+        """Of predictions for the test entries."""
+        return np.sqrt(np.mean((predicted - self.test.value.to_numpy()) ** 2))
+
 
 def synthetic_ratings(height, width, entries, rng):
     """Log-normal activity and popularity, offsets, 40 components of slowly falling size, and noise 0.75."""

@@ -17,7 +17,7 @@ SPARK_GRID = (10, 0.05, 5), (20, 0.05, 10), (40, 0.04, 10), (40, 0.06, 10), (40,
 
 
 def show(label, case, predicted, seconds):
-    print(f"{label:58} RMSE {np.sqrt(np.mean((predicted - case.test.value) ** 2)):.5f} {seconds:8.2f} s", flush=True)
+    print(f"{label:58} RMSE {case.rmse(predicted):.5f} {seconds:8.2f} s", flush=True)
 
 
 def timed(label, case, fit):

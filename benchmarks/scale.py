@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import click
-import numpy as np
 
 import matfill
 from benchmarks import cases
@@ -41,7 +40,7 @@ def scale(names, runs):
                     seconds.append(time.perf_counter() - started)
                     peaks.append(1024 * int(said.split()[-1]))
                 model = matfill.load(saved)
-                rmse = np.sqrt(np.mean((model.predict(case.test.row, case.test.col) - case.test.value) ** 2))
+                rmse = case.rmse(model.predict(case.test.row, case.test.col))
                 found = f"RMSE {rmse:.4f} {min(seconds):7.1f} s {max(peaks) / 1e9:5.2f} GB"
                 print(
                     f"  {' '.join(flags) or 'default':16}{found}  rank {model.rank}, {model.info.iterations} sweeps",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.ids import factorize, locate
+from matfill.data.ids import factorize, locate, occurring
 from matfill.errors import InputError, count, show, some
 
 SIDES = "row", "column"
@@ -136,9 +136,7 @@ class Observations:
 
     def without(self, entries: Array) -> "Observations":
         """All but the entries at these indices."""
-        keep = np.ones(len(self), bool)
-        keep[entries] = False
-        return self.take(keep)
+        return self.take(~occurring(entries, len(self)))
 
     def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
         """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""

@@ -26,7 +26,7 @@ def _cells(observations: Observations) -> tuple[int, Array]:
     cols = np.argsort(ids.order(second))[observations.cols]
     if len(first) == len(second) and first.isin(second).all():
         rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
-    cells, of_entry = np.unique(rows * len(second) + cols, return_inverse=True)
+    cells, of_entry = np.unique(ids.cell_keys(rows, cols, len(second)), return_inverse=True)
     return len(cells), of_entry
 
 

@@ -8,25 +8,11 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.blocks import Block
-from matfill.engine.core import Engine, Stacked, stack
+from matfill.engine.core import Engine, Stacked, fold_blocks, map_blocks, stack_blocks
 from matfill.engine.shards import Parcel, Shard, call, opened, shared
 from matfill.engine.workers import Workers
 
 R = TypeVar("R")
-
-
-def _mapped(blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
-    return workers.map(lambda block: operation(block, *args), blocks)
-
-
-def _stacked(blocks: list[Block], workers: Workers, operation: Callable[..., Any], *args: Any) -> Any:
-    return stack(blocks, lambda block: operation(block, *args), workers)
-
-
-def _folded(blocks: list[Block], _: Workers, operation: Callable[..., None], state: Array) -> Array:
-    for block in blocks:
-        operation(block, state)
-    return state
 
 
 def _applied(blocks: list[Block], parcel: Parcel) -> list[Any]:
@@ -56,17 +42,17 @@ class ClusterEngine(Engine):
         return False
 
     def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
-        return [result for answer in call(self._blocks[side], _mapped, operation, *args) for result in answer]
+        return [result for answer in call(self._blocks[side], map_blocks, operation, *args) for result in answer]
 
     def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         shards, stacked = self._blocks[side], Stacked(slice(0, self.shape[side]))
-        for shard, answer in zip(shards, call(shards, _stacked, operation, *args), strict=True):
+        for shard, answer in zip(shards, call(shards, stack_blocks, operation, *args), strict=True):
             stacked.put(shard.rows, answer)
         return stacked.result()
 
     def fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
         for shard in self._blocks[side]:
-            np.copyto(state, call([shard], _folded, operation, state)[0])
+            np.copyto(state, call([shard], fold_blocks, operation, state)[0])
 
     def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
         self._blocks[side][:] = self._derived(side, operation, args)

@@ -96,8 +96,7 @@ class Engine:
 
     def fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
         """`operation(block, state)` for one block after another."""
-        for block in self._blocks[side]:
-            operation(block, state)
+        fold_blocks(self._blocks[side], self.workers, operation, state)
 
     def light(self) -> "Engine":
         """This engine for cheap operations, which on few entries would not repay waking a thread."""
@@ -105,11 +104,11 @@ class Engine:
 
     def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         """`operation(block, *args)` for each block of a side."""
-        return self.workers.map(lambda block: operation(block, *args), self._blocks[side])
+        return map_blocks(self._blocks[side], self.workers, operation, *args)
 
     def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         """`map` for an operation that returns an array over the block's rows, or a tuple of them."""
-        return stack(self._blocks[side], lambda block: operation(block, *args), self.workers)
+        return stack_blocks(self._blocks[side], self.workers, operation, *args)
 
     def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
         """Replace each block of a side by `operation(block, *args)`."""
@@ -124,11 +123,22 @@ def _merged(blocks: list[Block]) -> list[Block]:
     return [Block(slice(0, len(indptr) - 1), indptr, *arrays)]
 
 
-def stack(blocks: list[Block], operation: Callable[[Block], Any], workers: Workers) -> Any:
+# The engine's passes over the blocks that one process holds. A cluster runs them on each worker.
+def map_blocks(blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
+    return workers.map(lambda block: operation(block, *args), blocks)
+
+
+def fold_blocks(blocks: list[Block], _: Workers, operation: Callable[..., None], state: Array) -> Array:
+    for block in blocks:
+        operation(block, state)
+    return state
+
+
+def stack_blocks(blocks: list[Block], workers: Workers, operation: Callable[..., Any], *args: Any) -> Any:
     if len(blocks) == 1:
-        return operation(blocks[0])
+        return operation(blocks[0], *args)
     stacked = Stacked(slice(blocks[0].rows.start, blocks[-1].rows.stop))
-    workers.map(lambda block: stacked.put(block.rows, operation(block)), blocks)
+    workers.map(lambda block: stacked.put(block.rows, operation(block, *args)), blocks)
     return stacked.result()
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data import ids
 from matfill.data.observations import SIDES, Observations
 from matfill.engine.absorbing import absorb
@@ -19,7 +19,6 @@ from matfill.structures.mirrored import mirrored
 if TYPE_CHECKING:
     from matfill.model.model import Model
 
-Cells = tuple[Array, Array]
 _FAR = 8.0  # a new line whose values are this many deviations off is in other units
 
 
@@ -56,7 +55,7 @@ def for_new_rows(model: "Model") -> "Model":
     return replace(model, sides=(rows, model.sides[1]), link=link, calibration=calibration, seen=None)
 
 
-def _in_own_units(model: "Model", s: int, cells: Cells, values: Array, fresh: Array) -> Array:
+def _in_own_units(model: "Model", s: int, cells: Pair, values: Array, fresh: Array) -> Array:
     """Give fresh lines a centre and a scale of their own, where the fit would have. Returns which lines got them."""
     side, other, own = model.sides[s], model.sides[1 - s], cells[s]
     size, n = len(side.scale), np.bincount(own, minlength=len(side.scale))
@@ -100,7 +99,7 @@ def _start_warm(side: Side, own: Array, partners: Array, fresh: Array) -> None:
     side.spread[lines, : len(side.free)] = side.warm.variance
 
 
-def _updated(model: "Model", base: Side, s: int, cells: Cells, values: Array, weights: Array) -> Side:
+def _updated(model: "Model", base: Side, s: int, cells: Pair, values: Array, weights: Array) -> Side:
     """Side `s` after these entries, from its beliefs in `base` and its partners' in `model`."""
     if not len(values):
         return base
@@ -137,8 +136,9 @@ def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model
     model = replace(model, sides=(first, second), link=link)
 
     fresh = [side.counts == 0 for side in model.sides]
+    is_new = [fresh[s][cells[s]] for s in (0, 1)]
     for s, side in enumerate(model.sides):
-        if fresh[s][cells[s]].any():
+        if is_new[s].any():
             apart = model.info.loss != "logistic" and _in_own_units(model, s, cells, values, fresh[s])
             _start_warm(side, cells[s], cells[1 - s], fresh[s] & ~np.asarray(apart))
         side.counts[:] += np.bincount(cells[s], minlength=len(side.counts))
@@ -162,7 +162,6 @@ def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model
                 model = replace(model, sides=(side, model.sides[1]) if s == 0 else (model.sides[0], side))
         return model
 
-    is_new = [fresh[s][cells[s]] for s in (0, 1)]
     model = passes(model, is_new, 4 if model.info.loss == "logistic" or (is_new[0] & is_new[1]).any() else 1)
     if move_known:
         model = passes(model, [~each for each in is_new], 1)

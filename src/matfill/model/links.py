@@ -33,9 +33,13 @@ class Link:
     def none(cls) -> "Link":
         return cls(1, np.zeros(1, np.int8), np.full(1, -np.inf), np.full(1, np.inf))
 
+    def slots(self, rows: Array, cols: Array) -> Array:
+        """The cells' positions in this link's arrays."""
+        return np.minimum((rows, cols)[self.side], len(self.kind) - 1)
+
     def __call__(self, estimate: Array, rows: Array, cols: Array, bounded: bool = True) -> Array:
         """Values from `estimate`, which is overwritten. `rows` and `cols` broadcast against it."""
-        slots = np.minimum((rows, cols)[self.side], len(self.kind) - 1) if len(self.kind) > 1 else np.zeros((), int)
+        slots = self.slots(rows, cols) if len(self.kind) > 1 else np.zeros((), int)
         kind, low, high = self.kind[slots], self.low[slots], self.high[slots]
         for code, function in enumerate(LINKS.values()):
             if code and (kind == code).any():
@@ -53,7 +57,7 @@ class Link:
         values = observations.values
         if not self.kind.any() and not np.isfinite([self.low, self.high]).any():
             return values
-        slots = np.minimum((observations.rows, observations.cols)[self.side], len(self.kind) - 1)
+        slots = self.slots(observations.rows, observations.cols)
         kind, low, high = self.kind[slots], self.low[slots], self.high[slots]
         log, shares = kind == LOG, kind == LOGIT
         if (bad := (log & (values <= 0)) | (values < low) | (values > high)).any():

@@ -107,16 +107,17 @@ def _missing(model: "Model", lines: list[Array]) -> tuple[Array, Array]:
             doubt = side.variances[own].sum(axis=1) + 1e-300
             own, doubt = (each[np.argsort(-doubt, kind="stable")[:_LINES]] for each in (own, doubt))
             picks.append(rng.choice(own, _CANDIDATES, p=doubt / doubt.sum()))
-        rows, cols = np.divmod(np.sort(pd.unique(picks[0] * width + picks[1])), width)
+        rows, cols = np.divmod(np.sort(pd.unique(cell_keys(picks[0], picks[1], width))), width)
     else:
         rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))
     near = np.isin(model.seen[0], rows)
-    keep = ~pd.Index(rows * width + cols).isin(cell_keys(model.seen[0][near], model.seen[1][near], width))
+    keys = cell_keys(rows, cols, width)
+    keep = ~pd.Index(keys).isin(cell_keys(model.seen[0][near], model.seen[1][near], width))
     if model.mirror:  # a cell and its mirror image are one measurement, and a skew diagonal is none
         keep &= (
             (rows < cols)
             | (rows == cols) & (model.mirror > 0)
-            | (rows > cols) & ~np.isin(cols * width + rows, rows * width + cols)
+            | (rows > cols) & ~np.isin(cell_keys(cols, rows, width), keys)
         )
     return rows[keep], cols[keep]
 

@@ -36,9 +36,9 @@ class Automatic:
         state, status, sweeps = Variational().run(problem)
         quiet = state.noise < _QUIET or (status != Status.CONVERGED and state.noise < 1e-3)
         solution = replace(Variational().finish(state, status, sweeps), solver=Variational.name)
-        return (
-            quiet and state.rows.rank and not state.working.active and _polished(problem, state, solution)
-        ) or solution
+        if quiet and state.rows.rank and not state.working.active:
+            return _polished(problem, state, solution) or solution
+        return solution
 
 
 def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | None:

@@ -75,22 +75,21 @@ class GaussNewton:
         """One fit from a fresh start. On noisy data it ends when a step removes this share of the objective."""
         power, level = mean_square(engine), problem.penalty
         fit: Fit
-        resumed = problem.start is not None and problem.start.factors[0].shape[1] == rank and not problem.offsets
+        start = problem.start
+        if start and (start.factors[0].shape[1] != rank or problem.offsets):
+            start = None
         if problem.structure.coupling and not problem.penalty and rank:
             rows = Rows(engine, problem.coupling)
             fit = RowRidge(rows, rank, power, problem.rng)
-            if resumed and problem.start:
-                rows.append(list(problem.start.factors[: len(rows.sides)]), rank)
+            if start:
+                rows.append(list(start.factors[: len(rows.sides)]), rank)
         else:
             space = Space(problem.structure, problem.shape, problem.lines, rank, problem.offsets)
             fit = PlainRidge(engine, space, power, problem.rng)
-            if resumed and problem.start:
-                fit.theta = space.nearest(problem.start.factors)
+            if start:
+                fit.theta = space.nearest(start.factors)
             level = problem.penalty and problem.penalty * fit.variance
         run = Annealing(fit, power, self.tolerance, self.steps, problem.report)
-        run.cool(
-            min(0.3 * power, problem.start.noise + 1e-6 * power) if resumed and problem.start else 0.3 * power,
-            level or 0.0,
-        )
+        run.cool(min(0.3 * power, start.noise + 1e-6 * power) if start else 0.3 * power, level or 0.0)
         run.settle(level, None if level else progress if level is None else 1e-12)
         return run

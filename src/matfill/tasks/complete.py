@@ -186,10 +186,10 @@ def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observ
         return observations, None
     (rows, cols), (first, second) = listed_cells(observations, hide, "hide"), observations.ids
     keys = cell_keys(observations.rows, observations.cols, len(second))
-    named = gone = np.isin(keys, rows * len(second) + cols)
+    named = gone = np.isin(keys, cell_keys(rows, cols, len(second)))
     if tied:
         rows, cols = first.get_indexer(second[cols]), second.get_indexer(first[rows])
-        gone = named | np.isin(keys, (rows * len(second) + cols)[(rows >= 0) & (cols >= 0)])
+        gone = named | np.isin(keys, cell_keys(rows, cols, len(second))[(rows >= 0) & (cols >= 0)])
     if not named.any() or gone.all():
         raise InputError("`hide=` names " + ("every entry" if named.any() else "no cell whose value is known"))
     return observations.take(~gone), observations.take(named)

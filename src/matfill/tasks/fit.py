@@ -105,7 +105,7 @@ def _calibration(solved: Solved, held: dict[str, HeldOut], link: Link) -> Calibr
     scores = {"scattered": Scores(solution.scores)} if len(solution.scores) else {}
     for kind, each in held.items():
         # An interval is clipped to the bounds, so a value at one is not missed by an estimate beyond it.
-        slots = np.minimum((each.rows, each.cols)[link.side], len(link.kind) - 1)
+        slots = link.slots(each.rows, each.cols)
         low, high = (
             np.where(link.kind[slots] == 0, end[slots], default)
             for end, default in ((link.low, -np.inf), (link.high, np.inf))
