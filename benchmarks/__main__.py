@@ -7,6 +7,7 @@ import click
 from benchmarks.accuracy import accuracy
 from benchmarks.cluster import cluster
 from benchmarks.convex import convex
+from benchmarks.corpus import corpus
 from benchmarks.ranking import ranking
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
@@ -15,4 +16,6 @@ from benchmarks.width import width
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(commands=[accuracy, cluster, convex, ranking, recovery, scale, width])(sys.argv[1:] or ["accuracy"])
+    click.Group(commands=[accuracy, cluster, convex, corpus, ranking, recovery, scale, width])(
+        sys.argv[1:] or ["accuracy"]
+    )

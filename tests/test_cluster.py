@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 from problems import hole_error, long, rms, table
 
 import matfill
+from matfill.engine import row_solves, shards, simd
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 
@@ -69,7 +70,7 @@ def test_the_cluster_reweighs_entries_as_threads_do(client, loss):
     options = {**COLUMNS, "loss": loss, "solver": matfill.Variational(sweeps=10)}
     model, local = matfill.complete(spread(frame), client=client, **options), matfill.complete(frame, **options)
     assert distance(model, local) < 1e-3
-    assert model.suspects.left_out.sum() == local.suspects.left_out.sum() >= (loss == "auto") * len(frame) // 100
+    assert len(model.suspects) == len(local.suspects) >= (loss == "auto") * len(frame) // 100
 
 
 def test_a_fit_leaves_nothing_on_the_workers(client):
@@ -80,6 +81,7 @@ def test_a_fit_leaves_nothing_on_the_workers(client):
     assert not any(client.has_what().values())
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_the_command_reads_a_folder(client, cli):
     spread(FRAME).to_parquet(Path("folder").resolve(), compute_kwargs={"scheduler": "sync"})
     FRAME[:5].to_csv("pairs.csv", index=False)
@@ -101,6 +103,23 @@ def test_the_command_reads_a_folder(client, cli):
     cli("complete", "folder", "--save", "local")
     assert distance(matfill.load("model"), LOCAL) < 1e-4
     assert distance(matfill.load("local"), LOCAL) == 0
+
+
+def test_ids_may_be_the_index(client):
+    assert distance(matfill.complete(spread(FRAME.set_index("user")), client=client, **COLUMNS), LOCAL) < 1e-4
+
+
+def test_a_worker_with_other_source_is_refused(client, monkeypatch):
+    monkeypatch.setattr(shards, "source_digest", lambda _: "another release")
+    with pytest.raises(matfill.InputError, match="another version of matfill"):
+        matfill.complete(spread(FRAME), client=client, **COLUMNS)
+
+
+def test_a_client_with_other_vector_lanes_gets_the_same_model(client, monkeypatch):
+    matfill.complete(spread(FRAME), client=client, **COLUMNS)  # compiles what the client needs, at its real width
+    monkeypatch.setattr(simd, "LANES", 24 - simd.LANES)
+    monkeypatch.setattr(row_solves, "LANES", simd.LANES)
+    assert distance(matfill.complete(spread(FRAME), client=client, **COLUMNS), LOCAL) < 1e-4
 
 
 def test_bad_input_is_named(client):

@@ -59,7 +59,9 @@ def test_too_few_entries():
 
 
 def test_pure_noise():
-    assert problems(matfill.diagnose(table(rank=0)[0])) == {"spectrum"}
+    diagnosis = matfill.diagnose(table(rank=0)[0])
+    assert problems(diagnosis) == {"held-out error", "spectrum"}
+    assert repr(diagnosis).startswith("The fills are no better than the column's mean.")
 
 
 @pytest.mark.parametrize(("name", "seen", "freedom"), [("subspace", 0.08, 28), ("skew", 0.5, 77)])

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matfill.engine import operations
+from matfill.engine import kernels, operations
 from matfill.engine.core import Engine
+from matfill.engine.jit import source_digest
 from matfill.engine.row_solves import solve_rows
 from matfill.engine.workers import Workers
 from matfill.solvers.posterior import Posterior, covariance_pairs
@@ -88,3 +89,13 @@ def test_residual_product_agrees_with_dense_algebra():
         engine = Engine.build(rows, cols, values, weights, shape, workers)
         product, _ = engine.stack(0, operations.residual_product, *map(operations.table, (x, y, right)))
     np.testing.assert_allclose(product[:, :70], residual @ right, atol=1e-9)
+
+
+def test_the_kernel_cache_is_keyed_on_all_of_the_engines_source(tmp_path, monkeypatch):
+    assert kernels.sparse_product.py_func.__qualname__.endswith(source_digest("matfill.engine"))
+    monkeypatch.syspath_prepend(tmp_path)
+    for name, callee in ("before", "8"), ("after", "16"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("")
+        (tmp_path / name / "callee.py").write_text(f"LANES = {callee}")
+    assert source_digest("before") != source_digest("after")

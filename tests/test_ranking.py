@@ -143,3 +143,53 @@ def test_yes_or_no_matrices():
 def test_players_may_be_given_by_name():
     a, b, outcome = ["x", "y", "z", "x"], ["y", "z", "x", "z"], [1, 1, 0, 0.5]
     assert matfill.fit_ranking(a=a, b=b, outcome=outcome).table().equals(matfill.fit_ranking(a, b, outcome).table())
+
+
+FIRST, SECOND, WINNERS, LOSERS = NAMES[A], NAMES[B], NAMES[np.where(WON, A, B)], NAMES[np.where(WON, B, A)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"loser_id": LOSERS, "winner_id": WINNERS}, {}),
+        ({"loser_id": LOSERS, "winner_id": WINNERS}, {"a": "loser_id", "b": "winner_id"}),
+        ({"LosingTeam": LOSERS, "WinningTeam": WINNERS, "year": 2020}, {}),
+        ({"player2": SECOND, "player1": FIRST, "loser": LOSERS}, {}),
+        ({"Visitor": FIRST, "Home": SECOND, "Winner": np.where(WON, "A", "H")}, {}),
+        ({"Visitor": FIRST, "Home": SECOND, "Winner": np.where(WON, "A", "H")}, {"a": "Visitor", "b": "Home"}),
+        ({"black_id": FIRST, "white_id": SECOND, "winner": np.where(WON, "black", "white")}, {}),
+        ({"home": FIRST, "away": SECOND, "away_win": 1 - WON}, {}),
+        ({"home": SECOND, "away": FIRST, "home_goals": 1, "away_goals": 2 * WON}, {"a": "away", "b": "home"}),
+        ({"date": range(400), "team": FIRST, "opponent": SECOND, "result": np.where(WON, "W", "L")}, {}),
+    ],
+)
+def test_who_won_is_read_from_the_names(columns, options):
+    np.testing.assert_allclose(scores(matfill.fit_ranking(pd.DataFrame(columns), **options)), scores(PLAIN), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"x": LOSERS, "y": WINNERS}, r"'x', 'y'.*who played.*`a=`"),
+        ({"home": FIRST, "away": SECOND, "upset": WON}, "who won"),
+        ({"home": FIRST, "away": SECOND, "score1": WON, "score2": 1 - WON}, "who won"),
+        ({"team1": FIRST, "team2": SECOND, "result": np.where(WON, "away", "home")}, "`words=`"),
+        ({"model_a": FIRST, "model_b": SECOND, "winner": 1 - WON}, "do not say who"),
+    ],
+)
+def test_who_won_is_never_read_from_the_order_of_the_columns(columns, message):
+    with pytest.raises(matfill.InputError, match=message):
+        matfill.fit_ranking(pd.DataFrame(columns))
+
+
+def test_players_that_differ_in_case_are_reported():
+    with pytest.warns(matfill.MatfillWarning, match="'Ann', 'ann '"):
+        matfill.fit_ranking(["Ann", "bob", "ann "], ["bob", "Ann", "bob"])
+
+
+def test_a_decisive_field_and_an_even_one():
+    a, b = np.tile(np.triu_indices(5, 1), 10)
+    table = matfill.fit_ranking(a, b).table()
+    assert table.index.tolist() == [0, 1, 2, 3, 4]
+    assert table.elo.max() < 3000
+    np.testing.assert_allclose(matfill.fit_ranking(a, b, np.full(100, 0.5)).table().score, 0, atol=1e-9)

@@ -118,10 +118,13 @@ def test_intervals_of_probabilities_claim_no_coverage():
 
 
 @pytest.mark.parametrize(("shape", "errors"), [((400, 60), 140), ((100, 20), 50), ((100, 20), 1)])
-def test_gross_errors_that_a_fit_could_absorb_are_left_out(shape, errors):
+@pytest.mark.parametrize("loss", ["auto", "robust"])
+def test_gross_errors_that_a_fit_could_absorb_do_no_harm(shape, errors, loss):
     data, truth = table(*shape, rank=2, seen=0.8)
     wrong = data.copy()
     wrong.flat[np.random.default_rng(1).choice(np.flatnonzero(~np.isnan(data)), errors, replace=False)] += 40
-    model = matfill.complete(wrong)
-    assert model.suspects.left_out.sum() >= errors
+    model = matfill.complete(wrong, loss=loss)
+    assert np.sum(model.suspects.weight < 0.01) >= errors
+    assert model.suspects.left_out.all() if loss == "robust" else not model.suspects.left_out.any()
+    assert model.suspects.value.max() == pytest.approx(np.nanmax(wrong))
     assert hole_error(model, data, truth) < 1.15 * hole_error(matfill.complete(data), data, truth)

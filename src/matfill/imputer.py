@@ -1,6 +1,7 @@
 """matfill as a scikit-learn transformer. Needs the `sklearn` extra."""
 
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         *,
         rank: int | None = None,
         max_rank: int | None = None,
-        scale: bool | None = None,
+        scale: bool | str | None = None,
         bounds: Any = "auto",
         loss: str = "auto",
         sample_posterior: bool = False,
@@ -75,9 +76,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if len(lines):
             model, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
             cells = rows + model.shape[0] - len(lines), cols
-            filled[:, lines[rows], cols] = (
-                model.sample(*cells, n, seed=self._seed()) if drawn else model.predict(*cells)
-            )
+            # The rows have a part in the seed, or rows that come one at a time would all get the same draw.
+            seed = self._seed() << 32 | crc32(np.nan_to_num(table[lines]).tobytes())
+            filled[:, lines[rows], cols] = model.sample(*cells, n, seed=seed) if drawn else model.predict(*cells)
         return filled
 
     def _with_rows(self, table: Array) -> Model:

@@ -68,6 +68,8 @@ def fit_options(options: dict[str, Any], observations: Observations | None) -> d
             keywords[name] = settings[None]
         elif settings:
             keywords[name] = by_column(settings, columns)
+    if keywords.pop("scale_rows"):
+        keywords["scale"] = "rows"
     if keywords.pop("quick"):
         if "solver" in keywords:
             raise InputError("`quick=` is a setting of the variational solver, so leave out `solver=`")

@@ -43,7 +43,7 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
         if time:
             keywords["time"] = entry_times(entries, time, reading.table.sheet if reading.table else None, weights)
         result = matfill.write_report(entries, page, **keywords) if page else matfill.evaluate(entries, **keywords)
-    tell(result.to_json() if as_json else f"Fitted {result.info}\n\n{result}")
+    tell(result.to_json() if as_json else f"\n{result}\n\nFitted {result.info}")
     if by_column and not as_json:
         tell(f"\n{files.printed(result.by_column.reset_index(names='column'))}")
     if page:

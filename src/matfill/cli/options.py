@@ -150,7 +150,8 @@ fitting = together(
     click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
     click.option("--max-rank", type=int, help="The most components to learn."),
     click.option("--offsets/--no-offsets", default=None, help="Give each row and column an offset. [default: yes]"),
-    click.option("--scale/--no-scale", default=None, help="Put each line in its own units. [default: the data decide]"),
+    click.option("--scale/--no-scale", default=None, help="Put each column in its own units. [default: in a table]"),
+    click.option("--scale-rows", is_flag=True, help="Put each row in its own units instead."),
     click.option(
         "--bounds",
         multiple=True,

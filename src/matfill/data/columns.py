@@ -126,7 +126,7 @@ class Column:
     def parsed(self) -> tuple[Array, Array]:
         """The cells as numbers (NaN where there is none), and which cells hold something else."""
         dtype = self.cells.dtype
-        if dtype.kind in "biuf":
+        if dtype.kind in "biuf" or pd.api.types.infer_dtype(self.cells) == "boolean":
             numbers = self.cells.to_numpy(float, na_value=np.nan)
             if self.spelling.missing != MISSING:
                 numbers = np.where(

@@ -27,12 +27,15 @@ def stored_entries(matrix: Any) -> tuple[Array, Array, Array]:
     """Every stored entry of a sparse matrix, with zeros and repeats."""
     if matrix.ndim != 2:
         raise InputError(f"a matrix has two dimensions, but this one has shape {matrix.shape}")
-    if matrix.format == "dia":  # its conversions drop stored zeros
-        cols = np.broadcast_to(np.arange(matrix.data.shape[1]), matrix.data.shape)
-        rows = cols - matrix.offsets[:, None]
-        inside = (rows >= 0) & (rows < matrix.shape[0]) & (cols < matrix.shape[1])
-        return rows[inside], cols[inside], matrix.data[inside]
     entries = matrix.tocoo()
+    if matrix.format in ("bsr", "dia"):  # they pad their blocks and diagonals with zeros
+        known = entries.data != 0
+        if known.sum() < matrix.nnz:
+            warn(
+                f"the {matrix.format} format cannot tell a known zero from padding, so its zeros are taken for holes. "
+                "For known zeros, use the csr, csc or coo format"
+            )
+        return entries.row[known], entries.col[known], entries.data[known]
     return entries.row, entries.col, entries.data
 
 

@@ -49,8 +49,7 @@ def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any]) -> Long | 
     known = set(edges[1])
     table = arrange(sheet, layout="wide", row=False if row is None and present[0] in known else row)
     assert isinstance(table, Wide)
-    values = [column for column in table.values if column.name in known or np.isnan(column.parsed[0]).any()]
-    if not any(column.name in known for column in values):
+    if not (values := [column for column in table.values if column.name in known]):
         raise InputError(f"none of the frame's columns is a column of the model, such as {edges[1][0]!r}")
     return Wide(table.sheet, table.row, values)
 
@@ -93,7 +92,7 @@ def fill(table: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any]
 def put_known(matrix: Array, rows: Array, cols: Array, values: Array) -> Array:
     """Overwrite cells of `matrix` by their values; a repeated cell by its mean."""
     cells = pd.Series(values, cell_keys(rows, cols, matrix.shape[1]), float).groupby(level=0).mean()
-    matrix.flat[cells.index] = cells.to_numpy()
+    matrix.flat[cells.index.to_numpy()] = cells.to_numpy()
     return matrix
 
 

@@ -14,47 +14,15 @@ from matfill.data import games as parts
 from matfill.data import ids
 from matfill.data.columns import Column
 from matfill.data.containers import from_matrix
+from matfill.data.game_columns import MARGIN, OUTCOME, find_roles, named_players
 from matfill.data.games import Games, plain_word
-from matfill.data.ids import cell_keys
+from matfill.data.ids import aligned, cell_keys
 from matfill.data.layout import arrange, without_blank_records
 from matfill.data.observations import Observations
 from matfill.data.read import file_kind, naming, read_matrix, read_sheet
 from matfill.data.sheet import Sheet
 from matfill.errors import InputError, show, some
 
-_PLAYERS = [
-    ("winner", "loser"),
-    ("winner name", "loser name"),
-    ("a", "b"),
-    ("model a", "model b"),
-    ("player a", "player b"),
-    ("team a", "team b"),
-    ("player1", "player2"),
-    ("player 1", "player 2"),
-    ("team1", "team2"),
-    ("team 1", "team 2"),
-    ("left", "right"),
-    ("home team", "away team"),
-    ("hometeam", "awayteam"),
-    ("home", "away"),
-    ("white", "black"),
-    ("first", "second"),
-]
-_OUTCOME = "outcome", "winner", "result", "ftr", "vote", "preference", "win rate", "winrate"
-_MARGIN = "margin", "payoff", "difference", "diff"
-_SCORES = [
-    ("score a", "score b"),
-    ("a score", "b score"),
-    ("home score", "away score"),
-    ("a goals", "b goals"),
-    ("home goals", "away goals"),
-    ("score1", "score2"),
-    ("score 1", "score 2"),
-    ("fthg", "ftag"),
-    ("winner score", "loser score"),
-]
-_WINS = [("a wins", "b wins"), ("wins a", "wins b"), ("wins", "losses")]
-_DRAWS = "ties", "draws", "ties both bad", "ties bothbad"
 _ROLES = (
     "a",
     "b",
@@ -113,57 +81,6 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     )
 
 
-def _roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> tuple[dict[str, Column], list[Column], bool]:
-    """The column for each role, the columns of draw counts, and whether the outcome is a margin."""
-    found = {
-        role: sheet.find(name, role)
-        for role, name in given.items()
-        if role != "draws" and isinstance(name, (str, int)) and not isinstance(name, bool)
-    }
-
-    def take(roles: tuple[str, ...], spellings: Any) -> bool:
-        free = {plain_word(column.name): column for column in sheet.without(list(found.values()))}
-        names = next((names for names in spellings if all(name in free for name in names)), None)
-        if names and not any(role in found for role in roles):
-            found.update(zip(roles, (free[name] for name in names), strict=True))
-        return all(role in found for role in roles)
-
-    named = take(("a", "b"), _PLAYERS)
-    decided = any(role in found for role in ("outcome", "score_a", "score_b", "wins_a", "wins_b"))
-    if (
-        not decided
-        and not (margins and take(("score_a", "score_b"), _SCORES))
-        and not take(("outcome",), zip(_OUTCOME))
-    ):
-        if margins is not False and take(("outcome",), zip(_MARGIN)):
-            margins = True
-        elif not take(("wins_a", "wins_b"), _WINS):
-            take(("score_a", "score_b"), _SCORES)
-    draws = [column for column in sheet.columns if "wins_a" in found and plain_word(column.name) in _DRAWS]
-    draws = [sheet.find(given["draws"], "draws")] if given.get("draws") is not None else draws
-    free = sheet.without([*found.values(), *draws])
-    for role in "a", "b":
-        if role not in found:
-            if not free:
-                raise InputError("games need two columns of players; name them with `a=` and `b=`")
-            found[role] = free.pop(0)
-    for first, second in ("score_a", "score_b"), ("wins_a", "wins_b"):
-        if (first in found) != (second in found):
-            raise InputError(f"`{first}=` and `{second}=` go together")
-    if not any(role in found for role in ("outcome", "score_a", "wins_a")) and not plain_word(
-        found["a"].name
-    ).startswith("winner"):
-        if len(free) == 1:
-            found["outcome"] = free[0]
-        elif free or (named and sheet.header and "a" not in given):
-            raise InputError(
-                "say who won, with `outcome=`, `score_a=` and `score_b=`, or `wins_a=` and `wins_b=`, "
-                f"out of {some((each.name for each in sheet.columns), 12)}. "
-                "If the first player always won, call the two columns winner and loser"
-            )
-    return found, draws, bool(margins)
-
-
 def _flags(column: Column) -> Array:
     """Yes or no, in words or numbers."""
     if not column.parsed[1].any():
@@ -201,7 +118,8 @@ def from_sheet(
         raise InputError("there are no games")
     if not given and _is_matrix(sheet):
         return from_matrix_entries(arrange(sheet, layout="wide").observations(), margins)
-    found, draws, margins = _roles(sheet, given, margins)
+    roles = find_roles(sheet, given, margins)
+    found, draws, margins = roles.found, roles.draws, roles.margins
     place, size = found["a"].place, len(sheet)
     sides = [found[role].factorize() for role in ("a", "b")]
     if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
@@ -218,10 +136,10 @@ def from_sheet(
     elif "outcome" in found:
         column = found["outcome"]
         cells = column.cells if column.parsed[1].any() else column.parsed[0]
-        outcome = numbers("outcome") if margins else parts.outcomes(cells, (players, a, b), words, place)
+        outcome = numbers("outcome") if margins else parts.outcomes(cells, (players, a, b), words, place, roles.reading)
     elif margins:
         raise InputError("`loss=squared` needs margins or two scores")
-    details = {role: given.get(role) for role in ("weights", "home", "time", "groups")}
+    details = {role: aligned(given.get(role), sheet.index, role) for role in ("weights", "home", "time", "groups")}
     readers: dict[str, Any] = {
         "weights": Column.numbers,
         "home": _flags,
@@ -230,19 +148,19 @@ def from_sheet(
     }
     details |= {role: read(found[role]) for role, read in readers.items() if role in found}
     if "neutral" in found:
-        details["home"] = 1 - _flags(found["neutral"])
+        details["home"] = (1 - _flags(found["neutral"])) * (-1 if roles.swapped and roles.family == "venue" else 1)
     games = parts.with_details(Games(players, a, b, outcome, margins=margins), place, **details)
     if "wins_a" in found:
         tied = sum((parts.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
         counts = np.concatenate([numbers("wins_a", 0), numbers("wins_b", 0), tied])
         games = games.take(np.tile(np.arange(size), 3))
         games = replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
-    roles = [
+    used = [
         f"{role} from {show(column.name)}" for role, column in [*found.items(), *(("draws", each) for each in draws)]
     ]
     unused = some(column.name for column in sheet.without([*found.values(), *draws]))
     won = "" if {"outcome", "score_a", "wins_a"} & set(found) else ", a always won"
-    return games, ", ".join(roles) + won + f"; not used: {unused}" * bool(unused)
+    return games, ", ".join(used) + won + f"; not used: {unused}" * bool(unused)
 
 
 def wants_margins(loss: str) -> bool | None:
@@ -262,7 +180,7 @@ def read_game_file(
         if options.get("header") is None and sheet.from_text and len(sheet) and len(sheet.columns) > 1:
             # Players' names look like a header, so ask whether the first line's are known ones or recur below.
             first = [str(column.name if sheet.header else column.cells.iloc[0]).strip() for column in sheet.columns]
-            titled = any(set(names) <= set(map(plain_word, first)) for names in _PLAYERS) or any(
+            titled = bool(named_players(first)) or any(
                 str(name) in first for name in given.values() if name is not None and not str(name).isdecimal()
             )
             recurs = any(
@@ -270,7 +188,7 @@ def read_game_file(
                 for name in first[:2]
                 for column in sheet.columns[:2]
             )
-            header = (titled and (not recurs or plain_word(first[-1]) in _OUTCOME + _MARGIN)) or (
+            header = (titled and (not recurs or plain_word(first[-1]) in OUTCOME + MARGIN)) or (
                 sheet.header and (not recurs or _is_matrix(sheet))
             )
             if header != sheet.header:

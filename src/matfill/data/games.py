@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,44 @@ from matfill.errors import InputError, show, some
 
 Place = Callable[[int], str]
 
+# Words for a win of the first and of the second player. Those of a family name a side, and the others a result.
 _WORDS = {
-    1.0: (
-        "a, model a, player a, team a, left, first, home, h, win, won, "
-        "w, true, yes, white, 1 0, a win, a wins, home win"
+    "order": (
+        "a, model a, player a, team a, left, first, a win, a wins",
+        "b, model b, player b, team b, right, second, b win, b wins",
     ),
-    0.0: (
-        "b, model b, player b, team b, right, second, away, loss, lose, "
-        "lost, l, false, no, black, 0 1, b win, b wins, away win"
-    ),
-    0.5: (
-        "tie, tied, draw, drawn, d, t, x, equal, both, neither, tie bothbad, "
-        "tie both bad, both bad, bothbad, 1 2 1 2, \u00bd \u00bd"
-    ),
+    "venue": ("home, h, home win", "away, away win, visitor"),
+    "colour": ("white", "black"),
+    None: ("win, won, w, true, yes, 1 0", "loss, lose, lost, l, false, no, 0 1"),
 }
-_OUTCOMES = {word: value for value, words in _WORDS.items() for word in words.split(", ")}
+_DRAWS = "tie, tied, draw, drawn, d, t, x, equal, both, neither, tie bothbad, tie both bad, both bad, bothbad, 1 2 1 2"
+_OUTCOMES = {
+    word: (family, 1.0 - side) for family, both in _WORDS.items() for side in (0, 1) for word in both[side].split(", ")
+} | dict.fromkeys([*_DRAWS.split(", "), "\u00bd \u00bd"], (None, 0.5))
+
+
+class OutcomeReading(NamedTuple):
+    """What the columns' names say about an outcome.
+
+    Attributes:
+        reversed: whether it is told from the second player's side, as `away_win` and `loser` are.
+        family, swapped: the family of words that names the players' columns, and whether `a` is its second side.
+        named: whether the user said which player is the first.
+    """
+
+    reversed: bool = False
+    family: str | None = None
+    swapped: bool = False
+    named: bool = True
+
+    def meaning(self, key: Any, venues: bool) -> float:
+        """Of a number or a plain word, or NaN. Among `venues`, A stands for away."""
+        if isinstance(key, float):
+            return key if 0 <= key <= 1 else np.nan
+        family, value = ("venue", 0.0) if venues and key == "a" else _OUTCOMES.get(key, (None, np.nan))
+        if family == self.family:
+            return 1 - value if self.swapped and family else value
+        return value if family is None or self.named else np.nan
 
 
 def plain_word(word: Any) -> str:
@@ -117,7 +140,11 @@ def numbers(given: Any, size: int, what: str, place: Place, low: float = -np.inf
 
 
 def outcomes(
-    given: Any, games: tuple[pd.Index, Array, Array], words: Mapping[Any, float] | None, place: Place
+    given: Any,
+    games: tuple[pd.Index, Array, Array],
+    words: Mapping[Any, float] | None,
+    place: Place,
+    reading: OutcomeReading = OutcomeReading(),  # noqa: B008
 ) -> Array:
     """From numbers, known words, the user's `words`, or the winners' own names."""
     (players, a, b), values = games, per_game(given, len(games[1]), "outcome")
@@ -127,13 +154,13 @@ def outcomes(
             if players.dtype.kind == "i" and np.all(
                 (found == players.to_numpy()[a]) | (found == players.to_numpy()[b])
             ):
-                return (found == players.to_numpy()[a]).astype(float)
+                return ((found == players.to_numpy()[a]) != reading.reversed).astype(float)
             raise InputError(
                 f"{place(int(good.argmin()))}: the outcome {show(values[good.argmin()])} is not 1 (a won), "
                 "0 (b won) or between. "
                 "For margins set `loss=squared`; for other codes, give their meaning with `words=`"
             )
-        return found
+        return 1 - found if reading.reversed else found
     codes, distinct = values.factorize(use_na_sentinel=False)
     own = {
         plain_word(word) if isinstance(word, str) and not reads_as_number(word) else float(word): value
@@ -142,14 +169,8 @@ def outcomes(
     if not all(0 <= value <= 1 for value in own.values()):
         raise InputError("`words=` maps each word to 1 (a won), 0 (b won) or 0.5 (a draw)")
     keys = [float(str(word).replace(",", ".")) if reads_as_number(str(word)) else plain_word(word) for word in distinct]
-    usual = np.array(
-        [
-            key if isinstance(key, float) and 0 <= key <= 1 and not own else _OUTCOMES.get(str(key), np.nan)
-            for key in keys
-        ]
-    )
-    if {"h", "a"} <= set(keys):  # home, draw, away
-        usual[[key == "a" for key in keys]] = 0
+    venues = "h" in keys or reading.family == "venue"
+    usual = np.array([np.nan if own and isinstance(key, float) else reading.meaning(key, venues) for key in keys])
     winner = players.astype(str).get_indexer(distinct.astype(str).str.strip())[codes]
     named = (winner == a) | (winner == b)
     # Players called "a" and "b" must not turn the words "a" and "b" into names.
@@ -159,13 +180,12 @@ def outcomes(
         else usual[codes]
     )
     meant = np.array([own.get(key, np.nan) for key in keys])[codes]
-    found = np.where(np.isnan(meant), found, meant)
+    found = np.where(np.isnan(meant), 1 - found if reading.reversed else found, meant)
     if (unknown := np.isnan(found)).any():
         at = int(unknown.argmax())
         raise InputError(
-            f"{place(at)}: the outcome {show(values[at])} is neither a known word, "
-            f"such as {some(['a', 'b', 'left', 'right', 'tie'])}, "
-            "nor one of the game's players. Give its meaning with `words=`"
+            f"{place(at)}: the outcome {show(values[at])} is neither a word that fits the players' columns, "
+            f"such as {some(['win', 'loss', 'tie'])}, nor one of the game's players. Give its meaning with `words=`"
         )
     return found
 

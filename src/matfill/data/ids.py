@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.errors import InputError, show, some
+from matfill.errors import InputError, count, show, some, warn
 
 _KINDS = {
     "string": "text",
@@ -106,6 +106,31 @@ def distinct(labels: Any, what: str) -> pd.Index:
     if not ids.is_unique:
         raise InputError(f"more than one {what} has the id {some(ids[ids.duplicated()].unique())}")
     return plain(ids)
+
+
+def positions(labels: pd.Index, wanted: pd.Index, option: str) -> Array:
+    """Where each of the data's ids is among the labels of an option, which must have them all, once."""
+    found = np.asarray(distinct(labels, f"line of `{option}=`").get_indexer(wanted))
+    if (found < 0).any():
+        raise InputError(f"`{option}=` is aligned with the data by label, but lacks {some(wanted[found < 0])}")
+    return found
+
+
+def aligned(given: Any, index: pd.Index | None, option: str) -> Any:
+    """One value for each line of a frame with this index. A series is aligned by label, and all else is in order."""
+    if not isinstance(given, pd.Series):
+        return given
+    index = pd.RangeIndex(len(given)) if index is None else index
+    return given if given.index.equals(index) else given.iloc[positions(given.index, index, option)]
+
+
+def report_lookalikes(labels: pd.Index, noun: str) -> None:
+    """Warn of ids that differ only in letter case or spacing. They stay distinct."""
+    if kind(labels) == "text":
+        keys = labels.str.lower().str.replace(r"\s", "", regex=True)
+        if (alike := keys.duplicated(keep=False)).any():
+            listed = some(labels[alike][keys[alike].argsort(kind="stable")], 4)
+            warn(f"{count(int(alike.sum()), noun)} differ only in case or spacing, and are kept apart: {listed}")
 
 
 def locate(ids: pd.Index, labels: Any, what: str) -> Array:

@@ -14,8 +14,8 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.columns import Column, typed_ids
 from matfill.data.observations import Observations
-from matfill.data.sheet import Sheet
-from matfill.errors import InputError, count, show, some, warn
+from matfill.data.sheet import Sheet, as_pandas, is_frame
+from matfill.errors import InputError, count, show, some
 
 _ID_NAME = re.compile(
     r"(?i:|unnamed: 0|id|index|key|name|row|col|column|user|item|movie|(.*[_ .]|user|item|movie)id)|.*[a-z]I[dD]"
@@ -25,6 +25,7 @@ _USER, _ITEM = re.compile(r"(?i)(user|row)([_ ]?id)?"), re.compile(r"(?i)(item|m
 _UNNAMED = re.compile(r"|Unnamed: 0")
 _SAMPLE = 100_000  # lines in which to look for repeated pairs
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
+_STAMP_NAME = re.compile(r"(?i).*stamp|ts|date|datetime")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Long:
         with ThreadPoolExecutor(2) as pool:
             both = (pool.map if len(self.sheet) > _SAMPLE else map)(Column.factorize, (self.row, self.col))
             (rows, row_ids), (cols, col_ids) = both
-        weights = self.weights.numbers() if self.weights else weights
+        weights = self.weights.numbers() if self.weights else ids.aligned(weights, self.sheet.index, "weights")
         names = (self.row.name, self.col.name, self.value.name) if self.sheet.header else (None, None, None)
         return Observations.from_codes(rows, cols, self.value.numbers(), weights, (row_ids, col_ids), names)
 
@@ -90,9 +91,22 @@ class Wide:
         )
 
 
+def _by_label(weights: pd.DataFrame, edges: tuple[pd.Index, pd.Index], indexed: bool) -> Array:
+    """A frame of weights in the matrix's order. Where a side has no labels, positions decide."""
+    for axis, (labels, edge) in enumerate(zip(weights.axes, edges, strict=True)):
+        unlabelled = (
+            any(each.equals(pd.RangeIndex(len(each))) for each in (labels, edge)) and not edge.isin(labels).all()
+        )
+        if (axis or indexed) and not unlabelled:
+            weights = weights.take(ids.positions(labels, edge, "weights"), axis)
+    return np.asarray(weights.to_numpy())
+
+
 def from_dense(matrix: Array, weights: Any, edges: tuple[pd.Index, pd.Index], row_name: Any = None) -> Observations:
     """`weights` has the matrix's shape, or one number for each known cell, row by row."""
     rows, cols = np.nonzero(~pd.isna(matrix))
+    if is_frame(weights):
+        weights = _by_label(as_pandas(weights), edges, isinstance(weights, pd.DataFrame))
     if np.shape(weights) == matrix.shape:
         weights = np.asarray(weights)[rows, cols]
     return Observations.from_codes(rows, cols, matrix[rows, cols], weights, edges, (row_name, None, None))
@@ -133,6 +147,37 @@ def _has_holes(column: Column) -> bool:
 
 def _is_timestamp(column: Column) -> bool:
     return _is_named(column, _TIME_NAME) or (column.is_whole and column.parsed[0].min() > 1e8)
+
+
+def _is_moment(column: Column) -> bool:
+    """Whether a column surely says when, and so is no value: it holds dates, or seconds since 1970."""
+    if not column.is_numeric:
+        return _is_named(column, _TIME_NAME) or column.cells.dtype.kind == "M"
+    epoch = column.is_whole and column.parsed[0].min() > 1e8
+    return _is_named(column, _STAMP_NAME) or (epoch and (_is_named(column, _TIME_NAME) or isinstance(column.name, int)))
+
+
+def _are_events(columns: list[Column], header: bool) -> bool:
+    """Whether a table is two columns of ids, and at most their times."""
+    rest = [column for column in _in_usual_order(columns) if not _is_moment(column)]
+    if len(rest) != 2 or any(column.cells.hasnans or not _could_be_ids(column) for column in rest):
+        return False
+    named = [_is_named(column, _ID_NAME) or not column.is_numeric for column in rest]
+    timed = len(columns) > 2 and not header
+    return all(named) or (
+        not rest[0].cells.is_unique
+        and len(rest[0].cells) > 2
+        and (len(columns) == 2 or timed)
+        and (named[0] or not header)
+    )
+
+
+def _events_error(columns: list[Column]) -> InputError:
+    return InputError(
+        f"the columns {some(column.name for column in columns)} say who chose what, but hold no value to fit, and "
+        "matfill has no model for such events. If a column does hold values, name it with `value=`, "
+        "or set `layout=wide`"
+    )
 
 
 def _in_usual_order(columns: list[Column]) -> list[Column]:
@@ -258,7 +303,10 @@ def arrange(
     found = {role: full.find(name, role) for role, name in given.items() if name is not None}
     free = full.without([*found.values(), *(full.find(name, "ignore") for name in ignore)])
     if layout is None and not needs_long:
-        roles = _long_roles(free) if full.index is None or _is_line_numbers(full.index) else None
+        lined = full.index is None or _is_line_numbers(full.index)
+        if lined and _are_events(free, full.header):
+            raise _events_error(free)
+        roles = _long_roles(free) if lined else None
         if roles is None:
             return _wide(sheet, None, ignore)
         first, second, numeric = roles
@@ -290,6 +338,8 @@ def arrange(
                 if role != "value" or len(free) == 1
                 else [each for each in free if each.is_numeric and not _is_timestamp(each)]
             )
+            if role == "value" and all(map(_is_moment, free)):
+                raise _events_error([found["row"], found["col"]])
             if not choices or (role == "value" and len(choices) > 1):
                 raise InputError(
                     f"say which column `{role}=` is, out of {some((each.name for each in full.columns), 12)}"
@@ -304,13 +354,3 @@ def arrange(
 def _is_line_numbers(index: pd.Index) -> bool:
     """Whether an index is what filtering or shuffling leaves of the default one."""
     return index.name is None and index.dtype.kind == "i"
-
-
-def report_lookalikes(observations: Observations) -> None:
-    """Warn of ids that differ only in letter case or spacing. They stay distinct."""
-    for labels, side in zip(observations.ids, ("row", "column"), strict=True):
-        if ids.kind(labels) == "text":
-            alike = labels[labels.str.lower().str.replace(" ", "").duplicated(keep=False)]
-            if len(alike):
-                listed = some(sorted(alike, key=lambda label: label.lower().replace(" ", "")), 4)
-                warn(f"{count(len(alike), side + ' id')} differ only in case or spacing, and are kept apart: {listed}")

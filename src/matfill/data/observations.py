@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.ids import factorize, locate, occurring
+from matfill.data.ids import factorize, locate
 from matfill.errors import InputError, count, show, some
 
 SIDES = "row", "column"
@@ -133,10 +133,6 @@ class Observations:
         weights = None if self.weights is None else self.weights[entries]
         rows, cols, values = self.rows[entries], self.cols[entries], self.values[entries]
         return Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
-
-    def without(self, entries: Array) -> "Observations":
-        """All but the entries at these indices."""
-        return self.take(~occurring(entries, len(self)))
 
     def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
         """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""

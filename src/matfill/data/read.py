@@ -13,8 +13,9 @@ from matfill.data.columns import MISSING, Spelling
 from matfill.data.containers import from_matrix
 from matfill.data.delimited import read_delimited, read_worksheet
 from matfill.data.header import to_sheet
-from matfill.data.layout import Long, Wide, arrange, report_lookalikes
-from matfill.data.observations import Observations
+from matfill.data.ids import report_lookalikes
+from matfill.data.layout import Long, Wide, arrange
+from matfill.data.observations import SIDES, Observations
 from matfill.data.parquet import read_parquet
 from matfill.data.sheet import Sheet, from_frame
 from matfill.errors import InputError
@@ -102,7 +103,8 @@ def read_file(
         sheet = read_sheet(path, **spelling)
         table = arrange(sheet, layout=layout, row=row, col=col, value=value, weights=weights, ignore=listed(ignore))
         observations = table.observations()
-    report_lookalikes(observations)
+    for labels, side in zip(observations.ids, SIDES, strict=True):
+        report_lookalikes(labels, f"{side} id")
     return Reading(observations, table, "; ".join(filter(None, [", ".join(sheet.notes), table.describe()])))
 
 

@@ -52,8 +52,17 @@ def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weig
             raise InputError("`time=` can name a column only in a long table with a header")
         entered = ~np.isnan(sheet.find(observations.names[2], "value").numbers())
         if weights is not None:
-            entered &= np.asarray(sheet.find(weights, "weights").numbers() if isinstance(weights, str) else weights) > 0
+            entered &= (
+                np.asarray(
+                    sheet.find(weights, "weights").numbers()
+                    if isinstance(weights, str)
+                    else ids.aligned(weights, sheet.index, "weights")
+                )
+                > 0
+            )
         time = sheet.find(time, "time").labels()[entered]
+    elif sheet is not None:
+        time = ids.aligned(time, sheet.index, "time")
     if np.size(time) != len(observations):
         raise InputError(f"`time=` has {np.size(time):,} values for {len(observations):,} entries")
     return times(time, len(observations), observations.place)

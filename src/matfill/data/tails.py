@@ -18,6 +18,7 @@ class Tails:
     side: int
     direction: int
     start: Array
+    share: float = 1.0  # of all holes
 
     def contains(self, rows: Array, cols: Array) -> Array:
         own, other = (cols, rows) if self.side else (rows, cols)
@@ -44,5 +45,8 @@ def find_tails(observations: Observations) -> Tails | None:
             chance = np.minimum(1 - (counts - 1) / (span + 1), 1) ** size
             real = (counts > 0) & (size >= 2) & (chance < 0.01)
             if size[real].sum() > max(most, 0.2 * holes):
-                best, most = Tails(side, direction, np.where(real, last + 1.0, np.inf)), size[real].sum()
+                best, most = (
+                    Tails(side, direction, np.where(real, last + 1.0, np.inf), size[real].sum() / holes),
+                    size[real].sum(),
+                )
     return best

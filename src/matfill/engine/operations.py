@@ -30,11 +30,16 @@ def table(array: Array, dtype: Any = None) -> Array:
     return out
 
 
+def own_table(array: Array) -> Array:
+    """A table as this processor's kernels read it. One from another machine of a cluster may be narrower."""
+    return array if array.shape[1] == padded(array.shape[1]) else table(array)
+
+
 def product(block: Block, coefficient: Array, right: Array) -> Array:
     """The block's pattern, holding `coefficient` (ones if it is empty), times the table `right`."""
-    out = aligned((len(block.indptr) - 1, right.shape[1]), right.dtype)
-    kernels.sparse_product(block.indptr, block.index, coefficient, right, np.empty(kernels.CHUNK, right.dtype), out)
-    return out
+    out, scratch = empty_table(len(block.indptr) - 1, right.shape[1], right.dtype), np.empty(kernels.CHUNK, right.dtype)
+    kernels.sparse_product(block.indptr, block.index, coefficient, own_table(right), scratch, out)
+    return out[:, : right.shape[1]]
 
 
 def mask_product(block: Block, right: Array, scale: Array) -> Array:
@@ -45,7 +50,7 @@ def mask_product(block: Block, right: Array, scale: Array) -> Array:
 def predictions(block: Block, own: Array, partner: Array) -> Array:
     """own @ partner.T at the block's entries. Both are tables over all rows of their side."""
     out = np.empty(len(block.index))
-    kernels.entry_products(block.indptr, block.index, own[block.rows], partner, out)
+    kernels.entry_products(block.indptr, block.index, own_table(own[block.rows]), own_table(partner), out)
     return out
 
 
@@ -56,11 +61,10 @@ def weighted(block: Block, per_entry: Array) -> Array:
 def residual_product(block: Block, own: Array, partner: Array, right: Array) -> tuple[Array, Array]:
     """See `kernels.residual_product`."""
     rows = len(block.indptr) - 1
-    out, squares = aligned((rows, right.shape[1]), own.dtype), np.empty(rows)
-    kernels.residual_product(
-        *block.arrays, own[block.rows], partner, right, np.empty(kernels.CHUNK, own.dtype), out, squares
-    )
-    return out, squares
+    out, squares = empty_table(rows, right.shape[1], own.dtype), np.empty(rows)
+    tables = map(own_table, (own[block.rows], partner, right))
+    kernels.residual_product(*block.arrays, *tables, np.empty(kernels.CHUNK, own.dtype), out, squares)
+    return out[:, : right.shape[1]], squares
 
 
 def value_product(block: Block, right: Array) -> Array:
@@ -118,10 +122,6 @@ def selected(block: Block, salt: int, low: float, high: float) -> Block:
 
 def weighted_squares(block: Block) -> float:
     return float(weighted(block, block.value) @ block.value)
-
-
-def largest(block: Block) -> float:
-    return float(max(-block.value.min(initial=0), block.value.max(initial=0)))
 
 
 def summaries(block: Block) -> tuple[Array, ...]:

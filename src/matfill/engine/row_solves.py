@@ -1,6 +1,6 @@
 """Each row's Gaussian posterior, given its partners': the work of a sweep. See `kernels` for the arrays' form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from matfill.arrays import Array
 from matfill.engine.blocks import Block
 from matfill.engine.jit import helper, kernel
 from matfill.engine.kernels import CHUNK, add_weighted_rows
-from matfill.engine.operations import aligned, empty_table
-from matfill.engine.simd import LANES, broadcast, fill, load, maximum, prefetch, sqrt, store
+from matfill.engine.operations import aligned, own_table
+from matfill.engine.simd import LANES, broadcast, fill, load, maximum, padded, prefetch, sqrt, store
 from matfill.engine.tiles import HEIGHT, gram_tile
 
 Four = tuple[int, int, int, int]
@@ -222,12 +222,14 @@ class Partners:
     spread: Array  # a `table`
     place: Array
     sign: Array
+    lanes: int = field(default_factory=lambda: LANES)  # of the process that asks, whose tables the answer must suit
 
 
 def solve_rows(
     block: Block, partners: Partners, precision: Array, prior_mean: Array, prior_precision: Array, pairs: Array
 ) -> tuple[Array, Array, Array]:
     """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
+    partners = replace(partners, mean=own_table(partners.mean), spread=own_table(partners.spread))
     dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
     width, packed = partners.mean.shape[1], d * (d + 1) // 2
     shapes = (CHUNK, width), (2 * CHUNK,), (width, width), (partners.spread.shape[1],)
@@ -235,7 +237,11 @@ def solve_rows(
     solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
     batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
     moments = aligned((batches, packed, LANES), dtype)
-    mean, spread, misfit = np.empty((rows, d - 1), dtype), empty_table(rows, len(pairs), dtype), np.empty(rows)
+    mean, spread, misfit = (
+        np.empty((rows, d - 1), dtype),
+        aligned((rows, padded(len(pairs), partners.lanes)), dtype),
+        np.empty(rows),
+    )
     precision, prior_mean = precision[block.rows], prior_mean[block.rows]
     epsilon = max(4 * float(np.finfo(dtype).eps), 1e-14)
     for first in range(0, rows, batches * LANES):

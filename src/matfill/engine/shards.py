@@ -15,11 +15,28 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.blocks import Block
+from matfill.engine.jit import source_digest
 from matfill.engine.operations import aligned
 from matfill.engine.workers import Workers
+from matfill.errors import InputError
 
-Parcel = tuple[Array, ...]  # a pickle, and then the contents of its arrays
+Parcel = tuple[Array, ...]  # the digest of the source that packed it, a pickle, and then the contents of its arrays
+_OTHER_SOURCE = "{} has another version of matfill than the client, or none; install the same one on both"
 _LOSSES = 5  # of a shard's worker in one call, after which they are no accident
+
+
+def require_same_source(client: Any) -> None:
+    """Kernels read their arrays unchecked, so a worker must have the very code that laid them out."""
+
+    def digest() -> str | None:  # a local function travels whole, so the worker's matfill need not have it
+        with suppress(ImportError):
+            from matfill.engine.jit import source_digest
+
+            return source_digest("matfill")
+        return None
+
+    if others := [address for address, found in client.run(digest).items() if found != source_digest("matfill")]:
+        raise InputError(_OTHER_SOURCE.format(f"the worker at {others[0]}"))
 
 
 def packed(value: Any) -> Parcel:
@@ -27,15 +44,20 @@ def packed(value: Any) -> Parcel:
 
     buffers: list[pickle.PickleBuffer] = []
     head = cloudpickle.dumps(value, 5, buffer_callback=buffers.append)
-    return tuple(np.frombuffer(each, np.uint8) for each in (head, *(each.raw() for each in buffers)))
+    return tuple(
+        np.frombuffer(each, np.uint8)
+        for each in (source_digest("matfill").encode(), head, *(each.raw() for each in buffers))
+    )
 
 
 def opened(parcel: Sequence[Array]) -> Any:
     """With arrays of its own, which start on a cache line and may be written to."""
-    copies = [aligned(part.shape, part.dtype) for part in parcel[1:]]
-    for own, part in zip(copies, parcel[1:], strict=True):
+    if parcel[0].tobytes().decode() != source_digest("matfill"):  # a worker may have joined since the fit began
+        raise InputError(_OTHER_SOURCE.format("a worker"))
+    copies = [aligned(part.shape, part.dtype) for part in parcel[2:]]
+    for own, part in zip(copies, parcel[2:], strict=True):
         own[:] = part
-    return pickle.loads(parcel[0].data, buffers=copies)
+    return pickle.loads(parcel[1].data, buffers=copies)
 
 
 def _parcel(*parts: Array) -> Parcel:

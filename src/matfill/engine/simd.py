@@ -18,9 +18,10 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 LANES = 16 if "+avx512f" in _FEATURES else 8
 
 
-def padded(width: int) -> int:
+def padded(width: int, lanes: int | None = None) -> int:
     """The least whole number of vectors' worth of elements that holds `width`, and at least one."""
-    return -(-max(width, 1) // LANES) * LANES
+    lanes = lanes or LANES
+    return -(-max(width, 1) // lanes) * lanes
 
 
 class _Vector(types.Type):

@@ -39,6 +39,11 @@ class Scores:
         doubt = min(_DOUBTS, key=cost) if len(error) >= 100 else 1.0
         return cls(np.sort(error / (np.sqrt(noise + doubt * variance) + 1e-300)).astype(np.float32), doubt)
 
+    @property
+    def typical(self) -> float:
+        """The median error, in deviations."""
+        return 0.674 if self.errors is None or not len(self.errors) else float(np.median(self.errors)) + 1e-12
+
     def reach(self, level: float) -> float:
         """In deviations, to each side. Infinite if there were too few errors to vouch for `level`."""
         if self.errors is None:
@@ -55,7 +60,10 @@ class Scores:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Scores for each kind of hole: one of `KINDS`, where "row" and "column" are those of a line without entries."""
+    """Scores for each kind of hole: one of `KINDS`, where "row" and "column" are those of a line without entries.
+
+    "tail means" are for the mean over a line's missing end, in the mean deviation of its cells.
+    """
 
     scores: dict[str, Scores] = field(default_factory=dict)
     tails: Tails | None = None

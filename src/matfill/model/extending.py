@@ -19,7 +19,7 @@ from matfill.structures.mirrored import mirrored
 if TYPE_CHECKING:
     from matfill.model.model import Model
 
-_FAR = 8.0  # a new line whose values are this many deviations off is in other units
+_FAR = 8.0  # a new column whose values are this many deviations off is in other units
 
 
 def _with_lines(side: Side, labels: pd.Index) -> Side:
@@ -67,7 +67,7 @@ def _in_own_units(model: "Model", s: int, cells: Pair, values: Array, fresh: Arr
     off = off[squares[off] > model.deviation_at(cells[0][off], cells[1][off]) ** 2]
     far = np.bincount(own[off], minlength=size) > n / 2
     standardised = np.mean(side.scale[~fresh] != side.scale[-1]) > 0.5
-    chosen = fresh & (deviation > 0) & (far & (n >= 3) | standardised & (n >= 8))
+    chosen = fresh & (deviation > 0) & (far & (n >= 3) & (s == 1) | standardised & (n >= 8))
     if not chosen.any() or model.mirror:
         return np.zeros(size, bool)
     partners = other.factor[: len(other.ids)]
@@ -141,6 +141,10 @@ def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model
         if is_new[s].any():
             apart = model.info.loss != "logistic" and _in_own_units(model, s, cells, values, fresh[s])
             _start_warm(side, cells[s], cells[1 - s], fresh[s] & ~np.asarray(apart))
+        if side.block is not None:
+            np.maximum.at(
+                side.block, cells[s][is_new[s]], np.asarray(model.sides[1 - s].block)[cells[1 - s][is_new[s]]]
+            )
         side.counts[:] += np.bincount(cells[s], minlength=len(side.counts))
 
     model = replace(model, sides=(replace(first), replace(second)))  # without what they have cached

@@ -5,6 +5,38 @@ from dataclasses import dataclass
 from matfill.errors import count
 from matfill.solvers.problem import Status
 
+LEVEL_WITH = 0.02  # errors within this share of each other are as good as the same
+
+
+def compared(error: float, baseline: float) -> str:
+    """A sentence on how a held-out error compares with that of the column's mean."""
+    if error < (1 - LEVEL_WITH) * baseline:
+        return f"The fills beat the column's mean: their held-out error is {min(1 - error / baseline, 0.99):.0%} lower."
+    if error > (1 + LEVEL_WITH) * baseline and error > 1e-9:
+        return (
+            f"matfill loses to the column's mean: its held-out error is {error / max(baseline, 1e-9) - 1:.0%} higher."
+        )
+    return "The fills are no better than the column's mean."
+
+
+@dataclass(frozen=True)
+class Check:
+    """A fit's RMSE on known entries that it was made to forget, beside the `baseline` of each column's mean.
+
+    Attributes:
+        entries: how many were held out. They are hidden in the shape of the real holes.
+        standardised: whether errors are in each column's standard deviations, rather than in the values' unit.
+    """
+
+    error: float
+    baseline: float
+    entries: int
+    standardised: bool
+
+    def __str__(self) -> str:
+        unit = " standard deviations" * self.standardised
+        return f"held-out error {self.error:.3g}{unit}, against {self.baseline:.3g} for the column's mean"
+
 
 @dataclass(frozen=True)
 class Info:
@@ -13,6 +45,7 @@ class Info:
         noise: the standard deviation of a typical entry about the estimate, after any transform.
         effect: in a ranking, the home advantage and its standard deviation.
         notes: choices that were made from the data, in words.
+        check: the held-out error. None for a fit that holds nothing out: an exact, quick or penalised one.
     """
 
     solver: str
@@ -25,6 +58,7 @@ class Info:
     loss: str
     effect: tuple[float, float]
     notes: tuple[str, ...] = ()
+    check: Check | None = None
 
     @property
     def converged(self) -> bool:
@@ -32,4 +66,5 @@ class Info:
 
     def __str__(self) -> str:
         fit = f"{self.solver}, {self.status} after {count(self.iterations, 'iteration')}, {self.seconds:.2f} s"
-        return "\n".join([f"rank {self.rank}, noise {self.noise:.3g} ({fit})", *self.notes])
+        checked = [str(self.check)] if self.check else []
+        return "\n".join([f"rank {self.rank}, noise {self.noise:.3g} ({fit})", *checked, *self.notes])

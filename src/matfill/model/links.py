@@ -49,6 +49,11 @@ class Link:
                 )
         return np.clip(estimate, low, high, out=estimate) if bounded else estimate
 
+    def clipped(self, estimate: Array, rows: Array, cols: Array) -> Array:
+        """Estimates within their bounds, where there is no transform."""
+        slots = self.slots(rows, cols)
+        return np.where(self.kind[slots], estimate, np.clip(estimate, self.low[slots], self.high[slots]))
+
     def forward(self, observations: Observations, logit: bool = True) -> Array:
         """The values on the scale of the fit, checked against their bounds.
 

@@ -7,7 +7,7 @@ from typing import Any
 from matfill.data.tails import Tails
 from matfill.model.calibration import Calibration, Scores
 from matfill.model.file import read_archive
-from matfill.model.info import Info
+from matfill.model.info import Check, Info
 from matfill.model.links import Link
 from matfill.model.model import Model
 from matfill.model.ranking import Ranking
@@ -26,6 +26,7 @@ _PARTS = (
     Warm,
     Link,
     Info,
+    Check,
     Status,
     Calibration,
     Scores,

@@ -89,10 +89,14 @@ class Model(Printed):
 
     @property
     def suspects(self) -> pd.DataFrame:
-        """The entries that lie far from a robust fit, the farthest first, and whether they were left out."""
-        rows, cols, *rest = self.outliers or (np.zeros(0, kind) for kind in (int, int, float, float, float, bool))
+        """The entries that lie over five deviations from the fit, the farthest first.
+
+        `weight` is the share of its weight that each kept, and `left_out` says whether that is none.
+        """
+        rows, cols, value, expected, deviations, kept = self.outliers or (*np.zeros((2, 0), int), *np.zeros((4, 0)))
+        weight = 1.0 - kept if kept.dtype == bool else kept
         frame = self.cell_frame(
-            rows, cols, **dict(zip(("value", "expected", "deviations", "left_out"), rest, strict=True))
+            rows, cols, value=value, expected=expected, deviations=deviations, weight=weight, left_out=weight == 0
         )
         return frame.sort_values("deviations", key=abs, ascending=False, ignore_index=True)
 
@@ -123,7 +127,7 @@ class Model(Printed):
         """Every cell's estimate, known cells included, in the order of `row_ids` and `col_ids`."""
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
-        if self.info.loss == "logistic":
+        if self.info.loss == "logistic" or self.sides[0].block is not None:
             parts = (np.divmod(np.arange(part.start, part.stop), width) for part in spans(height * width, 2**18))
             return np.concatenate([self.values_at(*cells) for cells in parts]).reshape(height, width)
         estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
@@ -137,9 +141,12 @@ class Model(Printed):
     def fill(self, table: Any) -> Any:
         """A copy of `table`, in the same kind of container, with estimates in its holes.
 
-        A frame is aligned by label, and an array by position. Given values and text are untouched.
+        A frame is aligned by label, and an array by position. Given values are untouched, and so are
+        columns that the model does not have.
         """
-        return fill(table, self.predict, (self.row_ids, self.col_ids), self.names)
+        described = self.sides[1].described
+        columns = self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
+        return fill(table, self.predict, (self.row_ids, columns), self.names)
 
     def recommend(
         self,
@@ -252,9 +259,23 @@ class Model(Printed):
         ]
         return pd.DataFrame({names[0]: rows.array, names[1]: cols.array, **columns})
 
+    def apart_at(self, rows: Array, cols: Array) -> Array | None:
+        """Which cells lie between disconnected blocks, if there are any."""
+        first, second = (side.block for side in self.sides)
+        if first is None or second is None:
+            return None
+        return (first[rows] != second[cols]) & (first[rows] > 0) & (second[cols] > 0)
+
+    def joined_at(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        """The slots that answer for these cells. A row says nothing of another block's columns, so there it is new."""
+        if (apart := self.apart_at(rows, cols)) is None:
+            return rows, cols
+        new = [len(side.factor) - 1 for side in self.sides]
+        return np.where(apart, new[0], rows), np.where(apart, new[1], cols) if self.mirror else cols
+
     def estimate_at(self, rows: Array, cols: Array) -> Array:
         """Before the link."""
-        return cell_products(self.sides[0].factor, self.sides[1].factor, rows, cols)
+        return cell_products(self.sides[0].factor, self.sides[1].factor, *self.joined_at(rows, cols))
 
     def values_at(self, rows: Array, cols: Array) -> Array:
         estimate = self.estimate_at(rows, cols)
@@ -265,6 +286,7 @@ class Model(Printed):
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
         estimate, (doubt, reach) = self.estimate_at(rows, cols), self.calibrated_at(rows, cols, level)
         reach = reach * (np.sqrt(self.noise_at(rows, cols) + doubt * self.doubt_at(rows, cols)) + 1e-300)
+        estimate = self.link.clipped(estimate, rows, cols)  # or one far beyond a bound would have no width
         return (
             self.values_at(rows, cols),
             self.link(estimate - reach, rows, cols),
@@ -273,6 +295,7 @@ class Model(Printed):
 
     def calibrated_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array]:
         """See `Calibration.at`."""
+        rows, cols = self.joined_at(rows, cols)
         return self.calibration.at(
             rows, cols, (self.sides[0].counts[rows] == 0, self.sides[1].counts[cols] == 0), level
         )
@@ -284,7 +307,7 @@ class Model(Printed):
 
     def doubt_at(self, rows: Array, cols: Array, side: int | None = None) -> Array:
         """The posterior variance of a cell, before the link; or what would remain with only `side` in doubt."""
-        (first, second), cells = self.sides, (rows, cols)
+        (first, second), (rows, cols) = self.sides, (cells := self.joined_at(rows, cols))
         variance = (
             cell_products(first.variances, second.variances, rows, cols) * (first.scale[rows] * second.scale[cols]) ** 2
         )

@@ -60,7 +60,7 @@ def _best_unseen(
     indptr, index = model.seen_by(s)
     # Transforms that differ along the line change its order. Otherwise single precision will do, once
     # the part that all partners share is out.
-    uneven = model.link.side != s and len(model.link.kind) > 1 and model.link.kind.any()
+    uneven = own.block is not None or (model.link.side != s and len(model.link.kind) > 1 and model.link.kind.any())
     partners = other.factor[:size] if uneven else other.factor[:size] - other.factor[:size].mean(axis=0)
     unit = np.abs(partners).max(axis=0, initial=0) + 1e-300
     right = np.ascontiguousarray((partners if uneven else partners / unit).T, float if uneven else np.float32)
@@ -69,8 +69,10 @@ def _best_unseen(
     def score(part: slice) -> None:
         left = own.factor[slots[part]]
         if uneven:
-            cells = slots[part, None], np.arange(size)
-            scores = sign * model.link(left @ right, cells[s], cells[1 - s], bounded=False)
+            cells, estimate = np.broadcast_arrays(slots[part, None], np.arange(size))[:: 1 - 2 * s], left @ right
+            if (apart := model.apart_at(*cells)) is not None:
+                estimate[apart] = model.estimate_at(cells[0][apart], cells[1][apart])
+            scores = sign * model.link(estimate, cells[0], cells[1], bounded=False)
         else:
             left = left * unit
             scores = (sign * left / (np.abs(left).max(axis=1, keepdims=True, initial=0) + 1e-300)).astype(

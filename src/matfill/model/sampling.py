@@ -11,7 +11,7 @@ from matfill.arrays import Array
 from matfill.engine.cells import cell_products
 from matfill.errors import InputError, count
 from matfill.limits import require_memory
-from matfill.model.calibration import check_level
+from matfill.model.calibration import Scores, check_level
 
 if TYPE_CHECKING:
     from matfill.model.model import Model
@@ -26,9 +26,12 @@ def draw(model: "Model", rows: Array, cols: Array, n: int, noise: bool, rng: np.
     if np.isinf(reach).any():
         raise InputError("there are too few entries to calibrate draws on")
     stretch, estimate = reach / NormalDist().inv_cdf(0.95), model.estimate_at(rows, cols)
-    wanted = [np.concatenate([rows, cols])] * 2 if model.mirror else [rows, cols]
-    lines = [np.unique(each) for each in wanted]
-    i, j = np.searchsorted(lines[0], rows), np.searchsorted(lines[1], cols)
+    # Where a line is apart from its cell, it is drawn a second time, as a new line.
+    size, joined = max(len(side.factor) for side in model.sides), model.joined_at(rows, cols)
+    cells = [own + size * (own != slot) for own, slot in zip((rows, cols), joined, strict=True)]
+    lines = [np.unique(each) for each in ([np.concatenate(cells)] * 2 if model.mirror else cells)]
+    i, j = (np.searchsorted(*each) for each in zip(lines, cells, strict=True))
+    lines = [np.where(each < size, each, -1) for each in lines]
     means, roots = [side.factor[own] for side, own in zip(model.sides, lines, strict=True)], []
     for side, own in zip(model.sides[: 1 if model.mirror else 2], lines, strict=False):
         values, vectors = np.linalg.eigh(side.covariances(own))
@@ -36,13 +39,14 @@ def draw(model: "Model", rows: Array, cols: Array, n: int, noise: bool, rng: np.
     out, deviation = np.empty((n, len(rows))), np.sqrt(model.noise_at(rows, cols))
     first, second = model.sides
     signs = np.sign(np.sum(first.factor[:, first.free] * second.factor[:, second.free], axis=0)) if model.mirror else 1
+    centre = model.link.clipped(estimate, rows, cols)
     for each in out:
         steps = [np.einsum("iab,ib->ia", root, rng.standard_normal(root.shape[:2])) for root in roots]
         factors = [mean.copy() for mean in means]
         for factor, side, own, step in zip(factors, model.sides, lines, (steps[0], steps[-1] * signs), strict=True):
             factor[:, side.free] += step * side.scale[own, None]
         error = np.sqrt(doubt) * (cell_products(factors[0], factors[1], i, j) - estimate)
-        each[:] = estimate + stretch * (error + deviation * rng.standard_normal(len(rows)) if noise else error)
+        each[:] = centre + stretch * (error + deviation * rng.standard_normal(len(rows)) if noise else error)
     return model.link(out, rows, cols)
 
 
@@ -83,4 +87,19 @@ def effects(model: "Model", level: float) -> Effects:
         axis=1,
     )
     ends = np.quantile(means, [0.5 - level / 2, 0.5 + level / 2])
-    return Effects(table, float(table.effect.mean()), float(ends[0]), float(ends[1]), level)
+    mean, reach = float(table.effect.mean()), _placebo_reach(model, rows, cols, level)
+    return Effects(table, mean, min(float(ends[0]), mean - reach), max(float(ends[1]), mean + reach), level)
+
+
+def _placebo_reach(model: "Model", rows: Array, cols: Array, level: float) -> float:
+    """How far the mean error of these cells reaches, as that of other lines' hidden ends did."""
+    tails, errors = model.calibration.tails, model.calibration.scores.get("tail means", Scores()).errors
+    if tails is None or errors is None:
+        return 0.0
+    from scipy.special import stdtrit
+
+    reach = stdtrit(len(errors), 0.5 + level / 2) * np.sqrt(np.mean(errors**2))
+    estimate, deviation = model.estimate_at(rows, cols), model.deviation_at(rows, cols)
+    widths = model.link(estimate + deviation, rows, cols, False) - model.link(estimate - deviation, rows, cols, False)
+    by_line = np.bincount((rows, cols)[tails.side], tails.contains(rows, cols) * widths / 2)
+    return float(reach * np.linalg.norm(by_line) / len(rows))

@@ -12,7 +12,7 @@ from matfill.data import ids
 from matfill.priors.encoding import Encoder, Sources
 from matfill.priors.newcomers import Warm
 
-_BY_SLOT = "factor", "spread", "scale", "noise", "counts"
+_BY_SLOT = "factor", "spread", "scale", "noise", "counts", "block"
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,19 @@ class Side:
     encoder: Encoder | None
     cold: Array  # takes (1, encoded features) to the factor of an id without entries
     warm: Warm | None
+    block: Array | None = None  # no entries join lines of two different blocks, unless one is 0
 
     def __post_init__(self) -> None:
         # Kernels index these arrays unchecked, and a file may hold anything.
-        heights = {len(getattr(self, name)) for name in _BY_SLOT}
+        heights = {len(array) for array in self._by_slot().values()}
         inside = self.pairs.shape == (self.spread.shape[1], 2) and np.all(
             (self.pairs >= 0) & (self.pairs < self.factor.shape[1])
         )
         if heights != {len(self.ids) + len(self.described) + 1} or not inside:
             raise ValueError("its arrays do not fit together")
+
+    def _by_slot(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in _BY_SLOT if getattr(self, name) is not None}
 
     @cached_property
     def variances(self) -> Array:
@@ -73,7 +77,7 @@ class Side:
         return found
 
     def reordered(self, slots: Any, own: pd.Index, described: pd.Index) -> "Side":
-        arrays: dict[str, Any] = {name: getattr(self, name)[slots] for name in _BY_SLOT}
+        arrays: dict[str, Any] = {name: array[slots] for name, array in self._by_slot().items()}
         return replace(self, ids=own, described=described, **arrays)
 
     def copy(self) -> "Side":

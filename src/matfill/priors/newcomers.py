@@ -20,6 +20,7 @@ class Warm:
     by_features: Array
     counts: tuple[int, int]  # the range of n in the fit, beyond which nothing is extrapolated
     variance: Array
+    prior_count: float = 0.0  # see `pattern.PRIOR_COUNT`
 
     def shift(self, line: Array, partner: Array, cold: Array) -> Array:
         """From the cold mean to this one, for lines 0, 1, ... with these entries. `cold` is what their features add."""
@@ -27,9 +28,12 @@ class Warm:
 
         n = np.bincount(line)
         usual, known = np.clip(n, *self.counts), partner < len(self.by_partner)
-        shift = np.column_stack([np.ones(len(n)), np.log(usual)]) @ self.by_count + cold @ self.by_features
+        shift = (
+            np.column_stack([np.ones(len(n)), np.log(usual + self.prior_count)]) @ self.by_count
+            + cold @ self.by_features
+        )
         pattern = coo_array((np.ones(known.sum()), (line[known], partner[known])), (len(n), len(self.by_partner)))
-        shift += pattern @ self.by_partner * (np.sqrt(usual) / n)[:, None]
+        shift += pattern @ self.by_partner * (usual**1.5 / (usual + self.prior_count) / n)[:, None]
         return shift
 
 

@@ -7,6 +7,15 @@ from matfill.engine.core import Engine
 from matfill.engine.operations import empty_table, mask_product
 from matfill.engine.spectral import leading
 
+# One or two entries say little of what a line is like, and a regression on them would extrapolate. So what is drawn
+# from the pattern is shrunk as if by this many more. On MovieLens it costs nothing, and 1 in 8 users had been
+# offered a film with one rating.
+PRIOR_COUNT = 3.0
+
+
+def count_feature(counts: Array) -> Array:
+    return np.log(counts + PRIOR_COUNT)[:, None]
+
 
 def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     """For each side, up to `number` features, and what each partner adds to them.
@@ -16,8 +25,12 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
     found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
     real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
     if max(map(np.count_nonzero, real)) > 2:  # one direction is the counts, and a second may be their saturation
-        return found
-    return [(features[:, keep], by_partner[:, keep]) for (features, by_partner), keep in zip(found, real, strict=True)]
+        real = [np.ones(len(each), bool) for each in real]
+    for (features, _), counts in zip(found, engine.counts, strict=True):
+        features *= (counts / (counts + PRIOR_COUNT))[:, None]
+    return [
+        each if keep.all() else (each[0][:, keep], each[1][:, keep]) for each, keep in zip(found, real, strict=True)
+    ]
 
 
 def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Generator) -> tuple[Array, Array]:

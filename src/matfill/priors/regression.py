@@ -6,6 +6,7 @@ from matfill.arrays import Array
 from matfill.engine.workers import Workers, row_spans
 from matfill.priors.design import Design
 from matfill.priors.newcomers import Cold, Warm
+from matfill.priors.pattern import PRIOR_COUNT
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
 _MOMENTUM = 0.35
@@ -15,6 +16,7 @@ _FAMILY_PULL, _GROUP_PULL = 10, 3
 # Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
 _WEAK, _POOLING = 0.4, 0.35
+_WIDEST_LOGITS = 25.0  # a variance. One deviation is then odds of 150 to 1, or 870 Elo points
 
 
 class RegressionPrior:
@@ -60,7 +62,8 @@ class RegressionPrior:
         by_partner = np.zeros((0, len(variance)), np.float32)
         if self._by_partner is not None and len(effect) > 1:
             by_partner = self._by_partner @ effect[1:].astype(np.float32)
-        warm = Warm(by_count, by_partner, by_features, (int(self._counts.min()), int(self._counts.max())), variance)
+        counts = int(self._counts.min()), int(self._counts.max())
+        warm = Warm(by_count, by_partner, by_features, counts, variance, PRIOR_COUNT)
         return Cold(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
 
     def left_out_means(self, mean: Array, variance: Array) -> Array:
@@ -141,9 +144,10 @@ class RegressionPrior:
             variance += _POOLING * weak * (weak @ variance / weak.sum() - variance)
 
     def anchor(self, offsets: int) -> None:
-        """Draw variances to 1 as if by two more rows.
+        """Draw variances to 1 as if by two more rows, and bound them.
 
-        Logits have that scale, and an unbeaten side would push them up for ever.
+        Logits have that scale, and a field in which the better side always wins would push them up for ever.
         """
         drawn = self.variance + 2 * (1 - self.variance) / (len(self._counts) + 2)
         self.variance = np.where((self.variance > 1) | (np.arange(len(drawn)) < offsets), drawn, self.variance)
+        self.variance, self.strength = (np.minimum(each, _WIDEST_LOGITS) for each in (self.variance, self.strength))

@@ -70,7 +70,10 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
     if not form.coupling:
         edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
+    check, calibration = model.info.check, model.calibration
     found = [
+        *([findings.of_check(check)] if check else []),
+        *([findings.of_missing_ends(calibration.tails, calibration.scores)] if calibration.tails else []),
         findings.of_entries(entries, freedom, rank, shape),
         findings.of_sparse_lines(sparse, rank),
         findings.of_blocks(blocks if all(free) else blocks[:1]),

@@ -16,7 +16,10 @@ from matfill.reprs import Printed
 
 @dataclass(frozen=True)
 class Finding:
-    """`check` is "entries", "sparse lines", "blocks", "leverage" or "spectrum". Only a problem has `advice`."""
+    """Only a problem has `advice`.
+
+    `check` is "held-out error", "missing ends", "entries", "sparse lines", "blocks", "leverage" or "spectrum".
+    """
 
     check: str
     problem: bool
@@ -62,9 +65,21 @@ class Diagnosis(Printed):
         """Whether no check found a problem."""
         return not any(finding.problem for finding in self.findings)
 
+    @property
+    def verdict(self) -> str:
+        """In words: how the fit did on held-out entries, and which checks found a problem."""
+        held = [finding.message for finding in self.findings if finding.check == "held-out error"]
+        problems = [each.check for each in self.findings if each.problem and each.check != "held-out error"]
+        rest = (
+            f"Part of this matrix may not be recoverable: see {', '.join(problems)}."
+            if problems
+            else "No problem found."
+        )
+        return " ".join([*held, rest] if problems or self.ok else held)
+
     def to_json(self) -> str:
         fields = {name: value for name, value in asdict(self).items() if name not in ("counts", "leverage")}
-        return json.dumps({"ok": self.ok, **fields}, indent=2, default=str)
+        return json.dumps({"verdict": self.verdict, "ok": self.ok, **fields}, indent=2, default=str)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A Matplotlib figure, which is also written to `path` if that is given."""
@@ -96,7 +111,7 @@ class Diagnosis(Printed):
         return figure
 
     def __repr__(self) -> str:
-        lines = ["No problem found." if self.ok else "Part of this matrix may not be recoverable."]
+        lines = textwrap.wrap(self.verdict, 100)
         for finding in self.findings:
             text = f"{finding.message} {finding.advice}".strip()
             lines += textwrap.wrap(

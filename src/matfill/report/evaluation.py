@@ -1,13 +1,15 @@
 """What `evaluate` finds, as text and JSON."""
 
 import json
+import textwrap
 from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 
-from matfill.model.info import Info
+from matfill.model.info import LEVEL_WITH, Info, compared
 from matfill.reprs import Printed
 
+_SHORT = 0.04  # of coverage, by which calibration on a few thousand entries may miss its level
 _SPLITS = {
     "entry": "scattered",
     "block": "the ends of lines",
@@ -51,22 +53,39 @@ class Evaluation(Printed):
     def rmse(self) -> float:
         return self.errors["matfill"].rmse
 
+    @property
+    def verdict(self) -> str:
+        """In words: whether the fills beat the column's mean, and whether the intervals hold."""
+        text = compared(*(self.errors[name].standardised for name in ("matfill", "column mean")))
+        if self.errors["matfill"].standardised > (1 + LEVEL_WITH) * self.errors["offsets"].standardised:
+            text += " Row and column offsets alone do better, which `rank=0` fits."
+        if self.coverage is None:
+            return text
+        chance = 2 * (self.level * (1 - self.level) / self.held_out) ** 0.5
+        held = f"{self.level:.0%} intervals hold {self.coverage:.1%} of the held-out values"
+        return f"{text} {held}" + (
+            ", so they are too narrow." if self.coverage < self.level - max(chance, _SHORT) else "."
+        )
+
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: asdict(errors) for name, errors in self.errors.items()}).T
 
     def to_json(self) -> str:
         columns = self.by_column.reset_index(names="column").to_dict("records")
-        return json.dumps(asdict(self) | {"by_column": columns}, indent=2, default=str)
+        return json.dumps({"verdict": self.verdict} | asdict(self) | {"by_column": columns}, indent=2, default=str)
 
     def heading(self) -> str:
         total = self.held_out + self.info.entries
         return f"Held-out error on {self.held_out:,} of {total:,} entries ({_SPLITS[self.split]})"
 
     def __repr__(self) -> str:
-        lines = [f"{self.heading()}:", f"  {'':22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}"]
+        lines = [
+            *textwrap.wrap(self.verdict, 100),
+            "",
+            f"{self.heading()}:",
+            f"  {'':22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}",
+        ]
         for name, errors in self.errors.items():
             label = name if name == "matfill" else f"baseline: {name}"
             lines.append(f"  {label:22}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
-        if self.coverage is not None:
-            lines.append(f"{self.level:.0%} intervals hold {self.coverage:.1%} of them.")
         return "\n".join(lines)

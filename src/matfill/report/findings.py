@@ -6,16 +6,36 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data.observations import SIDES
+from matfill.data.tails import Tails
 from matfill.errors import count, some
+from matfill.model.calibration import Scores
+from matfill.model.info import LEVEL_WITH, Check, compared
 from matfill.report.diagnosis import Finding
 
 _FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
+_HARDER = 1.5  # the ratio of two typical errors that is worth a warning
 
 
 def _named(ids: list[list[Any]]) -> str:
     return " and ".join(
         f"{count(len(own), side)} ({some(own, 3)})" for own, side in zip(ids, SIDES, strict=True) if own
     )
+
+
+def of_check(check: Check) -> Finding:
+    lost = check.error >= (1 - LEVEL_WITH) * check.baseline > 0
+    advice = "The columns say little about each other. Features, or a transform of skewed values, may help."
+    return Finding("held-out error", lost, compared(check.error, check.baseline), advice * lost)
+
+
+def of_missing_ends(tails: Tails, errors: dict[str, Scores]) -> Finding:
+    lines = count(int(np.isfinite(tails.start).sum()), SIDES[tails.side])
+    ends, scattered = (errors[kind].typical for kind in ("tails", "scattered"))
+    found = f"The {'end' if tails.direction > 0 else 'start'} of {lines} is missing, so fills there extrapolate."
+    if ends <= _HARDER * scattered:
+        return Finding("missing ends", False, found)
+    found += f" Such cells are {ends / scattered:.1f} times as hard to predict as scattered ones."
+    return Finding("missing ends", True, found, "Go by their intervals, which allow for that.")
 
 
 def of_entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) -> Finding:

@@ -126,6 +126,7 @@ def write_report(
         page = [
             '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
             f"<title>matfill report</title><style>{_STYLE}</style><h1>matfill report</h1>",
+            f"<p><strong>{html.escape(result.verdict)}</strong></p>",
             _text(f"{entries} of a {height:,} x {width:,} matrix. Fitted {model.info}"),
             *(f"<h2>{title}</h2>{body}" for title, body in sections.items()),
         ]

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from matfill.progress import Report
 from matfill.structures.base import Structure
 from matfill.structures.coupling import Coupling
 from matfill.theory.certificate import Certificate
+
+if TYPE_CHECKING:
+    from matfill.solvers.outliers import Screen
 
 
 class Status(enum.StrEnum):
@@ -35,6 +38,9 @@ class HeldOut(NamedTuple):
     mean: Array
     doubt: Array  # the posterior variance of the cell
     noise: Array
+
+    def without(self, mask: Array) -> "HeldOut":
+        return HeldOut(*(each[~mask] for each in self))
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,8 @@ class Problem:
     tails: Tails | None = None  # by the engine's sides, and positions in the whole matrix
     start: Start | None = None
     rehearse: bool = True
+    screen: "Screen | None" = None  # bounds the influence of gross errors
+    connected: bool = True  # unless one block has nearly all entries, which cells a line has tells only its block
     keep: Callable[[Start], None] | None = None  # called between sweeps, with what a restart would need
 
     @property

@@ -14,10 +14,8 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.data.tails import Tails
 from matfill.engine.blocks import Block
-from matfill.engine.cells import cell_products, cell_quadratics
 from matfill.engine.operations import cell_hash, only
 from matfill.engine.row_solves import solve_rows
-from matfill.engine.workers import spans
 from matfill.solvers.problem import HeldOut
 from matfill.solvers.rows import Rows
 from matfill.solvers.sweeps import Sweeps
@@ -82,22 +80,10 @@ def _without_side(state: Sweeps, s: int) -> Rows:
     return rows
 
 
-def _moments(rows: Rows, i: Array, j: Array) -> Array:
-    """The posterior mean and variance of these cells."""
-    (lines, i), (partners, j) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
-    x, y = (each.astype(float) for each in rows.factors((lines, partners)))
-    first, second = rows.sides[0], rows.sides[-1]
-    (pairs, signs), both = second.as_met(rows.coupling, 0), np.zeros(y.shape)
-    both[:, pairs[: rows.coupling.size, 0]] = second.variance[partners]
-    doubt = cell_quadratics(first.spread[lines], first.pairs, y, i, j)
-    doubt += cell_quadratics(second.spread[partners, : len(pairs)] * signs, pairs, x, j, i)
-    return np.array([cell_products(x, y, i, j), doubt + cell_products(first.variance[lines].astype(float), both, i, j)])
-
-
 def _predicted(state: Sweeps, rows: Rows, hides: Hides) -> HeldOut:
     i, j, value = map(np.concatenate, zip(*state.engine.map(0, _hidden_entries, hides), strict=True))
-    mean, doubt = np.hstack([_moments(rows, i[part], j[part]) for part in spans(len(i), 4096)])
-    return HeldOut(i, j, value, mean, doubt, state.noise / (rows.sides[0].precision[i] * rows.sides[-1].precision[j]))
+    mean, doubt = rows.moments(i, j)
+    return HeldOut(i, j, value, mean, doubt, rows.noise_at(i, j, state.noise))
 
 
 def _scattered(size: int) -> Iterator[Hides]:
@@ -106,7 +92,7 @@ def _scattered(size: int) -> Iterator[Hides]:
         yield lambda rows, cols, fold=fold: (cell_hash(rows, cols, 0) / share).astype(np.int32) == fold  # type: ignore[misc]
 
 
-def _like(tails: Tails, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
+def like_tails(tails: Tails, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
     """Give the lines that have no tail one of the real ones, a few lines at a time."""
     own, folds = lines[tails.side], round(1 / _SHARE)
     starts, fold = (
@@ -133,7 +119,7 @@ def rehearse(state: Sweeps) -> dict[str, HeldOut]:
     if problem.tails:
         found["tails"] = [
             _predicted(state, _forgetting(state, hides, 6), hides)
-            for hides in _like(problem.tails, problem.lines, problem.rng)
+            for hides in like_tails(problem.tails, problem.lines, problem.rng)
         ]
     share = 2 * _WANTED / size
     for s in 0, 1:

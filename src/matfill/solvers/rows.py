@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.cells import cell_products, cell_quadratics
 from matfill.engine.core import Engine, Rounded
 from matfill.engine.operations import table
 from matfill.engine.row_solves import Partners
+from matfill.engine.workers import spans
 from matfill.priors.newcomers import Cold
 from matfill.solvers.posterior import Posterior
 from matfill.solvers.problem import Belief, Solution, Status
@@ -43,6 +45,25 @@ class Rows:
 
     def factors(self, rows: tuple[slice | Array, slice | Array] = (slice(None), slice(None))) -> tuple[Array, Array]:
         return with_one(self.sides[0].mean[rows[0]]), self.coupling.regressors(0, self.sides[-1].mean[rows[1]])
+
+    def noise_at(self, i: Array, j: Array, noise: float) -> Array:
+        """The noise variance of these cells, given the common one."""
+        return noise / (self.sides[0].precision[i] * self.sides[-1].precision[j])
+
+    def moments(self, i: Array, j: Array) -> Array:
+        """The posterior mean and variance of these cells."""
+        return np.hstack([self._moments(i[part], j[part]) for part in spans(len(i), 4096)])
+
+    def _moments(self, i: Array, j: Array) -> Array:
+        (lines, i), (partners, j) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
+        x, y = (each.astype(float) for each in self.factors((lines, partners)))
+        first, second = self.sides[0], self.sides[-1]
+        (pairs, signs), both = second.as_met(self.coupling, 0), np.zeros(y.shape)
+        both[:, pairs[: self.coupling.size, 0]] = second.variance[partners]
+        doubt = cell_quadratics(first.spread[lines], first.pairs, y, i, j)
+        doubt += cell_quadratics(second.spread[partners, : len(pairs)] * signs, pairs, x, j, i)
+        doubt += cell_products(first.variance[lines].astype(float), both, i, j)
+        return np.array([cell_products(x, y, i, j), doubt])
 
     def append(self, means: list[Array], components: int) -> None:
         for side, mean in zip(self.sides, means, strict=True):

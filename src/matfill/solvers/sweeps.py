@@ -29,6 +29,8 @@ class Sweeps:
         self.problem, self.engine, self.priors = problem, problem.engine, priors
         self.covariance_bytes = covariance_bytes
         self.rows = Rows(problem.engine, problem.coupling)
+        if problem.screen:
+            self.rows.engine = problem.screen.weighted()
         self.working, self.noise = Working(problem), 1.0
         self.learns_noise = problem.loss.noise is None and problem.penalty is None
         if problem.penalty is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from matfill.errors import InputError
 from matfill.priors.design import build_design
 from matfill.priors.fixed import FixedPrior
-from matfill.priors.pattern import pattern_features
+from matfill.priors.pattern import count_feature, pattern_features
 from matfill.priors.regression import RegressionPrior
 from matfill.solvers.problem import Problem, Solution, Status
 from matfill.solvers.ranks import RankSearch
@@ -64,7 +64,7 @@ class Variational:
         return self.finish(state, status, sweeps)
 
     def finish(self, state: Sweeps, status: Status, sweeps: int) -> Solution:
-        held_out = rehearse(state) if self.calibrate and state.learns_noise and state.problem.rehearse else {}
+        held_out = rehearse(state) if self.calibrate and state.problem.rehearse else {}
         return replace(state.solution(status, sweeps), held_out=held_out)
 
     def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
@@ -93,7 +93,9 @@ class Variational:
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
             # A component that is still emerging changes little yet, but grows by a steady factor.
             settled = mature and change <= _SETTLED and rows.signal.sum() <= 1.03 * signal
-            if (
+            if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
+                fewest = max(fewest, sweep + 2)
+            elif (
                 settled
                 and not (sweep + 4 <= self.sweeps and search.revise())
                 and change < tolerance
@@ -116,10 +118,12 @@ class Variational:
         engine, sets = problem.engine, 1 if problem.coupling.tied else 2
         if problem.penalty is not None:
             return [FixedPrior(counts, problem.penalty, engine.workers) for counts in engine.counts[:sets]]
-        patterns = pattern_features(engine, self.pattern, problem.rng) if self.pattern and min(engine.shape) > 1 else []
+        patterned = self.pattern and problem.connected and min(engine.shape) > 1
+        patterns = pattern_features(engine, self.pattern, problem.rng) if patterned else []
         priors = []
         for s, counts in enumerate(engine.counts[:sets]):
             features, by_partner = patterns[s] if patterns else (np.zeros((len(counts), 0)), None)
-            design = build_design(counts, problem.features[s], [np.log(counts)[:, None], features], engine.workers)
+            derived = [count_feature(counts), features] if problem.connected else []
+            design = build_design(counts, problem.features[s], derived, engine.workers)
             priors.append(RegressionPrior(design, counts, by_partner))
         return priors

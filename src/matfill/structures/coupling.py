@@ -70,7 +70,7 @@ class Coupling:
             return vectors[:, ::-1][:, :rank], values[::-1][:rank] / 2
         values, vectors = np.linalg.eigh(1j * (matrix - matrix.T))
         leading = vectors[:, ::-1][:, : rank // 2] * np.sqrt(2)
-        return np.stack([leading.imag, leading.real], axis=2).reshape(len(matrix), -1), np.repeat(
+        return np.stack([leading.imag, leading.real], axis=2).reshape(len(matrix), 2 * leading.shape[1]), np.repeat(
             values[::-1][: rank // 2], 2
         ) / 2
 

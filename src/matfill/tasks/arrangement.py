@@ -1,7 +1,7 @@
 """Loading observations into an engine in one canonical arrangement.
 
-Ids are sorted, lines without entries are left out, and the longer side comes first. So neither the
-container, the order of the entries nor a transposition can change a fit.
+Lines without entries are left out, the longer side comes first, rows are sorted by id, and columns by id or by their
+entries. So neither the container nor the order of the entries can change a fit.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.observations import Observations
 from matfill.engine.core import Engine
-from matfill.engine.summary import Summary
 from matfill.engine.workers import Workers
 from matfill.limits import require_memory
 
@@ -26,6 +25,7 @@ class Loading:
     logit: bool = True  # see `Link.forward`
     unit_weight: float = 1.0
     may_transpose: bool = False
+    column_order: Array | None = None  # in place of that of the ids
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,33 @@ class Arrangement(NamedTuple):
     layout: Layout
 
 
-def _number(positions: Array, labels: pd.Index) -> tuple[Array, Array]:
+def _number(positions: Array, labels: pd.Index, ordered: Array | None) -> tuple[Array, Array]:
     """The entries' line numbers, and the position of each line."""
-    present = ids.occurring(positions, len(labels))
-    ordered = np.arange(len(labels)) if labels.is_monotonic_increasing else ids.order(labels)
+    present, as_given = ids.occurring(positions, len(labels)), ordered is None and labels.is_monotonic_increasing
+    if ordered is None:
+        ordered = np.arange(len(labels)) if as_given else ids.order(labels)
     lines = ordered[present[ordered]]
-    if len(lines) == len(labels) and labels.is_monotonic_increasing:
+    if len(lines) == len(labels) and as_given:
         return positions, lines
     numbers = np.empty(len(labels), np.int32)
     numbers[lines] = np.arange(len(lines))
     return numbers[positions], lines
 
 
-def _comes_first(engine: Engine) -> bool:
-    if engine.shape[0] != engine.shape[1]:
-        return engine.shape[0] > engine.shape[1]
-    first, second = ([*engine.counts[side].tolist(), *Summary.of(engine, side).mean.tolist()] for side in (0, 1))
-    return first >= second
+def column_sums(part: Observations, marks: Array) -> Array:
+    """Each column's sums of 1, m, v, m v and v^2, over its entries' values v and their rows' `marks` m."""
+    own, values = marks[part.rows], part.values
+    return np.array(
+        [np.bincount(part.cols, each, part.shape[1]) for each in (None, own, values, own * values, values**2)]
+    )
+
+
+def by_content(sums: Array) -> Array:
+    """An order of the columns, from their `column_sums`, that their names and units have no part in."""
+    n, marks, values, products, squares = sums
+    n = np.maximum(n, 1)
+    spread = np.sqrt(np.maximum(squares - values**2 / n, 1e-13 * squares)) + 1e-300
+    return np.lexsort([(products - marks * values / n) / spread, marks])
 
 
 def arrange(
@@ -63,7 +73,9 @@ def arrange(
 ) -> Arrangement:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
-    sides = list(zip((observations.rows, observations.cols), observations.ids, strict=True))
+    sides = list(
+        zip((observations.rows, observations.cols), observations.ids, (None, loading.column_order), strict=True)
+    )
     (rows, row_lines), (cols, col_lines) = (workers.map if len(values) > 2**18 else map)(
         lambda side: _number(*side), sides
     )
@@ -73,6 +85,6 @@ def arrange(
 
 
 def oriented(engine: Engine, lines: tuple[Array, Array], may_transpose: bool) -> Arrangement:
-    if not may_transpose or _comes_first(engine):
+    if not may_transpose or engine.shape[0] >= engine.shape[1]:
         return Arrangement(engine, Layout((0, 1), lines))
     return Arrangement(engine.transposed(), Layout((1, 0), lines[::-1]))

@@ -76,22 +76,24 @@ def assemble(solved: Solved) -> list[Side]:
         cold = factor[n:].copy()
         if known:
             factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
+        unseen = belief.cold_spread.copy()
+        if s == units.side and solution.beliefs:
+            unseen[:1] += units.unknown_level
         side = Side(
             ids=ids[s],
             described=ids[s][:0],
             factor=factor[source],
-            spread=np.concatenate(
-                [belief.spread, belief.cold_spread[None]], dtype=np.float32 if units.applied else float
-            )[source],
+            spread=np.concatenate([belief.spread, unseen[None]], dtype=np.float32 if units.applied else float)[source],
             pairs=belief.pairs,
             scale=units.scales[s][source],
             noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
             encoder=known.encoder if known else None,
             cold=cold,
-            counts=_per_id(solved.summaries[s].count, lines[s], len(ids[s]) + 1)
+            counts=_per_id(solved.counts[s], lines[s], len(ids[s]) + 1)
             if solution.beliefs
             else (source < n).astype(int),
             warm=warm,
+            block=solved.blocks and np.append(solved.blocks[s], 0)[source],
         )
         sides.append(side.describing(known.sources) if known else side)
     return sides

@@ -22,8 +22,8 @@ class Checkpoint:
 class Keeper:
     """`fingerprint` tells one fit from another, so that no fit resumes from, or overwrites, a stranger's file."""
 
-    def __init__(self, path: Path, summaries: list[Summary], settings: object) -> None:
-        digests = [crc32(array.tobytes()) for each in summaries for array in (each.count, each.mean)]
+    def __init__(self, path: Path, summary: Summary, settings: object) -> None:
+        digests = [crc32(array.tobytes()) for array in (summary.count, summary.mean)]
         self.path, self.fingerprint, self.due = path, f"{digests} {settings}", 0.0
 
     def resumed(self) -> Start | None:

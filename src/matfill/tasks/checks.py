@@ -4,15 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from matfill.arrays import Pair
 from matfill.engine.connectivity import connected_blocks
+from matfill.engine.core import Engine
 from matfill.errors import count
 from matfill.solvers.problem import Problem
 
 _MORE = "matfill.diagnose says more"
 
 
-def undetermined(problem: Problem) -> list[str]:
-    """What is worth a warning.
+def separate_blocks(engine: Engine) -> Pair | None:
+    """If no chain of entries joins some blocks to the rest: the block of each row and each column, from 1.
+
+    A block with hardly more entries than its offsets take has no components to be wrong about, and gets 0.
+    """
+    rows, cols = connected_blocks(engine)
+    real = np.bincount(cols, engine.counts[1]) > 1.2 * (np.bincount(rows) + np.bincount(cols))
+    return ((rows + 1) * real[rows], (cols + 1) * real[cols]) if real.sum() > 1 else None
+
+
+def undetermined(problem: Problem, blocks: int) -> list[str]:
+    """What is worth a warning, given the number of separate blocks.
 
     Features and subspaces join rows without entries, so these checks do not apply to them.
     """
@@ -20,12 +32,10 @@ def undetermined(problem: Problem) -> list[str]:
     if not problem.structure.coupling or any(problem.features) or min(engine.shape) < 2:
         return []
     entries, found = engine.size // (2 if problem.coupling.tied else 1), []
-    sizes = np.bincount(connected_blocks(engine)[1], engine.counts[1])
-    if sizes[0] < 0.95 * engine.size:
-        blocks = np.count_nonzero(sizes)
+    if blocks:
         found.append(
             f"the entries fall into {blocks:,} disconnected blocks, "
-            f"so the data cannot determine the cells between them. {_MORE}"
+            f"so the data cannot determine the cells between them, which get their column's mean. {_MORE}"
         )
     rank = problem.rank or problem.coupling.step
     freedom = replace(problem.coupling, rank=rank, offsets=False).freedom(engine.shape)

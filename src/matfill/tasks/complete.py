@@ -23,7 +23,9 @@ from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.tasks.fit import fit
 from matfill.tasks.options import (
+    as_flag,
     as_loss,
+    as_scale,
     as_solver,
     check_cluster,
     check_penalty,
@@ -32,10 +34,9 @@ from matfill.tasks.options import (
     check_structure_type,
     check_units,
 )
-from matfill.tasks.outliers import fit_guarded
 from matfill.tasks.partitioning import Partitioned
 from matfill.tasks.plan import Plan
-from matfill.tasks.ranges import requested_link
+from matfill.tasks.ranges import is_auto, requested_link
 from matfill.tasks.sources import InMemory
 
 
@@ -56,7 +57,7 @@ def complete(
     structure: Structure | None = None,
     loss: str = "auto",
     offsets: bool | None = None,
-    scale: bool | None = None,
+    scale: bool | str | None = None,
     bounds: Any = ...,
     transform: Any = None,
     hide: Any = None,
@@ -84,11 +85,13 @@ def complete(
             "gauss-newton" and "gradient-descent", the model is plain: `offsets`, `scale` and
             `bounds` are off unless asked for.
         loss: "squared"; "robust", which is squared without the gross errors; or "logistic", for
-            yes/no values or shares. By default it is robust if held-out entries show that this helps.
+            yes/no values or shares. By default it is squared, and gross errors count for less.
         offsets: whether each row and column has an offset.
-        scale: whether to put each line in its own units. By default the data decide.
+        scale: True to put each column in its own units, "rows" for each row, or False for one scale. By default
+            the columns of a table have their own, and many short columns share one if their values agree.
         bounds: (low, high) with None for an open end, None for no bounds, or a dict of these by
-            column. By default ("auto"), noisy values stay on the scale that they appear to have.
+            column. By default ("auto"), a column without negative values gets none, and stays
+            within an extreme that held-out entries show to be a limit, such as the ends of a rating scale.
         transform: "log" or "logit", or a dict of these by column. The fit is low-rank on that scale.
         hide: known cells to withhold, as (row ids, column ids) or a boolean mask. See `Model.effects`.
         start: an earlier model of much the same data, to start from.
@@ -135,7 +138,7 @@ def complete(
     if loss in ("logistic", "robust") and not informed:
         raise InputError(f"the {loss} loss needs the variational solver")
     if cost.noise:
-        check_shares(observations, form, scale or transform is not None or bounds is not ...)
+        check_shares(observations, form, bool(scale) or transform is not None or not (bounds is ... or is_auto(bounds)))
         scale, transform, bounds = False, "logit", (0, 1)
     elif penalty is not None and informed:
         raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
@@ -157,19 +160,16 @@ def complete(
         rank=rank,
         max_rank=max_rank,
         penalty=penalty,
-        offsets=not plain if offsets is None else offsets,
-        scale=False if scale is None and plain else scale,
+        offsets=not plain if offsets is None else bool(as_flag("offsets", offsets)),
+        **as_scale(False if scale is None and plain else scale),
+        outliers={"auto": "downweight", "robust": "drop"}.get(loss, "keep") if informed else "keep",
         seed=seed,
         threads=threads,
         start=start,
         checkpoint=None if checkpoint is None else Path(checkpoint),
     )
     with reporting(progress) as report:
-        plan = replace(plan, report=report)
-        guarded = informed and loss in ("auto", "robust")
-        source = cluster or InMemory(observations)
-        fitted = fit_guarded(source, plan, started, loss == "robust") if guarded else fit(source, plan, started)
-        model = fitted.announced()
+        model = fit(cluster or InMemory(observations), replace(plan, report=report), started).announced()
     if cluster:
         gc.collect()  # Dask leaves its actors in reference cycles, which would keep the entries on the workers
     if plan.checkpoint:

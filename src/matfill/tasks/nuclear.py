@@ -20,7 +20,7 @@ from matfill.solvers.nuclear import Nuclear
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.tasks.fit import fit
-from matfill.tasks.options import check_penalty, check_ranks, check_structure_type, check_units
+from matfill.tasks.options import as_flag, as_scale, check_penalty, check_ranks, check_structure_type, check_units
 from matfill.tasks.plan import Plan
 from matfill.tasks.ranges import requested_link
 from matfill.tasks.sources import InMemory
@@ -38,7 +38,7 @@ def complete_nuclear(
     steps: int = 1000,
     start: Any = None,
     offsets: bool = False,
-    scale: bool = False,
+    scale: bool | str = False,
     bounds: Any = None,
     transform: Any = None,
     seed: int = 0,
@@ -56,8 +56,8 @@ def complete_nuclear(
         max_rank, steps: limits. A fit that reaches one returns its iterate and its real gap, with a warning.
         tolerance: of the relative gap and the relative residual. By default 1e-6, or 1e-4 with a penalty.
         start: a model, a matrix or a pair of factors to start from.
-        offsets, scale: take row and column offsets out, or put each line in its own units, first.
-            The certificate is then for the values that are left.
+        offsets, scale: first take row and column offsets out, or put each column, or with "rows" each row, in
+            its own units. The certificate is then for the values that are left.
     """
     started = time.perf_counter()
     observations, form = _placed(as_observations(data, **reading), structure)
@@ -87,8 +87,8 @@ def complete_nuclear(
         link=requested_link(observations, bounds, transform),
         max_rank=max_rank,
         penalty=float(penalty) if candidates is None else None,  # type: ignore[arg-type]
-        offsets=offsets,
-        scale=scale,
+        offsets=bool(as_flag("offsets", offsets)),
+        **as_scale(False if scale is None else scale),
         seed=seed,
         threads=threads,
     )

@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from matfill.data.observations import Observations
 from matfill.errors import InputError, some
 from matfill.losses.base import Loss
@@ -54,7 +56,22 @@ def check_structure_type(structure: Any) -> None:
         )
 
 
-def check_units(structure: Structure, scale: bool | None, transform: Any) -> None:
+def as_flag(name: str, given: Any) -> bool | None:
+    """True, False or None, also from NumPy's booleans."""
+    if given is not None and (np.ndim(given) or given not in (True, False)):
+        raise InputError(f"`{name}=` is True or False, not {given!r}")
+    return None if given is None else bool(given)
+
+
+def as_scale(scale: Any) -> dict[str, Any]:
+    """The `scale=` option as fields of a plan."""
+    if isinstance(scale, str) and scale not in ("rows", "cols"):
+        raise InputError(f"`scale=` is True, False, 'rows' or 'cols', not {scale!r}")
+    named = isinstance(scale, str)
+    return {"scale": named or as_flag("scale", scale), "scaled_side": int(not (named and scale == "rows"))}
+
+
+def check_units(structure: Structure, scale: Any, transform: Any) -> None:
     if (scale or isinstance(transform, Mapping)) and (not structure.coupling or structure.coupling.tied):
         raise InputError("giving each column a `scale=` or `transform=` of its own would break the structure")
 

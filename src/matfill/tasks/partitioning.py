@@ -17,11 +17,12 @@ from matfill.data.observations import Observations
 from matfill.data.sheet import from_frame
 from matfill.engine.blocks import Block, Entries, dealt, row_blocks
 from matfill.engine.cluster import ClusterEngine
-from matfill.engine.shards import Parcel, Shard, opened, shared
+from matfill.engine.shards import Parcel, Shard, opened, require_same_source, shared
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, some
 from matfill.model.links import Link
 from matfill.tasks.arrangement import Arrangement, Loading, oriented
+from matfill.tasks.units import line_of_slot
 
 R = TypeVar("R")
 _PART = 2**25  # the most entries that one task sorts, unless one line has more
@@ -67,9 +68,9 @@ def _census(part: Observations | None, most: int) -> _Census | None:
     return _Census(len(part), counts, part.take(np.arange(0, len(part), max(10, len(part) // most))).to_frame())
 
 
-def _applied(part: Observations, call: Parcel, *own: Any) -> Any:
+def _applied(part: Observations, call: Parcel) -> Any:
     labels, function, args = opened(call)
-    return function(part.within(labels, "the table"), *args, *own)
+    return function(part.within(labels, "the table"), *args)
 
 
 def _dealt(
@@ -112,6 +113,9 @@ class Partitioned:
             raise InputError(
                 f"with `client=`, the data are a Dask frame or a Parquet folder, not {type(data).__name__}"
             )
+        require_same_source(client)
+        if frame.index.name is not None and frame.index.name not in frame.columns:
+            frame = frame.reset_index()
         columns = _columns(_top(client, frame), reading)
         partitions = frame[list(columns.values())].to_delayed()
         parts = client.compute([dask.delayed(_observed)(each, columns) for each in partitions])
@@ -134,16 +138,9 @@ class Partitioned:
     def map(self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.client.gather(self._submit(function, *args))
 
-    def without(self, entries: Array) -> "Partitioned":
-        call, parts = shared(self.client, (self.sample.ids, Observations.without, ())), []
-        for part, size, stop in zip(self.parts, self.sizes, itertools.accumulate(self.sizes), strict=True):
-            own = entries[(entries >= stop - size) & (entries < stop)] - (stop - size)
-            if len(own) < size:
-                parts.append(self.client.submit(_applied, part, call, own, pure=False))
-        return self._counted(self.client, parts, self.sample.names)
-
     def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
-        lines = np.flatnonzero(self.counts[0]), np.flatnonzero(self.counts[1])
+        order = np.arange(len(self.counts[1])) if loading.column_order is None else loading.column_order
+        lines = np.flatnonzero(self.counts[0]), order[self.counts[1][order] > 0]
         counts = self.counts[0][lines[0]], self.counts[1][lines[1]]
         threads, size = self.client.nthreads(), sum(self.sizes)
         if not threads:
@@ -152,7 +149,7 @@ class Partitioned:
         homes = [address for address, n in threads.items() for _ in range(n * each)]
         marks = size * np.arange(1, len(homes)) / len(homes)
         edges = [np.unique([0, *np.searchsorted(np.cumsum(own), marks), len(own)]).tolist() for own in counts]
-        numbers = [(np.cumsum(own > 0) - 1).astype(np.int32) for own in self.counts]  # each id's line in the engine
+        numbers = [line_of_slot(own, len(n)).astype(np.int32) for own, n in zip(lines, self.counts, strict=True)]
         parts = self._submit(_dealt, link, loading, numbers, edges)
         rows, cols = (self._shards(parts, side, edges[side], homes, len(lines[1 - side])) for side in (0, 1))
         return oriented(ClusterEngine(self.client, (rows, cols), counts, workers), lines, loading.may_transpose)

@@ -26,6 +26,8 @@ class Plan:
     penalty: float | None = None
     offsets: bool = False
     scale: bool | None = False
+    scaled_side: int = 1  # whose lines may have units of their own
+    outliers: str = "keep"  # or "downweight", or "drop"
     start: Model | None = None
     seed: int = 0
     threads: int | None = None

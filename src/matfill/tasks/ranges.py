@@ -11,7 +11,12 @@ from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.engine.summary import Summary
 from matfill.errors import InputError, show
+from matfill.losses.logistic import expit
 from matfill.model.links import LINKS, LOG, LOGIT, Link
+from matfill.solvers.problem import HeldOut
+
+_REPEATS = 3  # of an extreme, which measurements on an open scale rarely share
+_EXPECTED = 3  # values beyond an extreme. If there were no limit, finding none of them would have a chance of 5%
 
 
 def _per_column(option: Any, name: str, columns: pd.Index) -> list[tuple[Any, Any]]:
@@ -24,7 +29,7 @@ def _per_column(option: Any, name: str, columns: pd.Index) -> list[tuple[Any, An
     return [(columns.get_loc(label), setting) for label, setting in option.items()]
 
 
-def _is_auto(bounds: Any) -> bool:
+def is_auto(bounds: Any) -> bool:
     return isinstance(bounds, str) and bounds == "auto"
 
 
@@ -38,7 +43,7 @@ def requested_link(observations: Observations, bounds: Any, transform: Any) -> L
             raise InputError(f"`transform=` is 'log', 'logit', or a dict of these by column, not {name!r}")
         link.kind[slots] = list(LINKS).index(name or "identity")
     for slots, ends in _per_column(bounds, "bounds", columns):
-        if not _is_auto(ends):
+        if not is_auto(ends):
             try:
                 low, high = (None, None) if ends is None or ends is False else ends
                 low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
@@ -61,31 +66,42 @@ def requested_link(observations: Observations, bounds: Any, transform: Any) -> L
     return link
 
 
-def _ends(low: Array, high: Array, at_low: Array, at_high: Array, crowded: Array) -> tuple[Array, Array]:
-    """Bounds for groups of values with these extremes. `crowded` says, for each end, whether values pile up near it."""
-    scale = (low == np.rint(low)) & (high == np.rint(high)) & (low >= 0) & (high <= 10) & (at_low + at_high > 2)
-    floor = np.where(scale | (at_low > 2), low, np.where(low >= 0, 0, np.where(crowded[0], low, -np.inf)))
-    cap = np.where((low >= 0) & (high <= 100), np.where(high <= 1, 1, 100), np.where(crowded[1], high, np.inf))
-    return floor, np.where(scale | (at_high > 2), high, cap)
+def _last_steps(held: HeldOut, group: Array, ends: Array) -> Array:
+    """For each group, the distance from its end to the nearest other held-out value."""
+    gap, steps = np.abs(ends[group] - held.value), np.full(len(ends), 1e300)
+    np.minimum.at(steps, group, np.where(gap > 1e-5 * np.sqrt(held.noise), gap, 1e300))
+    return steps
 
 
-def suggested_bounds(summary: Summary, own: Array) -> tuple[Array, Array]:
+def _overshoot(held: HeldOut, group: Array, ends: Array, sign: int) -> Array:
+    """For each group, the share of its held-out entries that the fit expects beyond its end, on the side of `sign`."""
+    deviation = np.sqrt(held.noise + held.doubt) + 1e-300
+    scores = np.clip(sign * (held.mean - ends[group]), -9 * deviation, 9 * deviation) / deviation
+    beyond = expit(1.6 * scores + 0.07 * scores**3)  # the Gaussian distribution, to 0.0003
+    return np.bincount(group, beyond, len(ends)) / np.maximum(np.bincount(group, minlength=len(ends)), 1)
+
+
+def suggested_bounds(summary: Summary, own: Array, held: HeldOut | None, lines: Array) -> tuple[Array, Array]:
     """Bounds for each line and, last, for a new one. Lines that are not in units of their `own` share theirs.
 
-    An extreme is a bound if values repeat it or crowd against it. Otherwise, values without a sign
-    stay so, and shares and percentages stay within 1 or 100.
+    An extreme is a bound if values repeat it, and the fit expects several beyond it although there are none. Values
+    without a sign stay so; and if the fit expects several below zero, they stay above the least that was seen.
+    `held` are held-out entries in the values' units, in the `lines` given. Without any, repeats alone make a bound.
     """
-    low, high = _ends(summary.low, summary.high, summary.at_low, summary.at_high, np.zeros(2, bool))
-    shared = np.array([-np.inf, np.inf])
-    if not own.all():
-        lows, highs = summary.low[~own], summary.high[~own]
-        least, most = lows.min(), highs.max()
-        near = 0.05 * (most - least)
-        crowded = np.array([np.mean(lows <= least + near), np.mean(highs >= most - near)]) * (len(lows) >= 10) > 0.75
-        shared[:] = _ends(
-            least, most, summary.at_low[~own] @ (lows == least), summary.at_high[~own] @ (highs == most), crowded
-        )
-    return np.append(np.where(own, low, shared[0]), shared[0]), np.append(np.where(own, high, shared[1]), shared[1])
+    group = np.append(np.where(own, np.arange(len(own)), len(own)), len(own))
+    size, bounds = np.bincount(group[:-1], summary.count, len(group)), []
+    for sign, extremes, ties in (-1, summary.low, summary.at_low), (1, summary.high, summary.at_high):
+        ends = np.full(len(group), -np.inf)
+        np.maximum.at(ends, group[:-1], sign * extremes)
+        ends = sign * np.where(size > 0, ends, np.inf)
+        firm = np.bincount(group[:-1], ties * (extremes == ends[group[:-1]]), len(group)) >= _REPEATS
+        unsigned = (ends >= 0) & (sign < 0)
+        if held is not None:
+            beyond = ends + sign * _last_steps(held, group[lines], ends) / 4  # values come in steps
+            firm &= size * _overshoot(held, group[lines], beyond, sign) >= _EXPECTED
+            firm |= unsigned & (size * _overshoot(held, group[lines], np.zeros(len(ends)), sign) >= _EXPECTED)
+        bounds.append(np.where(firm, ends, np.where(unsigned, 0, sign * np.inf))[group])
+    return bounds[0], bounds[1]
 
 
 def with_bounds(link: Link, side: int, size: int, lines: Array, suggested: tuple[Array, Array] | None) -> Link:

@@ -85,6 +85,7 @@ def fit_ranking(
     if outcome is not None:
         columns["outcome"] = outcome
     given = _as_games(data, second, columns, words, wants_margins(loss))
+    ids.report_lookalikes(given.players, "player")
     check_penalty(penalty)
     check_ranks(rank, max_rank, (len(given.players),) * 2)
     SkewSymmetric().bind((2, 2), rank or 0)

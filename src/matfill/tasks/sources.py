@@ -29,10 +29,12 @@ class Source(Protocol):
     def sizes(self) -> list[int]:
         """Of the parts."""
 
+    @property
+    def counts(self) -> tuple[Array, Array]:
+        """The entries of each id."""
+
     def map(self, function: Callable[..., R], *args: Any) -> list[R]:
         """`function(part, *args)` for each part, as `Observations` with all of the ids."""
-
-    def without(self, entries: Array) -> "Source": ...
 
     def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement: ...
 
@@ -48,13 +50,13 @@ class InMemory:
     def sizes(self) -> list[int]:
         return [len(self.sample)]
 
+    @property
+    def counts(self) -> tuple[Array, Array]:
+        height, width = self.sample.shape
+        return np.bincount(self.sample.rows, minlength=height), np.bincount(self.sample.cols, minlength=width)
+
     def map(self, function: Callable[..., R], *args: Any) -> list[R]:
         return [function(self.sample, *args)]
-
-    def without(self, entries: Array) -> "InMemory":
-        return InMemory(
-            self.sample.without(entries), None if self.covariate is None else np.delete(self.covariate, entries)
-        )
 
     def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
         return arrange(self.sample, link.forward(self.sample, loading.logit), loading, workers, self.covariate)

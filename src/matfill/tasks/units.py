@@ -1,26 +1,30 @@
-"""Bringing a table's lines into common units, on whichever side the units lie.
+"""Bringing the values to order 1. Columns are variables, so each may have units of its own; a row only on request.
 
-A few lines in other units than the rest are strays: they are mapped onto the rest. After that, one
-side may be standardised line by line. That is done if its lines differ widely, and also to the short
-side of any ordinary table, where it costs little and makes the fit independent of the units.
+In a table, each column is standardised by its own entries, so that its unit cannot touch the others. Many short
+columns, as in ratings, cannot each tell their own scale. They share one, unless their entries disagree: a few such
+columns are then mapped onto the rest, and if there are many, every column is standardised.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.core import Engine
-from matfill.engine.operations import count_within, standardised
+from matfill.engine.misfit import Misfit
+from matfill.engine.operations import count_within, standardised, table, weight_product
 from matfill.engine.summary import Summary
 
-_ENOUGH = 30  # entries from which a line's own mean and deviation are used as they are
-TABLE_LINES = 256  # among more lines, one line's units barely touch the others' predictions
+_ENOUGH = 30  # entries from which a column's own mean and deviation are known to a fifth of that deviation
+_TABLE_COLUMNS = 256  # among more, one column's units barely touch the others' predictions
 _FAR, _FAR_DEVIATIONS = 8.0, 4.0  # a stray differs from the rest by this factor, and by this many robust deviations
-_MIXED = 10.0  # the ratio between the large and the small lines of a side in mixed units
-_OTHER_SIDE = 0.5  # how much better (in log variance) the long side must explain the sizes of the values
-# How many entries' worth a line's noise is drawn to its side's. The lines of the short side are the
-# variables of a table, which do differ. The noise of a stray has nothing to do with the others'.
+# A nearly whole line is half corrected if the leading component leaves this share of its variance.
+_NEARLY_ALL = 0.05
+_ROUNDS = 4  # of alternating regressions for `whole_lines`
+_MIXED = 10.0  # the ratio between the large and the small columns of a matrix in mixed units
+# How many entries' worth a line's noise is drawn to its side's. The variables of a table do differ, and so do
+# the lines of the short side. The noise of a stray has nothing to do with the others'.
 _LONG_PULL, _SHORT_PULL, _STRAY_PULL = 100, 20, 2
 
 
@@ -40,24 +44,29 @@ class Units:
 
     scales: list[Array]
     shifts: list[Array]
-    own: list[Array]  # which lines are in units of their own
     pull: list[Array]  # see `priors.noise.learn_noise`
+    side: int  # of the engine, whose lines may have units of their own
+    own: Array  # which of them do
+    mixed: bool = False  # whether they have them only because their values look unlike the others'
+    unknown_level: float = 0.0  # the variance of the centre of a line without entries, in its standard units
     applied: bool = False
 
     @classmethod
-    def none(cls, shape: tuple[int, int]) -> "Units":
+    def none(cls, shape: tuple[int, int], side: int) -> "Units":
         pull = [np.full(n, float(least)) for n, least in zip(shape, (_LONG_PULL, _SHORT_PULL), strict=True)]
-        return cls(
-            [np.ones(n + 1) for n in shape],
-            [np.zeros((n + 1, 0)) for n in shape],
-            [np.zeros(n, bool) for n in shape],
-            pull,
-        )
+        scales, shifts = [np.ones(n + 1) for n in shape], [np.zeros((n + 1, 0)) for n in shape]
+        return cls(scales, shifts, pull, side, np.zeros(shape[side], bool))
 
     @property
     def typical(self) -> float:
         """The unit of a typical cell."""
         return float(np.median(self.scales[0]) * np.median(self.scales[1]))
+
+    def restored(self, rows: Array, cols: Array, *standard: Array) -> list[Array]:
+        """Values from the standardised ones of these cells, and last the cells' unit."""
+        scale = self.scales[0][rows] * self.scales[1][cols]
+        shift = np.sum(self.shifts[0][rows] * self.shifts[1][cols], axis=1)
+        return [*(each * scale + shift for each in standard), scale]
 
     def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Units":
         """The scales and shifts of all rows and columns, given where the lines are among them."""
@@ -68,25 +77,15 @@ class Units:
         )
         return replace(self, scales=scales, shifts=shifts)
 
-    def apply(self, engine: Engine, side: int, centre: Array, scale: Array) -> None:
-        """Standardise the engine's values by a centre and a scale for each line of a side, or one for all."""
+    def apply(self, engine: Engine, centre: Array, scale: Array) -> None:
+        """Standardise the engine's values by a centre and a scale for each line, or one for all."""
+        side = self.side if centre.ndim else 1
         for s in 0, 1:
             engine.rewrite(s, standardised, s == side, centre, scale)
         if centre.any():
             self.shifts[side] = np.column_stack([self.shifts[side], self.scales[side] * centre])
             self.shifts[1 - side] = np.column_stack([self.shifts[1 - side], self.scales[1 - side]])
         self.scales[side], self.applied = self.scales[side] * scale, True
-
-
-def _explained(summary: Summary) -> float:
-    """By how much, in log variance per entry, the lines' own means and variances beat the pooled ones."""
-    _, pooled = summary.pooled()
-    varied = (summary.count > 2) & (summary.squares > 0)
-    return (
-        float(2 * summary.count[varied] @ np.log(pooled / summary.deviation[varied]) / summary.count.sum())
-        if pooled
-        else 0.0
-    )
 
 
 def _bulk(summary: Summary, centred: bool) -> tuple[float, float]:
@@ -106,6 +105,7 @@ def _far(sizes: Array) -> Array:
 
 
 def _strays(engine: Engine, side: int, summary: Summary, centred: bool) -> Array:
+    """The lines that are in other units than the rest."""
     centre, scale = _bulk(summary, centred)
     large = _far(summary.distance(centre)) > 1
     if large.any():  # other units show in most of a line's values; an outlier shows in one
@@ -118,7 +118,7 @@ def _strays(engine: Engine, side: int, summary: Summary, centred: bool) -> Array
 
 def _is_mixed(summary: Summary, centred: bool) -> bool:
     """Whether the lines differ in spread, or lie far apart for their spread, more than lines in one unit do."""
-    usable = (summary.count >= min(8, np.median(summary.count))) & (summary.squares > 0) & (summary.count > 2)
+    usable = (summary.count >= min(8, np.median(summary.count))) & (summary.squares > 0)
     if usable.sum() < 2:
         return False
     deviation = summary.deviation[usable] if centred else summary.distance(0)[usable]
@@ -127,22 +127,19 @@ def _is_mixed(summary: Summary, centred: bool) -> bool:
     return bool(large > _MIXED * small or apart > _MIXED**2 * np.median(deviation))
 
 
-def _own_units(summary: Summary, centred: bool, alike: bool) -> tuple[Array, Array]:
-    """Each line's centre and scale. A short line borrows from the others, and more so if they are `alike`."""
+def _own_units(summary: Summary, centred: bool, alike: Array | bool, enough: float = _ENOUGH) -> tuple[Array, Array]:
+    """Each line's centre and scale. One without `enough` entries borrows from the others, and more if it is `alike`."""
     centre, scale = _bulk(summary, centred)
-    n, mean = summary.count, summary.mean * centred
-    deviation = summary.deviation if centred else summary.distance(0)
+    n, mean, size = summary.count, summary.mean * centred, summary.distance(0)
+    deviation = summary.deviation if centred else size
     varied = deviation > 0
-    if alike:
-        within = float(np.median(deviation[varied])) if varied.any() else scale
-        between = max(float(np.median((mean - centre) ** 2)) * 2.2, 1e-3 * within**2)
-        trust = np.where(n < _ENOUGH, n / (n + within**2 / between), 1.0)
-        mean, guess, borrowed = np.where(trust < 1, centre + trust * (mean - centre), mean), np.full(len(n), within), 10
-    else:  # guess a line's spread from its size
-        size = summary.distance(0)
-        guess = np.where(size > 0, size, scale) * (np.median(deviation[varied] / size[varied]) if varied.any() else 1.0)
-        borrowed = 1
-    trust = np.where(n < _ENOUGH, (n - 1) / (n - 1 + borrowed), 1.0)
+    within = float(np.median(deviation[varied])) if varied.any() else scale
+    between = max(float(np.median((mean - centre) ** 2)) * 2.2, 1e-3 * within**2)
+    alike &= n < enough
+    mean = np.where(alike, centre + n / (n + within**2 / between) * (mean - centre), mean)
+    by_size = np.where(size > 0, size, scale) * (np.median(deviation[varied] / size[varied]) if varied.any() else 1.0)
+    guess = np.where(alike, within, by_size)
+    trust = np.where(n < enough, (n - 1) / (n - 1 + np.where(alike, 10, 1)), 1.0)
     blended = np.where(varied, deviation, guess) ** trust * guess ** (1 - trust)
     return mean, np.where(varied | (n < 8), blended, 1e-6 * blended)  # a constant line stays constant
 
@@ -161,39 +158,63 @@ def _onto_the_rest(summary: Summary, strays: Array, centred: bool) -> tuple[Arra
     return np.append(np.where(strays & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
 
 
-def standardise(
-    engine: Engine, summaries: list[Summary], centred: bool, by_line: bool | None, described: tuple[bool, bool]
-) -> Units:
-    """Rewrite the engine's values to be of order 1. `by_line` forces or forbids scaling each line.
+def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
+    """The mean and deviation that standardised lines would have with all of their cells.
 
-    `described` says which sides have features. Those are left in common units if they can be, since
-    a line's own mean and scale are what its features are to predict.
+    The seen cells of a line need not be typical of it: a growing series may lack its end. The leading component of
+    the lines tells how they differ from the rest. The correction is trusted as far as that component explains the
+    line, and the more of the line is missing.
     """
-    units = Units.none(engine.shape)
-    side = None
+    zero = Misfit(engine, (np.zeros((engine.shape[0], 1)), np.zeros((engine.shape[1], 1))))
+
+    def sums(s: int, *vectors: Array) -> tuple[Array, Array]:
+        """For each line of side `s`, its partners' `vectors`, summed with and without the values."""
+        right = np.column_stack(vectors)
+        return zero.residual_product(s, right).T, engine.stack(s, weight_product, table(right)).T[: len(vectors)]
+
+    level, slope = np.zeros(engine.shape[side]), np.ones(engine.shape[side])
+    for _ in range(_ROUNDS):
+        (pull, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
+        score = (pull - shift) / (weight + 0.1 * np.mean(slope**2) + 1e-300)
+        score = (score - score.mean()) / (score.std() + 1e-300)
+        (total, product, _), (n, first, second) = sums(side, np.ones(len(score)), score, score**2)
+        n = np.maximum(n, 1e-300)
+        seen = np.maximum(second - first**2 / n, 0)
+        covariance = product - total * first / n
+        unexplained = np.clip(1 - covariance**2 / (seen * n + 1e-300), 0, 1)
+        slope = covariance / (seen + 1e-9 * n)
+        level = (total - slope * first) / n
+    missing = 1 - engine.counts[side] / len(score)
+    trust = np.where(engine.counts[side] > 3, 1 / (1 + (unexplained / (_NEARLY_ALL + missing)) ** 2), 0)
+    return trust * (level - total / n), np.sqrt(np.maximum(1 + trust * slope**2 * (1 - seen / n), 0.25))
+
+
+def standardise(
+    engine: Engine, side: int, summarise: Callable[[], Summary], centred: bool, by_line: bool | None, described: bool
+) -> Units:
+    """Rewrite the engine's values to be of order 1. `by_line` forces or forbids scaling each line of `side`.
+
+    `summarise` gives that side's summary as the engine stands. If the side is `described` by features, it is left
+    in common units if it can be, since a line's own mean and scale are what its features are to predict.
+    """
+    units, summary = Units.none(engine.shape, side), summarise()
+    lines, typical = len(summary.count), float(np.median(summary.count))
     if by_line is not False:
-        for s in (0, 1) if _explained(summaries[0]) > _explained(summaries[1]) + _OTHER_SIDE else (1, 0):
-            strays = _strays(engine, s, summaries[s], centred)
-            if strays.any() and len(strays) > 2:
-                units.apply(engine, s, *_onto_the_rest(summaries[s], strays, centred))
-                units.own[s], units.pull[s][strays] = strays, _STRAY_PULL
-                summaries = [Summary.of(engine, each) for each in (0, 1)]
-            if _is_mixed(summaries[s], centred):
-                break
-        mixed = [_is_mixed(summary, centred) for summary in summaries]
-        table = engine.shape[1] <= TABLE_LINES and np.median(engine.counts[1]) >= _ENOUGH and not described[1]
-        if mixed[0] and _explained(summaries[0]) > _explained(summaries[1]) + _OTHER_SIDE:
-            side = 0
-        elif mixed[1] or table or by_line:
-            side = 1
-    if side is None:
-        centre, scale = summaries[1].pooled(centred)
-        units.apply(engine, 1, np.array(centre), np.array(scale or 1e-9 * abs(centre) or 1e-30))
-    else:
-        centres, scales = _own_units(summaries[side], centred, not mixed[side])
-        units.apply(
-            engine, side, np.append(centres, np.median(centres)), np.append(scales, _bulk(summaries[side], centred)[1])
-        )
-        units.own[side] |= mixed[side]
-        units.pull[side][:] = _SHORT_PULL
+        tabular = by_line or (lines <= _TABLE_COLUMNS and typical >= min(_ENOUGH, lines) and not described)
+        strays = _strays(engine, side, summary, centred) & (lines > 2)
+        if strays.any() and not tabular:
+            units.apply(engine, *_onto_the_rest(summary, strays, centred))
+            units.own, units.pull[side][strays], summary = strays, _STRAY_PULL, summarise()
+        mixed = _is_mixed(summary, centred)
+        units.mixed = not tabular and (mixed or bool(strays.any()))
+        if tabular or mixed:
+            enough = min(_ENOUGH, max(typical / 2, 2)) if tabular else _ENOUGH
+            centres, scales = _own_units(summary, centred, ~strays & (not mixed), enough)
+            centre, scale = np.median(centres), _bulk(summary, centred)[1]
+            units.apply(engine, np.append(centres, centre), np.append(scales, scale))
+            units.own[:], units.pull[side][:] = True, _SHORT_PULL
+            units.unknown_level = float(np.mean(((centres - centre) / scale) ** 2))
+            return units
+    centre, scale = summary.pooled(centred)
+    units.apply(engine, np.array(centre), np.array(scale or 1e-9 * abs(centre) or 1e-30))
     return units
