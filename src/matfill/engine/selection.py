@@ -57,4 +57,4 @@ def best_in_rows(scores: Array, lines: Array, indptr: Array, index: Array, out: 
 
     Row lines[i] of the pattern is left out.
     """
-    _best(scores, np.ascontiguousarray(lines, np.int64), indptr, index, np.empty(out.shape[1], scores.dtype), out)
+    _best(scores, np.array(lines, np.int64), indptr, index, np.empty(out.shape[1], scores.dtype), out)

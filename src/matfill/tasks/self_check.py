@@ -13,6 +13,7 @@ from matfill.tasks.units import Units
 
 _FEWEST = 8  # held-out entries on which a column is judged by itself; with fewer, it goes with all the others
 _FLATTERY = 0.03  # of a column's squared error: what a fit gains by chance, and by not quite forgetting
+_CLEAR_GAIN = 0.15  # about the chance error of such a share, from 60 entries
 
 
 def _column_means(held: HeldOut, side: int, summary: Summary) -> Array:
@@ -21,21 +22,22 @@ def _column_means(held: HeldOut, side: int, summary: Summary) -> Array:
     return np.where(n > 1, (n * mean - held.value) / np.maximum(n - 1, 1), summary.pooled()[0])
 
 
-def _gains(lines: Array, own: Array, trivial: Array, alone: Array) -> Array:
-    """The share of the mean's squared error that the fit removes, in each column that is judged `alone`.
+def _losing(lines: Array, own: Array, trivial: Array, alone: Array) -> Array:
+    """Of the columns that are judged `alone`, those in which the fit's squared errors are no less than the mean's.
 
-    A few dozen entries tell that only roughly, so each share is drawn to the others' as far as they agree.
+    A few dozen entries tell that only roughly. So a loss is put down to chance if the column's share of explained
+    error, drawn to the other columns' as far as those agree, is still a clear gain.
     """
     n, before, gain, squares = (
         np.bincount(lines, each, len(alone))[alone] for each in (None, trivial, trivial - own, (trivial - own) ** 2)
     )
-    before = before + 1e-300
-    shares = gain / before
-    if len(shares) < 2:
-        return shares
-    chance = np.median(np.maximum(squares - gain**2 / n, 0) * n / before / before) / n
-    between = max(np.var(shares, ddof=1) - chance.mean(), chance.mean() / 4) + 1e-300
-    return shares.mean() + (shares - shares.mean()) * between / (between + chance)
+    total = before + 1e-30
+    drawn = shares = np.maximum(gain / total, -1)
+    if len(shares) > 1:
+        chance = np.median(np.maximum(squares - gain**2 / n, 0) * n / total**2) / n
+        between = max(np.var(shares, ddof=1) - chance.mean(), chance.mean() / 4) + 1e-30
+        drawn = shares.mean() + (shares - shares.mean()) * between / (between + chance)
+    return (shares <= _FLATTERY) & (drawn <= _CLEAR_GAIN)
 
 
 def _variances(summary: Summary) -> Array:
@@ -81,7 +83,7 @@ def self_check(
     if retreat:
         lines = held[side]
         alone = (np.bincount(lines, minlength=len(lost)) >= _FEWEST) & (units.own if units.side == side else False)
-        lost[alone] = _gains(lines, own, trivial, alone) <= _FLATTERY
+        lost[alone] = _losing(lines, own, trivial, alone)
         lost[~alone] = len(own) >= _FEWEST and np.sum((trivial - own)[~lost[lines]]) <= 0
         if lost.any():
             solution, own = _as_means(solution, side, lost, summary, logistic), np.where(lost[lines], trivial, own)
