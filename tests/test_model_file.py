@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from models.questions import answers
 from problems import table
 
 import matfill
@@ -93,6 +94,17 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("models/*/*.matfill")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_kept_files_answer_as_they_did(path, tmp_path):
+    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    matfill.load(path).save(tmp_path / "again")
+    for saved in path, tmp_path / "again":
+        for question, found in answers(path.stem, matfill.load(saved)).items():
+            np.testing.assert_allclose(found, expected[question], rtol=1e-6, atol=1e-8, err_msg=question)
 
 
 def test_files_of_every_format_open():

@@ -67,6 +67,7 @@ class Calibration:
 
     scores: dict[str, Scores] = field(default_factory=dict)
     tails: Tails | None = None
+    clipped: bool = False  # whether errors count from estimates within their bounds, so that no interval lacks a width
 
     def at(self, rows: Array, cols: Array, empty: tuple[Array, Array], level: float) -> tuple[Array, Array]:
         """For each cell, the weight of its posterior variance, and how many deviations its interval reaches."""

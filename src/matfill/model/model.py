@@ -286,7 +286,7 @@ class Model(Printed):
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
         estimate, (doubt, reach) = self.estimate_at(rows, cols), self.calibrated_at(rows, cols, level)
         reach = reach * (np.sqrt(self.noise_at(rows, cols) + doubt * self.doubt_at(rows, cols)) + 1e-300)
-        estimate = self.link.clipped(estimate, rows, cols)  # or one far beyond a bound would have no width
+        estimate = self.link.clipped(estimate, rows, cols) if self.calibration.clipped else estimate
         return (
             self.values_at(rows, cols),
             self.link(estimate - reach, rows, cols),

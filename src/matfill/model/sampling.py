@@ -39,7 +39,7 @@ def draw(model: "Model", rows: Array, cols: Array, n: int, noise: bool, rng: np.
     out, deviation = np.empty((n, len(rows))), np.sqrt(model.noise_at(rows, cols))
     first, second = model.sides
     signs = np.sign(np.sum(first.factor[:, first.free] * second.factor[:, second.free], axis=0)) if model.mirror else 1
-    centre = model.link.clipped(estimate, rows, cols)
+    centre = model.link.clipped(estimate, rows, cols) if model.calibration.clipped else estimate
     for each in out:
         steps = [np.einsum("iab,ib->ia", root, rng.standard_normal(root.shape[:2])) for root in roots]
         factors = [mean.copy() for mean in means]

@@ -126,4 +126,4 @@ def _calibration(solved: Solved, held: dict[str, HeldOut], link: Link) -> Calibr
             line = np.unique(each[solved.tails.side], return_inverse=True)[1]
             means = np.abs(np.bincount(line, each.value - each.mean)) / np.bincount(line, unit)
             scores["tail means"] = Scores(np.sort(means).astype(np.float32))
-    return Calibration(scores, solved.tails if "tails" in scores else None)
+    return Calibration(scores, solved.tails if "tails" in scores else None, clipped=True)

@@ -34,7 +34,8 @@ def _losing(lines: Array, own: Array, trivial: Array, alone: Array) -> Array:
     total = before + 1e-30
     drawn = shares = np.maximum(gain / total, -1)
     if len(shares) > 1:
-        chance = np.median(np.maximum(squares - gain**2 / n, 0) * n / total**2) / n
+        scatter = np.maximum(squares - gain**2 / n, 0) * n / total**2
+        chance = np.minimum(scatter, np.median(scatter)) / n  # or one wild prediction would excuse itself
         between = max(np.var(shares, ddof=1) - chance.mean(), chance.mean() / 4) + 1e-30
         drawn = shares.mean() + (shares - shares.mean()) * between / (between + chance)
     return (shares <= _FLATTERY) & (drawn <= _CLEAR_GAIN)
