@@ -15,7 +15,8 @@ from distributed import Client, LocalCluster
 from problems import hole_error, long, rms, table
 
 import matfill
-from matfill.engine import row_solves, shards, simd
+from matfill.engine.cpu import row_solves, simd
+from matfill.engine.dask import shards
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 

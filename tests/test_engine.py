@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matfill.engine import kernels, operations
-from matfill.engine.core import Engine
-from matfill.engine.jit import source_digest
-from matfill.engine.row_solves import solve_rows
+from matfill.engine.cpu import kernels, operations
+from matfill.engine.cpu.jit import source_digest
+from matfill.engine.cpu.row_solves import solve_rows
+from matfill.engine.local import Engine
 from matfill.engine.workers import Workers
-from matfill.solvers.posterior import Posterior, covariance_pairs
+from matfill.solvers.rowwise.side import Posterior, covariance_pairs
 from matfill.structures.coupling import Coupling
 
 

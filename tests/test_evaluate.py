@@ -3,7 +3,7 @@ import pytest
 from problems import table
 
 import matfill
-from matfill.data.splits import held_out
+from matfill.report.splits import held_out
 
 
 def test_error_is_near_the_noise_and_below_the_baselines():

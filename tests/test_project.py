@@ -19,7 +19,6 @@ LAYERS = [
     "data",
     "plots",
     "engine",
-    "losses",
     "structures",
     "priors",
 ]

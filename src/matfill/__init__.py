@@ -5,23 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matfill import theory
-    from matfill.data.game_tables import read_games
-    from matfill.data.games import Games
     from matfill.data.observations import Observations
-    from matfill.data.read import read
     from matfill.errors import InputError, MatfillWarning
+    from matfill.features.relations import Distance, Graph, Similarity
+    from matfill.fitting.complete import complete
+    from matfill.fitting.nuclear import certify, complete_nuclear
     from matfill.imputer import Imputer
-    from matfill.model.load import load
+    from matfill.io.read import read
     from matfill.model.model import Model
-    from matfill.model.ranking import Ranking
-    from matfill.priors.relations import Distance, Graph, Similarity
+    from matfill.ranking.fit import fit_ranking
+    from matfill.ranking.game_tables import read_games
+    from matfill.ranking.games import Games
+    from matfill.ranking.result import Ranking
     from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
     from matfill.report.page import write_report
-    from matfill.solvers.gauss_newton import GaussNewton
+    from matfill.solvers.gauss_newton.solver import GaussNewton
     from matfill.solvers.gradient_descent import GradientDescent
     from matfill.solvers.problem import Status
-    from matfill.solvers.variational import Variational
+    from matfill.solvers.variational.solver import Variational
+    from matfill.storage.load import load
     from matfill.structures.base import Parameterization, Structure
     from matfill.structures.check import check_structure
     from matfill.structures.linear import Linear
@@ -29,34 +32,31 @@ if TYPE_CHECKING:
     from matfill.structures.semidefinite import PositiveSemidefinite
     from matfill.structures.skew import SkewSymmetric
     from matfill.structures.subspace import Subspace
-    from matfill.tasks.complete import complete
-    from matfill.tasks.nuclear import certify, complete_nuclear
-    from matfill.tasks.ranking import fit_ranking
     from matfill.theory.certificate import Certificate
 
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "read_games": "data.game_tables",
-    "Games": "data.games",
+    "read_games": "ranking.game_tables",
+    "Games": "ranking.games",
     "Observations": "data.observations",
-    "read": "data.read",
+    "read": "io.read",
     "InputError": "errors",
     "MatfillWarning": "errors",
-    "load": "model.load",
+    "load": "storage.load",
     "Model": "model.model",
-    "Ranking": "model.ranking",
-    "Distance": "priors.relations",
-    "Graph": "priors.relations",
-    "Similarity": "priors.relations",
+    "Ranking": "ranking.result",
+    "Distance": "features.relations",
+    "Graph": "features.relations",
+    "Similarity": "features.relations",
     "diagnose": "report.diagnose",
     "evaluate": "report.evaluate",
     "write_report": "report.page",
-    "GaussNewton": "solvers.gauss_newton",
+    "GaussNewton": "solvers.gauss_newton.solver",
     "GradientDescent": "solvers.gradient_descent",
     "Status": "solvers.problem",
-    "Variational": "solvers.variational",
+    "Variational": "solvers.variational.solver",
     "Parameterization": "structures.base",
     "Structure": "structures.base",
     "check_structure": "structures.check",
@@ -65,10 +65,10 @@ _HOMES = {
     "PositiveSemidefinite": "structures.semidefinite",
     "SkewSymmetric": "structures.skew",
     "Subspace": "structures.subspace",
-    "complete": "tasks.complete",
-    "certify": "tasks.nuclear",
-    "complete_nuclear": "tasks.nuclear",
-    "fit_ranking": "tasks.ranking",
+    "complete": "fitting.complete",
+    "certify": "fitting.nuclear",
+    "complete_nuclear": "fitting.nuclear",
+    "fit_ranking": "ranking.fit",
     "Certificate": "theory.certificate",
 }
 __all__ = [*_HOMES, "theory"]

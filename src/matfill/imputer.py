@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from matfill.arrays import Array
 from matfill.data.observations import Observations
-from matfill.model import extending
+from matfill.fitting.complete import complete
+from matfill.model import fold_in as extending
 from matfill.model.model import Model
-from matfill.tasks.complete import complete
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

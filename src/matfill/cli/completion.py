@@ -13,7 +13,7 @@ from matfill.cli.terminal import tell, working
 from matfill.errors import InputError
 
 if TYPE_CHECKING:
-    from matfill.data.read import Reading
+    from matfill.io.read import Reading
 
 
 @click.command()
@@ -57,8 +57,8 @@ def complete(
     if scheduler and (hide or page or (wanted and not at)):
         raise click.UsageError("with --scheduler, the results are --save, --suspects and the predictions --at")
     from matfill.cli import files, fitting
-    from matfill.data.pairs import read_pairs
-    from matfill.data.write import Output, check_format
+    from matfill.io.pairs import read_pairs
+    from matfill.io.write import Output, check_format
 
     listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, page]
     files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint], table=suspects)
@@ -100,8 +100,8 @@ def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output:
     import pyarrow
 
     from matfill.cli import files
-    from matfill.data.layout import Long
-    from matfill.data.write import check_format
+    from matfill.frames.layout import Long
+    from matfill.io.write import check_format
 
     reading, account = files.read_input(file, given)
     tell(account, aside)

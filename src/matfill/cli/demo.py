@@ -16,7 +16,7 @@ def demo(output: Path | None) -> None:
     """Fill a real table: language models' scores on benchmarks."""
     from matfill.cli import files
     from matfill.data.examples import BENCHPRESS
-    from matfill.data.write import Output
+    from matfill.io.write import Output
 
     files.check_destinations([], [output], table=output)
     tell("Language models' published scores on benchmarks (BenchPress; Zeng and Papailiopoulos, 2026).")

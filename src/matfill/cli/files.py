@@ -12,16 +12,16 @@ import pandas as pd
 import matfill
 from matfill.cli.options import ROLES, SOURCES, SPELLING
 from matfill.cli.terminal import tell
-from matfill.data.columns import typed_ids
-from matfill.data.fill import filled_columns, put_known
 from matfill.data.observations import Observations
-from matfill.data.pairs import Pairs, read_pairs
-from matfill.data.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.data.write import Output, check_format, filled_output, replacing, write, write_text
 from matfill.errors import InputError, count
+from matfill.features.relations import Distance, Graph, Similarity
+from matfill.frames.columns import typed_ids
+from matfill.frames.fill import filled_columns, put_known
+from matfill.io.pairs import Pairs, read_pairs
+from matfill.io.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
+from matfill.io.write import Output, check_format, filled_output, replacing, write, write_text
 from matfill.model.model import Model
-from matfill.model.ranking import Ranking
-from matfill.priors.relations import Distance, Graph, Similarity
+from matfill.ranking.result import Ranking
 
 _SOURCES = [(f"{side}_{kind}", f"{side}_features", kind) for side in ("row", "col") for kind in SOURCES]
 _RELATIONS = {"similarity": Similarity, "distance": Distance, "graph": Graph}

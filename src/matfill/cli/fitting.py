@@ -8,13 +8,13 @@ import pandas as pd
 import matfill
 from matfill.cli.files import by_column, feature_tables
 from matfill.cli.options import SPELLING
-from matfill.data.layout import Wide, arrange
 from matfill.data.observations import Observations
-from matfill.data.read import file_kind, naming, read_matrix, read_sheet
 from matfill.errors import InputError
+from matfill.frames.layout import Wide, arrange
+from matfill.io.read import file_kind, naming, read_matrix, read_sheet
 from matfill.model.model import Model
 from matfill.progress import Report
-from matfill.solvers.variational import Variational
+from matfill.solvers.variational.solver import Variational
 from matfill.structures.base import Structure
 from matfill.structures.rectangular import Rectangular
 from matfill.structures.semidefinite import PositiveSemidefinite

@@ -11,10 +11,10 @@ import click
 from matfill import __version__
 from matfill.cli.completion import complete
 from matfill.cli.demo import demo
-from matfill.cli.judging import diagnose, evaluate
+from matfill.cli.evaluation import diagnose, evaluate
 from matfill.cli.models import extend, next_to_measure, predict, recommend
 from matfill.cli.rankings import leaderboard
-from matfill.cli.research import reproduce
+from matfill.cli.reproduce import reproduce
 from matfill.cli.terminal import say
 from matfill.errors import InputError, MatfillWarning
 

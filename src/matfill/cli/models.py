@@ -73,7 +73,7 @@ def recommend(
 ) -> None:
     """List the best unseen columns for each row of MODEL, or the best rows for some columns."""
     from matfill.cli import files
-    from matfill.data.write import Output
+    from matfill.io.write import Output
 
     files.check_destinations([model_file, exclude], [output], table=output)
     with working():
@@ -101,7 +101,7 @@ def next_to_measure(
 ) -> None:
     """List the missing cells from which MODEL would learn most."""
     from matfill.cli import files
-    from matfill.data.write import Output
+    from matfill.io.write import Output
 
     files.check_destinations([model_file, candidates], [output], table=output)
     with working():

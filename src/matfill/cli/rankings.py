@@ -85,8 +85,8 @@ def leaderboard(
         raise click.UsageError("give a FILE of games, or --demo")
     from matfill.cli import files
     from matfill.data.examples import BOTS
-    from matfill.data.game_tables import read_game_file
-    from matfill.data.write import Output
+    from matfill.io.write import Output
+    from matfill.ranking.game_tables import read_game_file
 
     path = file or BOTS / "payoffs.csv"
     files.check_destinations([path, given["features"]], [output, save, plot], table=output)

@@ -27,7 +27,7 @@ def tell(text: str, aside: bool = False) -> None:
 @contextmanager
 def working() -> Iterator[Report]:
     """A progress bar on a terminal, and anywhere a word on why the first run is slow."""
-    from matfill.engine.jit import UNCACHED, on_compile
+    from matfill.engine.cpu.jit import UNCACHED, on_compile
 
     said: list[bool] = []
 

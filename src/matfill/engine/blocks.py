@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.jit import kernel, read_only
-from matfill.engine.simd import prefetch
+from matfill.engine.cpu.jit import kernel, read_only
+from matfill.engine.cpu.simd import prefetch
 from matfill.engine.workers import Workers, spans
 
 # From this many entries, smaller types are worth compiling the kernels for: an index of 16 bits where it

@@ -3,8 +3,8 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine import kernels
-from matfill.engine.core import Engine
+from matfill.engine.cpu import kernels
+from matfill.engine.local import Engine
 
 
 def _numbered(root: Array, sizes: Array | None) -> Array:

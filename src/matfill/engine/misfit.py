@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.engine import operations
-from matfill.engine.core import Engine
-from matfill.engine.operations import aligned, table
+from matfill.engine.cpu import operations
+from matfill.engine.cpu.operations import aligned, table
+from matfill.engine.local import Engine
 
 
 def polynomial(gram: Array) -> Array:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.engine import operations
 from matfill.engine.blocks import Block
-from matfill.engine.core import Engine
-from matfill.engine.operations import table
+from matfill.engine.cpu import operations
+from matfill.engine.cpu.operations import table
+from matfill.engine.local import Engine
 
 
 def _combined(block: Block, other: Block, own: float, others: float) -> Block:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
-from matfill.engine.operations import summaries
+from matfill.engine.cpu.operations import summaries
+from matfill.engine.local import Engine
 
 
 @dataclass(frozen=True)

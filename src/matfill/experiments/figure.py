@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from matfill.data.write import Output, replacing, write
+from matfill.io.write import Output, replacing, write
 from matfill.plots import new_figure, save_figure
 from matfill.progress import Report
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from matfill.experiments.figure import Figure
 from matfill.experiments.problems import fit_error
-from matfill.tasks.nuclear import complete_nuclear
+from matfill.fitting.nuclear import complete_nuclear
 from matfill.theory.sampling import sample_independent
 
 _N = 50

@@ -7,9 +7,9 @@ import numpy as np
 
 from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
-from matfill.engine.cells import cell_products
+from matfill.engine.cpu.cells import cell_products
 from matfill.errors import MatfillWarning
-from matfill.tasks.complete import complete
+from matfill.fitting.complete import complete
 from matfill.theory.spectrum import spectrum
 
 

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.tails import Tails
+from matfill.data.dropout import Tails
 from matfill.errors import InputError, count, warn
 
 KINDS = "scattered", "tails", "row", "column"

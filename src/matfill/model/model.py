@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.archive import write_archive
 from matfill.arrays import Array
-from matfill.data.containers import as_observations
-from matfill.data.fill import fill
 from matfill.data.ids import as_index
 from matfill.data.observations import SIDES
-from matfill.data.sheet import as_pandas, is_frame
 from matfill.engine.blocks import group_cells
-from matfill.engine.cells import cell_products, cell_quadratics
+from matfill.engine.cpu.cells import cell_products, cell_quadratics
 from matfill.engine.workers import spans
 from matfill.errors import InputError, count, warn
+from matfill.features.encoding import as_sources
+from matfill.frames.containers import as_observations
+from matfill.frames.fill import fill
+from matfill.frames.sheet import as_pandas, is_frame
+from matfill.likelihoods.bernoulli import moderation
+from matfill.likelihoods.columns import Link
 from matfill.limits import require_memory
-from matfill.losses.logistic import moderation
-from matfill.model import extending, planning, recommending, sampling
+from matfill.model import active_learning as planning
+from matfill.model import fold_in as extending
+from matfill.model import recommending, sampling
 from matfill.model.calibration import Calibration, check_level
-from matfill.model.file import write_archive
 from matfill.model.info import Info
-from matfill.model.links import Link
 from matfill.model.side import Side
-from matfill.priors.encoding import as_sources
 from matfill.reprs import Printed
 from matfill.theory.certificate import Certificate
 

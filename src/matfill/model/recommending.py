@@ -7,11 +7,11 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.containers import as_pairs
 from matfill.data.observations import SIDES
-from matfill.engine.selection import best_in_rows
+from matfill.engine.cpu.top_n import best_in_rows
 from matfill.engine.workers import Workers, spans
 from matfill.errors import InputError
+from matfill.frames.containers import as_pairs
 from matfill.limits import require_memory
 
 if TYPE_CHECKING:

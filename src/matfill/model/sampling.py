@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.engine.cells import cell_products
+from matfill.engine.cpu.cells import cell_products
 from matfill.errors import InputError, count
 from matfill.limits import require_memory
 from matfill.model.calibration import Scores, check_level

@@ -9,8 +9,8 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.priors.encoding import Encoder, Sources
-from matfill.priors.newcomers import Warm
+from matfill.features.encoding import Encoder, Sources
+from matfill.priors.cold_start import Warm
 
 _BY_SLOT = "factor", "spread", "scale", "noise", "counts", "block"
 

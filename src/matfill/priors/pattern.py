@@ -3,9 +3,9 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
-from matfill.engine.operations import empty_table, mask_product
-from matfill.engine.spectral import leading
+from matfill.engine.cpu.operations import empty_table, mask_product
+from matfill.engine.local import Engine
+from matfill.linalg.spectral import leading
 
 # One or two entries say little of what a line is like, and a regression on them would extrapolate. So what is drawn
 # from the pattern is shrunk as if by this many more. On MovieLens it costs nothing, and 1 in 8 users had been

@@ -4,8 +4,8 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.workers import Workers, row_spans
+from matfill.priors.cold_start import Cold, Warm
 from matfill.priors.design import Design
-from matfill.priors.newcomers import Cold, Warm
 from matfill.priors.pattern import PRIOR_COUNT
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.containers import take_observations
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.engine.connectivity import connected_blocks
 from matfill.engine.sparse import Sparse
-from matfill.engine.spectral import top_singular
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, MatfillWarning
+from matfill.fitting.complete import complete
+from matfill.fitting.prepare.axes import Arrangement, Loading, arrange
+from matfill.frames.containers import take_observations
+from matfill.linalg.spectral import top_singular
 from matfill.model.model import Model
 from matfill.report import findings
 from matfill.report.diagnosis import Diagnosis
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
-from matfill.tasks.arrangement import Arrangement, Loading, arrange
-from matfill.tasks.complete import complete
 from matfill.theory.spectrum import Spectrum, spectrum
 
 

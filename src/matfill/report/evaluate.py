@@ -8,13 +8,13 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.observations import Observations
-from matfill.data.splits import held_out, take_timed
 from matfill.errors import InputError, count
+from matfill.fitting.complete import complete
 from matfill.model.calibration import check_level
 from matfill.model.model import Model
 from matfill.report.evaluation import Errors, Evaluation
-from matfill.solvers.variational import Variational
-from matfill.tasks.complete import complete
+from matfill.report.splits import held_out, take_timed
+from matfill.solvers.variational.solver import Variational
 
 _OFFSETS = Variational(pattern=0)
 _LEVELS = 0.5, 0.8, 0.9, 0.95

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.data.dropout import Tails
 from matfill.data.observations import SIDES
-from matfill.data.tails import Tails
 from matfill.errors import count, some
 from matfill.model.calibration import Scores
 from matfill.model.info import LEVEL_WITH, Check, compared

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 
 from matfill.data.observations import SIDES, Observations
-from matfill.data.splits import take_timed
-from matfill.data.write import replacing
 from matfill.errors import MatfillWarning, count
+from matfill.features.encoding import as_sources, each_source
+from matfill.fitting.complete import complete
+from matfill.io.write import replacing
 from matfill.model.model import Model
 from matfill.plots import new_figure
-from matfill.priors.encoding import as_sources, each_source
 from matfill.report.diagnose import diagnose
 from matfill.report.evaluate import evaluate
 from matfill.report.evaluation import Evaluation
-from matfill.tasks.complete import complete
+from matfill.report.splits import take_timed
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }

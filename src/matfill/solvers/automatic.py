@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from matfill.engine.misfit import mean_square
-from matfill.solvers.annealing import Annealing
-from matfill.solvers.gauss_newton import GaussNewton
+from matfill.solvers.gauss_newton.annealing import Annealing
+from matfill.solvers.gauss_newton.row_ridge import RowRidge
+from matfill.solvers.gauss_newton.solver import GaussNewton
 from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.row_ridge import RowRidge
-from matfill.solvers.sweeps import Sweeps
-from matfill.solvers.variational import Variational
+from matfill.solvers.variational.solver import Variational
+from matfill.solvers.variational.sweeps import Sweeps
 from matfill.structures.base import Structure
 
 _QUIET = 1e-9  # a noise variance, of standardised values, at which sweeps hand over

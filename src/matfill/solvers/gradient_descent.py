@@ -6,8 +6,8 @@ import numpy as np
 
 from matfill.engine.misfit import Misfit, mean_square
 from matfill.errors import InputError, count
+from matfill.solvers.gauss_newton.convergence import runaway
 from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.verdict import runaway
 from matfill.structures.base import Structure
 from matfill.structures.space import Space
 from matfill.theory.objective import Objective

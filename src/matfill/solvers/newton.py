@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.core import Engine
-from matfill.engine.krylov import conjugate_gradients
+from matfill.engine.local import Engine
 from matfill.engine.misfit import Misfit, lowest_point
+from matfill.linalg.krylov import conjugate_gradients
 from matfill.structures.base import Parameterization
 
 _LARGE = 20_000  # entries

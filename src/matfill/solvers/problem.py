@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.tails import Tails
-from matfill.engine.core import Engine
-from matfill.losses.base import Loss
-from matfill.priors.newcomers import Warm
+from matfill.data.dropout import Tails
+from matfill.engine.local import Engine
+from matfill.likelihoods.base import Loss
+from matfill.priors.cold_start import Warm
 from matfill.progress import Report
 from matfill.structures.base import Structure
 from matfill.structures.coupling import Coupling
 from matfill.theory.certificate import Certificate
 
 if TYPE_CHECKING:
-    from matfill.solvers.outliers import Screen
+    from matfill.solvers.variational.outliers import Screen
 
 
 class Status(enum.StrEnum):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.engine.krylov import conjugate_gradients
 from matfill.engine.sparse import Sparse
-from matfill.engine.spectral import Multiply
+from matfill.linalg.krylov import conjugate_gradients
+from matfill.linalg.spectral import Multiply
 
 
 class Coordinates:

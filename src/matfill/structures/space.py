@@ -3,7 +3,7 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.krylov import conjugate_gradients
+from matfill.linalg.krylov import conjugate_gradients
 from matfill.structures.base import Parameterization, Structure, bound
 from matfill.structures.check import check_parameterization
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.containers import is_sparse
 from matfill.data.observations import SIDES, Observations
 from matfill.errors import InputError
+from matfill.frames.containers import is_sparse
 from matfill.structures.base import Parameterization, Structure
 
 

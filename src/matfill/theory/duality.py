@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.engine.sparse import Sparse
-from matfill.engine.spectral import Top, top_singular
+from matfill.linalg.spectral import Top, top_singular
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.spectrum import Spectrum
 from matfill.theory.tangent import TangentSpace

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.containers import as_observations
-from matfill.engine.core import Engine
+from matfill.engine.local import Engine
 from matfill.engine.sparse import Sparse
-from matfill.engine.spectral import spectral_norm
 from matfill.engine.workers import Workers
+from matfill.frames.containers import as_observations
+from matfill.linalg.spectral import spectral_norm
 from matfill.structures.base import Structure, bound
 from matfill.structures.coordinates import Coordinates
 from matfill.structures.subspace import Subspace

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.data.containers import as_observations
-from matfill.engine.core import Engine
+from matfill.engine.local import Engine
 from matfill.engine.misfit import Misfit, polynomial
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
+from matfill.frames.containers import as_observations
 from matfill.structures.base import Structure
 from matfill.structures.space import Space
 

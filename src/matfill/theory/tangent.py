@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.data.containers import as_observations, is_sparse
 from matfill.data.observations import Observations
-from matfill.engine.core import Engine
+from matfill.engine.local import Engine
 from matfill.engine.misfit import Misfit
-from matfill.engine.spectral import Multiply, spectral_norm
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
+from matfill.frames.containers import as_observations, is_sparse
+from matfill.linalg.spectral import Multiply, spectral_norm
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.spectrum import spectrum
 

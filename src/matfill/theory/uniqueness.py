@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.krylov import conjugate_gradients
 from matfill.engine.sparse import Sparse
 from matfill.errors import count
+from matfill.linalg.krylov import conjugate_gradients
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.duality import Dual, examine
 from matfill.theory.spectrum import Spectrum

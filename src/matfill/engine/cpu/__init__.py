@@ -1,0 +1,1 @@
+"""Compiled kernels, and the functions of one block that call them."""

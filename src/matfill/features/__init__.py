@@ -1,0 +1,1 @@
+"""Side information about rows and columns, encoded as numbers."""

@@ -1,0 +1,203 @@
+"""`complete_nuclear` and `certify`: convex completion, and what can be proved about it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.observations import Observations
+from matfill.errors import InputError
+from matfill.fitting.options import as_flag, as_scale, check_penalty, check_ranks, check_structure_type, check_units
+from matfill.fitting.pipeline import fit
+from matfill.fitting.plan import Plan
+from matfill.fitting.prepare.bounds import requested_link
+from matfill.fitting.prepare.sources import InMemory
+from matfill.frames.containers import as_observations
+from matfill.likelihoods.gaussian import Squared
+from matfill.model.model import Model
+from matfill.progress import Report, reporting
+from matfill.solvers.nuclear.solver import Nuclear
+from matfill.structures.base import Structure, bound
+from matfill.structures.rectangular import Rectangular
+from matfill.theory.certificate import Certificate
+from matfill.theory.spectrum import spectrum
+
+
+def complete_nuclear(
+    data: Any,
+    *,
+    penalty: float | str | Sequence[float] = 0.0,
+    structure: Structure | None = None,
+    max_rank: int | None = None,
+    tolerance: float | None = None,
+    steps: int = 1000,
+    start: Any = None,
+    offsets: bool = False,
+    scale: bool | str = False,
+    bounds: Any = None,
+    transform: Any = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | Report = False,
+    **reading: Any,
+) -> Model:
+    """The completion of least nuclear norm. The model has a `certificate`.
+
+    Args:
+        data, reading: as for `complete`, with `row`, `col`, `value`, `layout`, `ignore` and `weights`.
+        penalty: 0 matches the entries. A positive number minimises |residual|^2 / 2 + penalty |M|_*.
+            "auto", or a list of numbers, chooses one on held-out entries; see the model's `path`.
+        structure: a `Subspace`, if the matrix is known to lie in one.
+        max_rank, steps: limits. A fit that reaches one returns its iterate and its real gap, with a warning.
+        tolerance: of the relative gap and the relative residual. By default 1e-6, or 1e-4 with a penalty.
+        start: a model, a matrix or a pair of factors to start from.
+        offsets, scale: first take row and column offsets out, or put each column, or with "rows" each row, in
+            its own units. The certificate is then for the values that are left.
+    """
+    started = time.perf_counter()
+    observations, form = _placed(as_observations(data, **reading), structure)
+    check_ranks(None, max_rank, observations.shape)
+    check_units(form, scale, transform)
+    if (offsets or scale) and start is not None:
+        raise InputError("`start=` is a plain matrix, so it does not go with `offsets=` or `scale=`")
+    candidates = (
+        ()
+        if isinstance(penalty, str) and penalty == "auto"
+        else tuple(penalty)
+        if isinstance(penalty, (list, tuple, np.ndarray))
+        else None
+    )
+    for each in [penalty] if candidates is None else candidates:
+        check_penalty(np.nan if each is None else each)
+    if candidates and 0 in candidates:
+        raise InputError("the candidates for `penalty=` must be above 0")
+    if tolerance is None:
+        tolerance = 1e-6 if candidates is None and not penalty else 1e-4
+    plan = Plan(
+        structure=form,
+        loss=Squared(),
+        solver=_solver(
+            tolerance, steps, penalties=candidates or (), start=None if start is None else _factors(start, observations)
+        ),
+        link=requested_link(observations, bounds, transform),
+        max_rank=max_rank,
+        penalty=float(penalty) if candidates is None else None,  # type: ignore[arg-type]
+        offsets=bool(as_flag("offsets", offsets)),
+        **as_scale(False if scale is None else scale),
+        seed=seed,
+        threads=threads,
+    )
+    with reporting(progress) as report:
+        return _fit(observations, replace(plan, report=report), started)
+
+
+def certify(
+    candidate: Any,
+    data: Any,
+    *,
+    structure: Structure | None = None,
+    tolerance: float = 1e-6,
+    threads: int | None = None,
+    **reading: Any,
+) -> Certificate:
+    """Whether `candidate` has the least nuclear norm of all that match the entries, and whether it is the only such.
+
+    `candidate` is an array, a pair of factors (X, Y), or a frame or model, which is aligned by id.
+    """
+    observations, form = _placed(as_observations(data, **reading), structure)
+    factors = _factors(candidate, observations)
+    size = np.linalg.norm(spectrum(factors, 0).values)
+    for side, basis in enumerate(form.bases or ()):
+        if (
+            basis is not None
+            and np.linalg.norm(
+                spectrum((factors[side] - basis @ (basis.T @ factors[side]), factors[1 - side]), 0).values
+            )
+            > tolerance * size
+        ):
+            raise InputError("the candidate does not lie within the subspaces")
+    solver = _solver(tolerance, 1000, start=factors, candidate=True)
+    plan = Plan(
+        structure=form,
+        loss=Squared(),
+        solver=solver,
+        link=requested_link(observations, None, None),
+        penalty=0.0,
+        threads=threads,
+    )
+    certificate = _fit(observations, plan, time.perf_counter()).certificate
+    assert certificate is not None
+    return certificate
+
+
+def _placed(observations: Observations, structure: Structure | None) -> tuple[Observations, Structure]:
+    check_structure_type(structure)
+    form = structure or Rectangular()
+    if form.bases is None:
+        raise InputError("the convex problem takes a Subspace or no structure")
+    observations = form.place(observations)
+    bound(form, observations.shape, 1)  # refuses a basis of the wrong height
+    return observations, form
+
+
+def _solver(tolerance: float, steps: int, **settings: Any) -> Nuclear:
+    if not 0 < tolerance < 1 or steps < 1:
+        raise InputError("`tolerance=` is between 0 and 1, and `steps=` is at least 1")
+    return Nuclear(tolerance=tolerance, steps=steps, **settings)
+
+
+def _factors(matrix: Any, observations: Observations) -> tuple[Array, Array]:
+    """With one row for each of the observations' ids."""
+    labels = (
+        (matrix.row_ids, matrix.col_ids)
+        if isinstance(matrix, Model)
+        else matrix.axes
+        if isinstance(matrix, pd.DataFrame)
+        else None
+    )
+    found = spectrum(matrix, 1e-14)
+    factors = list(found.factors())
+    if labels:
+        positions = [own.get_indexer(wanted) for own, wanted in zip(labels, observations.ids, strict=True)]
+        if any((each < 0).any() for each in positions):
+            raise InputError("the given matrix lacks some of the data's ids")
+        factors = [factor[each] for factor, each in zip(factors, positions, strict=True)]
+    elif found.shape != observations.shape:
+        raise InputError(f"the given matrix has shape {found.shape}, but the data have {observations.shape}")
+    return factors[0], factors[1]
+
+
+def _fit(observations: Observations, plan: Plan, started: float) -> Model:
+    """Fit, and put the dual point in the order of the entries as given."""
+    rows, cols = (
+        np.argsort(ids.order(labels))[codes]
+        for labels, codes in zip(observations.ids, (observations.rows, observations.cols), strict=True)
+    )
+    cells = rows * observations.shape[1] + cols
+    order = np.argsort(cells)
+    repeat = np.append(False, np.diff(cells[order]) == 0)
+    if repeat.any():
+        order = np.lexsort([each for each in (observations.weights, observations.values, cells) if each is not None])
+    given, cell = observations, np.arange(len(order))
+    if plan.penalty == 0:  # weights and repeats mean nothing where every entry must be matched
+        clash = np.flatnonzero(repeat & np.append(False, np.diff(observations.values[order]) != 0))
+        if len(clash):
+            first, second = observations.values[order[[clash[0] - 1, clash[0]]]]
+            raise InputError(
+                f"the cell at {observations.place(order[clash[0]])} is given as both {first:g} and "
+                f"{second:g}, so no matrix matches the entries. Set `penalty=auto` or a number"
+            )
+        given, cell = (
+            (observations.take(order[~repeat]) if repeat.any() else observations).with_weights(None),
+            np.cumsum(~repeat) - 1,
+        )
+    model = fit(InMemory(given), plan, started).announced()
+    assert model.certificate is not None
+    dual = np.empty(len(order))
+    dual[order] = (model.certificate.dual / np.bincount(cell))[cell]
+    return replace(model, certificate=replace(model.certificate, dual=dual))

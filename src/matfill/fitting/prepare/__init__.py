@@ -1,0 +1,1 @@
+"""Getting entries ready for a solver."""

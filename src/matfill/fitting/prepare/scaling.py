@@ -1,0 +1,220 @@
+"""Bringing the values to order 1. Columns are variables, so each may have units of its own; a row only on request.
+
+In a table, each column is standardised by its own entries, so that its unit cannot touch the others. Many short
+columns, as in ratings, cannot each tell their own scale. They share one, unless their entries disagree: a few such
+columns are then mapped onto the rest, and if there are many, every column is standardised.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.cpu.operations import count_within, standardised, table, weight_product
+from matfill.engine.local import Engine
+from matfill.engine.misfit import Misfit
+from matfill.engine.summary import Summary
+
+_ENOUGH = 30  # entries from which a column's own mean and deviation are known to a fifth of that deviation
+_TABLE_COLUMNS = 256  # among more, one column's units barely touch the others' predictions
+_FAR, _FAR_DEVIATIONS = 8.0, 4.0  # a stray differs from the rest by this factor, and by this many robust deviations
+# A nearly whole line is half corrected if the leading component leaves this share of its variance.
+_NEARLY_ALL = 0.05
+_ROUNDS = 4  # of alternating regressions for `whole_lines`
+_MIXED = 10.0  # the ratio between the large and the small columns of a matrix in mixed units
+# How many entries' worth a line's noise is drawn to its side's. The variables of a table do differ, and so do
+# the lines of the short side. The noise of a stray has nothing to do with the others'.
+_LONG_PULL, _SHORT_PULL, _STRAY_PULL = 100, 20, 2
+
+
+def line_of_slot(lines: Array, ids: int) -> Array:
+    """For each id, and then for any other: its line, or the row after the lines if it has none."""
+    source = np.full(ids + 1, len(lines))
+    source[lines] = np.arange(len(lines))
+    return source
+
+
+@dataclass
+class Units:
+    """value = scales[0][i] * scales[1][j] * standard + shifts[0][i] @ shifts[1][j].
+
+    Each array has one more row than its side has lines, for an id without entries.
+    """
+
+    scales: list[Array]
+    shifts: list[Array]
+    pull: list[Array]  # see `priors.noise.learn_noise`
+    side: int  # of the engine, whose lines may have units of their own
+    own: Array  # which of them do
+    mixed: bool = False  # whether they have them only because their values look unlike the others'
+    unknown_level: float = 0.0  # the variance of the centre of a line without entries, in its standard units
+    applied: bool = False
+
+    @classmethod
+    def none(cls, shape: tuple[int, int], side: int) -> "Units":
+        pull = [np.full(n, float(least)) for n, least in zip(shape, (_LONG_PULL, _SHORT_PULL), strict=True)]
+        scales, shifts = [np.ones(n + 1) for n in shape], [np.zeros((n + 1, 0)) for n in shape]
+        return cls(scales, shifts, pull, side, np.zeros(shape[side], bool))
+
+    @property
+    def typical(self) -> float:
+        """The unit of a typical cell."""
+        return float(np.median(self.scales[0]) * np.median(self.scales[1]))
+
+    def restored(self, rows: Array, cols: Array, *standard: Array) -> list[Array]:
+        """Values from the standardised ones of these cells, and last the cells' unit."""
+        scale = self.scales[0][rows] * self.scales[1][cols]
+        shift = np.sum(self.shifts[0][rows] * self.shifts[1][cols], axis=1)
+        return [*(each * scale + shift for each in standard), scale]
+
+    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Units":
+        """The scales and shifts of all rows and columns, given where the lines are among them."""
+        sources = [line_of_slot(each, n) for each, n in zip(lines, shape, strict=True)]
+        scales, shifts = (
+            [array[source] for array, source in zip(arrays, sources, strict=True)]
+            for arrays in (self.scales, self.shifts)
+        )
+        return replace(self, scales=scales, shifts=shifts)
+
+    def apply(self, engine: Engine, centre: Array, scale: Array) -> None:
+        """Standardise the engine's values by a centre and a scale for each line, or one for all."""
+        side = self.side if centre.ndim else 1
+        for s in 0, 1:
+            engine.rewrite(s, standardised, s == side, centre, scale)
+        if centre.any():
+            self.shifts[side] = np.column_stack([self.shifts[side], self.scales[side] * centre])
+            self.shifts[1 - side] = np.column_stack([self.shifts[1 - side], self.scales[1 - side]])
+        self.scales[side], self.applied = self.scales[side] * scale, True
+
+
+def _bulk(summary: Summary, centred: bool) -> tuple[float, float]:
+    """The centre and the scale of a typical line."""
+    centre = float(np.median(summary.mean)) if centred else 0.0
+    distance = summary.distance(centre)
+    return centre, float(np.median(distance[distance > 0])) if distance.any() else abs(centre) or 1.0
+
+
+def _far(sizes: Array) -> Array:
+    """Each size's log ratio to the typical one, in units of the ratio that makes a stray."""
+    logs = np.log(sizes, where=sizes > 0, out=np.full(len(sizes), np.nan))
+    if not sizes.any():
+        return logs
+    logs -= np.nanmedian(logs)
+    return logs / max(np.log(_FAR), _FAR_DEVIATIONS * 1.48 * float(np.nanmedian(np.abs(logs))))
+
+
+def _strays(engine: Engine, side: int, summary: Summary, centred: bool) -> Array:
+    """The lines that are in other units than the rest."""
+    centre, scale = _bulk(summary, centred)
+    large = _far(summary.distance(centre)) > 1
+    if large.any():  # other units show in most of a line's values; an outlier shows in one
+        reach = _FAR * scale
+        large &= 2 * engine.stack(side, count_within, centre - reach, centre + reach) < summary.count
+    return large | (_far(summary.distance(0)) < -1) & (summary.count > 2) & (summary.squares > 0) & (
+        summary.deviation < scale / _FAR
+    )
+
+
+def _is_mixed(summary: Summary, centred: bool) -> bool:
+    """Whether the lines differ in spread, or lie far apart for their spread, more than lines in one unit do."""
+    usable = (summary.count >= min(8, np.median(summary.count))) & (summary.squares > 0)
+    if usable.sum() < 2:
+        return False
+    deviation = summary.deviation[usable] if centred else summary.distance(0)[usable]
+    small, large = np.quantile(deviation, [0.1, 0.9], method="nearest")
+    apart = np.ptp(np.quantile(summary.mean[usable], [0.1, 0.9], method="nearest")) * centred
+    return bool(large > _MIXED * small or apart > _MIXED**2 * np.median(deviation))
+
+
+def _own_units(summary: Summary, centred: bool, alike: Array | bool, enough: float = _ENOUGH) -> tuple[Array, Array]:
+    """Each line's centre and scale. One without `enough` entries borrows from the others, and more if it is `alike`."""
+    centre, scale = _bulk(summary, centred)
+    n, mean, size = summary.count, summary.mean * centred, summary.distance(0)
+    deviation = summary.deviation if centred else size
+    varied = deviation > 0
+    within = float(np.median(deviation[varied])) if varied.any() else scale
+    between = max(float(np.median((mean - centre) ** 2)) * 2.2, 1e-3 * within**2)
+    alike &= n < enough
+    mean = np.where(alike, centre + n / (n + within**2 / between) * (mean - centre), mean)
+    by_size = np.where(size > 0, size, scale) * (np.median(deviation[varied] / size[varied]) if varied.any() else 1.0)
+    guess = np.where(alike, within, by_size)
+    trust = np.where(n < enough, (n - 1) / (n - 1 + np.where(alike, 10, 1)), 1.0)
+    blended = np.where(varied, deviation, guess) ** trust * guess ** (1 - trust)
+    return mean, np.where(varied | (n < 8), blended, 1e-6 * blended)  # a constant line stays constant
+
+
+def _onto_the_rest(summary: Summary, strays: Array, centred: bool) -> tuple[Array, Array]:
+    """The centres and scales that make the strays look like the other lines.
+
+    A factor alone keeps the rank, so it is preferred unless it leaves a large line's spread far off.
+    """
+    (centre, scale), (own_centre, own_scale) = _bulk(summary, centred), _own_units(summary, centred, False)
+    factor = summary.distance(0) / (np.median(summary.distance(0)[~strays]) or scale)
+    ratio = own_scale / np.median(own_scale[~strays])
+    enough = (ratio < 3 * factor) & (factor < 3 * ratio) & (np.abs(own_centre - factor * centre) < 3 * factor * scale)
+    enough |= factor < 1
+    scales = np.where(strays, np.where(enough, factor, ratio), 1.0)
+    return np.append(np.where(strays & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
+
+
+def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
+    """The mean and deviation that standardised lines would have with all of their cells.
+
+    The seen cells of a line need not be typical of it: a growing series may lack its end. The leading component of
+    the lines tells how they differ from the rest. The correction is trusted as far as that component explains the
+    line, and the more of the line is missing.
+    """
+    zero = Misfit(engine, (np.zeros((engine.shape[0], 1)), np.zeros((engine.shape[1], 1))))
+
+    def sums(s: int, *vectors: Array) -> tuple[Array, Array]:
+        """For each line of side `s`, its partners' `vectors`, summed with and without the values."""
+        right = np.column_stack(vectors)
+        return zero.residual_product(s, right).T, engine.stack(s, weight_product, table(right)).T[: len(vectors)]
+
+    level, slope = np.zeros(engine.shape[side]), np.ones(engine.shape[side])
+    for _ in range(_ROUNDS):
+        (pull, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
+        score = (pull - shift) / (weight + 0.1 * np.mean(slope**2) + 1e-300)
+        score = (score - score.mean()) / (score.std() + 1e-300)
+        (total, product, _), (n, first, second) = sums(side, np.ones(len(score)), score, score**2)
+        n = np.maximum(n, 1e-300)
+        seen = np.maximum(second - first**2 / n, 0)
+        covariance = product - total * first / n
+        unexplained = np.clip(1 - covariance**2 / (seen * n + 1e-300), 0, 1)
+        slope = covariance / (seen + 1e-9 * n)
+        level = (total - slope * first) / n
+    missing = 1 - engine.counts[side] / len(score)
+    trust = np.where(engine.counts[side] > 3, 1 / (1 + (unexplained / (_NEARLY_ALL + missing)) ** 2), 0)
+    return trust * (level - total / n), np.sqrt(np.maximum(1 + trust * slope**2 * (1 - seen / n), 0.25))
+
+
+def standardise(
+    engine: Engine, side: int, summarise: Callable[[], Summary], centred: bool, by_line: bool | None, described: bool
+) -> Units:
+    """Rewrite the engine's values to be of order 1. `by_line` forces or forbids scaling each line of `side`.
+
+    `summarise` gives that side's summary as the engine stands. If the side is `described` by features, it is left
+    in common units if it can be, since a line's own mean and scale are what its features are to predict.
+    """
+    units, summary = Units.none(engine.shape, side), summarise()
+    lines, typical = len(summary.count), float(np.median(summary.count))
+    if by_line is not False:
+        tabular = by_line or (lines <= _TABLE_COLUMNS and typical >= min(_ENOUGH, lines) and not described)
+        strays = _strays(engine, side, summary, centred) & (lines > 2)
+        if strays.any() and not tabular:
+            units.apply(engine, *_onto_the_rest(summary, strays, centred))
+            units.own, units.pull[side][strays], summary = strays, _STRAY_PULL, summarise()
+        mixed = _is_mixed(summary, centred)
+        units.mixed = not tabular and (mixed or bool(strays.any()))
+        if tabular or mixed:
+            enough = min(_ENOUGH, max(typical / 2, 2)) if tabular else _ENOUGH
+            centres, scales = _own_units(summary, centred, ~strays & (not mixed), enough)
+            centre, scale = np.median(centres), _bulk(summary, centred)[1]
+            units.apply(engine, np.append(centres, centre), np.append(scales, scale))
+            units.own[:], units.pull[side][:] = True, _SHORT_PULL
+            units.unknown_level = float(np.mean(((centres - centre) / scale) ** 2))
+            return units
+    centre, scale = summary.pooled(centred)
+    units.apply(engine, np.array(centre), np.array(scale or 1e-9 * abs(centre) or 1e-30))
+    return units

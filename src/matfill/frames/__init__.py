@@ -1,0 +1,1 @@
+"""Arrays and data frames: which cells are entries, and filling their holes."""

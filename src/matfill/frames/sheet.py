@@ -1,0 +1,64 @@
+"""A table before its layout is known: named columns, from a file or a data frame."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+from matfill.errors import show
+from matfill.frames.columns import Column, Spelling, find
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: list[Column]
+    index: pd.Index | None = None  # a pandas frame's own row labels
+    header: bool = True
+    separator: str | None = None
+    notes: tuple[str, ...] = field(default=())  # how the file was read
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells) if self.columns else 0
+
+    @property
+    def from_text(self) -> bool:
+        return bool(self.columns) and self.columns[0].from_text
+
+    def find(self, name: Any, option: str) -> Column:
+        """A column, or a level of the index, by name."""
+        levels = (
+            [] if self.index is None or not self.columns else [name for name in self.index.names if name is not None]
+        )
+        if name in levels and self.index is not None:
+            return replace(self.columns[0], name=name, cells=pd.Series(self.index.get_level_values(name)))
+        return find(self.columns, name, option)
+
+    def without(self, columns: list[Column]) -> list[Column]:
+        dropped = set(map(id, columns))
+        return [column for column in self.columns if id(column) not in dropped]
+
+
+def is_frame(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame) or isinstance(
+        nw.from_native(data, pass_through=True), (nw.DataFrame, nw.LazyFrame)
+    )
+
+
+def as_pandas(frame: Any) -> pd.DataFrame:
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    return nw.from_native(frame).lazy().collect().to_pandas()
+
+
+def from_frame(frame: Any, spelling: Spelling | None = None) -> Sheet:
+    """A pandas, Polars or Arrow frame as a sheet."""
+    table, spelling = as_pandas(frame), spelling or Spelling()
+    counted = table.index.name is None and table.index.equals(pd.RangeIndex(len(table)))
+
+    def place(position: int) -> str:
+        return f"row {show(table.index[position])}"
+
+    return Sheet(
+        [Column(name, cells, place, spelling) for name, cells in table.items()], None if counted else table.index
+    )

@@ -1,1 +1,0 @@
-"""Losses, as working weights and targets for weighted least squares."""

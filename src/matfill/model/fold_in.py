@@ -1,0 +1,173 @@
+"""New rows, columns and entries for a fitted model, without a refit."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array, Pair
+from matfill.data import ids
+from matfill.data.observations import SIDES, Observations
+from matfill.engine.cpu.cells import cell_products
+from matfill.engine.cpu.rank_one_update import absorb
+from matfill.errors import InputError
+from matfill.likelihoods.bernoulli import Logistic
+from matfill.model.side import Side
+from matfill.structures.mirrored import mirrored
+
+if TYPE_CHECKING:
+    from matfill.model.model import Model
+
+_FAR = 8.0  # a new column whose values are this many deviations off is in other units
+
+
+def _with_lines(side: Side, labels: pd.Index) -> Side:
+    """With these new ids among its own, as their features or the prior have them."""
+    if not len(labels):
+        return side
+    kept = np.flatnonzero(~side.described.isin(labels))
+    slots = np.concatenate([np.arange(len(side.ids)), side.slots(labels, "new"), len(side.ids) + kept, [-1]])
+    return side.reordered(slots, ids.plain(side.ids.append(labels)), side.described[kept])
+
+
+def with_ids(model: "Model", wanted: list[Any]) -> "Model":
+    """The model with these row and column ids among its own."""
+    labels = [
+        side.ids[:0] if own is None else own[ids.locate(side.ids, own, what) < 0]
+        for side, own, what in zip(model.sides, wanted, SIDES, strict=True)
+    ]
+    if model.mirror:
+        labels = [labels[0].append(labels[1]).unique()] * 2
+    first, second = (_with_lines(side, own) for side, own in zip(model.sides, labels, strict=True))
+    return replace(model, sides=(first, second))
+
+
+def for_new_rows(model: "Model") -> "Model":
+    """The model with only a sample of its rows, which is all that new ones are compared with, and cheap to copy."""
+    side, link = model.sides[0], model.link
+    kept = np.flatnonzero(side.counts)
+    kept = kept[:: 1 + len(kept) // 1000]
+    rows = side.reordered(np.append(kept, -1), pd.RangeIndex(len(kept)), side.described[:0])
+    if link.side == 0:
+        link = replace(link, kind=link.kind[-1:], low=link.low[-1:], high=link.high[-1:])
+    calibration = replace(model.calibration, tails=None)
+    return replace(model, sides=(rows, model.sides[1]), link=link, calibration=calibration, seen=None)
+
+
+def _in_own_units(model: "Model", s: int, cells: Pair, values: Array, fresh: Array) -> Array:
+    """Give fresh lines a centre and a scale of their own, where the fit would have. Returns which lines got them."""
+    side, other, own = model.sides[s], model.sides[1 - s], cells[s]
+    size, n = len(side.scale), np.bincount(own, minlength=len(side.scale))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.bincount(own, values, size) / n
+        deviation = np.sqrt(np.bincount(own, (values - mean[own]) ** 2, size) / (n - 1))
+    squares = ((values - model.estimate_at(*cells)) / _FAR) ** 2
+    off = np.flatnonzero(squares > model.noise_at(*cells))  # the noise is cheap to know, and rules out most
+    off = off[squares[off] > model.deviation_at(cells[0][off], cells[1][off]) ** 2]
+    far = np.bincount(own[off], minlength=size) > n / 2
+    standardised = np.mean(side.scale[~fresh] != side.scale[-1]) > 0.5
+    chosen = fresh & (deviation > 0) & (far & (n >= 3) & (s == 1) | standardised & (n >= 8))
+    if not chosen.any() or model.mirror:
+        return np.zeros(size, bool)
+    partners = other.factor[: len(other.ids)]
+    level = np.linalg.lstsq(partners, np.ones(len(partners)))[0]  # adding this to a line's factor adds 1 to its cells
+    if np.abs(partners @ level - 1).max() > 1e-6 or (not standardised and np.ptp(other.scale)):
+        return np.zeros(size, bool)
+    usual = partners @ side.factor[-1]
+    every = np.full(len(partners), size - 1), np.arange(len(partners))
+    spread = (
+        side.scale[-1]
+        if standardised
+        else np.sqrt(np.var(usual) + np.mean(model.deviation_at(*every[:: 1 - 2 * s]) ** 2))
+    )
+    ratio = deviation[chosen, None] / spread
+    side.factor[chosen] = (side.factor[chosen] - usual.mean() * level) * ratio + mean[chosen, None] * level
+    side.scale[chosen] *= ratio[:, 0]
+    return chosen
+
+
+def _start_warm(side: Side, own: Array, partners: Array, fresh: Array) -> None:
+    """Which cells a line has, and how many, says something of it before their values do."""
+    if side.warm is None or not fresh[own].any():
+        return
+    lines, line = ids.renumbered(own[fresh[own]], len(fresh))
+    shift = side.warm.shift(
+        line, partners[fresh[own]], (side.factor[lines] - side.factor[-1])[:, side.free] / side.scale[-1]
+    )
+    side.factor[lines[:, None], side.free] += shift * side.scale[lines, None]
+    side.spread[lines, : len(side.free)] = side.warm.variance
+
+
+def _updated(model: "Model", base: Side, s: int, cells: Pair, values: Array, weights: Array) -> Side:
+    """Side `s` after these entries, from its beliefs in `base` and its partners' in `model`."""
+    if not len(values):
+        return base
+    other, (lines, line) = model.sides[1 - s], ids.renumbered(cells[s], len(base.counts))
+    start = replace(model, sides=(base, other) if s == 0 else (other, base))
+    noise = start.noise_at(*cells) / weights + start.doubt_at(*cells, side=1 - s)
+    if model.info.loss == "logistic":
+        precision, values = Logistic().working(values, model.estimate_at(*cells), model.doubt_at(*cells), noise)
+        noise = noise + 1 / (precision * weights)
+    scale, covariance = base.scale[cells[s]], base.covariances(lines)
+    residual = (values - cell_products(base.factor, other.factor, cells[s], cells[1 - s])) / scale
+    step = absorb(line, cells[1 - s], residual, noise / scale**2, other.factor[:, base.free], covariance)
+    factor, spread = base.factor.copy(), base.spread.copy()
+    factor[lines[:, None], base.free] += step * base.scale[lines, None]
+    spread[lines] = covariance[:, *base.local_pairs().T]
+    return replace(base, factor=factor, spread=spread)
+
+
+def extend(model: "Model", new: Observations, move_known: bool = True) -> "Model":
+    """Lines without entries so far are fitted to their partners.
+
+    Then, if `move_known`, the other lines take in the rest.
+    """
+    if not model.has_posterior:
+        raise InputError("this model has no posterior for its rows to update; refit it, with `start=` set to it")
+    model = with_ids(model, list(new.ids))
+    first, second = (side.copy() for side in model.sides)
+    given, new = len(new), new.within((first.ids, second.ids), "the model")
+    if model.mirror:
+        new = mirrored(new, model.mirror, "symmetric" if model.mirror > 0 else "skew-symmetric")
+    cells, weights = (new.rows, new.cols), np.ones(len(new)) if new.weights is None else new.weights / model.unit_weight
+    link = model.link.widened(new)
+    values = link.forward(new, logit=model.info.loss != "logistic")
+    model = replace(model, sides=(first, second), link=link)
+
+    fresh = [side.counts == 0 for side in model.sides]
+    is_new = [fresh[s][cells[s]] for s in (0, 1)]
+    for s, side in enumerate(model.sides):
+        if is_new[s].any():
+            apart = model.info.loss != "logistic" and _in_own_units(model, s, cells, values, fresh[s])
+            _start_warm(side, cells[s], cells[1 - s], fresh[s] & ~np.asarray(apart))
+        if side.block is not None:
+            np.maximum.at(
+                side.block, cells[s][is_new[s]], np.asarray(model.sides[1 - s].block)[cells[1 - s][is_new[s]]]
+            )
+        side.counts[:] += np.bincount(cells[s], minlength=len(side.counts))
+
+    model = replace(model, sides=(replace(first), replace(second)))  # without what they have cached
+
+    def passes(model: "Model", chosen: list[Array], rounds: int) -> "Model":
+        base = model.sides
+        for _ in range(rounds):
+            before = model
+            for s, which in enumerate(chosen):
+                # Mirrored sides are the same vectors, and stay so only if both answer the same partners.
+                side = _updated(
+                    before if model.mirror else model,
+                    base[s],
+                    s,
+                    (cells[0][which], cells[1][which]),
+                    values[which],
+                    weights[which],
+                )
+                model = replace(model, sides=(side, model.sides[1]) if s == 0 else (model.sides[0], side))
+        return model
+
+    model = passes(model, is_new, 4 if model.info.loss == "logistic" or (is_new[0] & is_new[1]).any() else 1)
+    if move_known:
+        model = passes(model, [~each for each in is_new], 1)
+    seen = model.seen and (np.concatenate([model.seen[0], new.rows]), np.concatenate([model.seen[1], new.cols]))
+    return replace(model, seen=seen, info=replace(model.info, entries=model.info.entries + given))

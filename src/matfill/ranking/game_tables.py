@@ -1,0 +1,208 @@
+"""Games from tables as people keep them: a line for each game or pair, or a matrix."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.ids import aligned, cell_keys
+from matfill.data.observations import Observations
+from matfill.errors import InputError, show, some
+from matfill.frames.columns import Column
+from matfill.frames.containers import from_matrix
+from matfill.frames.layout import arrange, without_blank_records
+from matfill.frames.sheet import Sheet
+from matfill.io.read import file_kind, naming, read_matrix, read_sheet
+from matfill.ranking import games as parts
+from matfill.ranking.game_columns import MARGIN, OUTCOME, find_roles, named_players
+from matfill.ranking.games import Games, plain_word
+
+_ROLES = (
+    "a",
+    "b",
+    "outcome",
+    "score_a",
+    "score_b",
+    "wins_a",
+    "wins_b",
+    "draws",
+    "weights",
+    "home",
+    "neutral",
+    "time",
+    "groups",
+)
+
+
+def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Games, str]:
+    """A matrix of how the row does against the column: win rates, win counts or payoffs."""
+    rows, cols = entries.ids
+    if isinstance(rows, pd.RangeIndex) or isinstance(cols, pd.RangeIndex):
+        if len(rows) != len(cols):
+            raise InputError(
+                f"a matrix of players against players is square, but this one is {len(rows)} x {len(cols)}"
+            )
+        rows = cols = cols if isinstance(rows, pd.RangeIndex) else rows
+    if not rows.isin(cols).any():
+        raise InputError(
+            f"the rows ({some(rows, 3)}) and the columns ({some(cols, 3)}) "
+            "of a matrix of results must name the same players"
+        )
+    players, a, b = parts.joined((entries.rows, rows), (entries.cols, cols))
+    games = Games(players, a, b, entries.values, entries.weights).take(a != b)
+    values = games.outcome
+    cells = pd.Series(values, cell_keys(games.a, games.b, len(players))).groupby(level=0).mean()
+    totals = values + cells.reindex(cell_keys(games.b, games.a, len(players))).to_numpy()
+    totals = totals[~np.isnan(totals)]
+    if margins or (margins is None and (values < 0).any()):
+        return replace(games, margins=True), "a matrix of payoffs"
+    whole = bool(np.all(values == np.rint(values)))
+    for top in 1, 100:
+        rates = (
+            np.median(np.abs(totals / top - 1)) < (0.011 if whole else 0.1)
+            if len(totals)
+            else top == 1 or margins is False
+        )
+        if rates and values.min(initial=0) >= 0 and values.max(initial=0) <= top:
+            return replace(
+                games, outcome=values / top, counted=entries.weights is not None or (whole and top == 1)
+            ), "a matrix of win rates"
+    if whole and len(totals) and values.min() >= 0:
+        return replace(games, outcome=np.ones(len(values)), weight=games.weights * values), "a matrix of win counts"
+    raise InputError(
+        "the matrix holds neither win rates that add up nor win counts. "
+        "For payoffs set `loss=squared`, and for percentages `loss=logistic`"
+    )
+
+
+def _flags(column: Column) -> Array:
+    """Yes or no, in words or numbers."""
+    if not column.parsed[1].any():
+        return column.numbers()
+    found = column.cells.astype(str).str.strip().str.lower().map({"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0})
+    if found.hasnans:
+        at = int(found.isna().argmax())
+        raise InputError(
+            f"{column.place(at)}, column {show(column.name)}: {show(column.cells.iloc[at])} is neither true nor false"
+        )
+    return found.to_numpy(float)
+
+
+def _is_matrix(sheet: Sheet) -> bool:
+    """Whether the header names the players that the first column, or the index, names."""
+    names = pd.Index([str(column.name).strip() for column in sheet.columns])
+    edge = sheet.columns[0].cells if sheet.index is None else sheet.index
+    if (
+        sheet.header
+        and len(sheet) <= 4 * len(names)
+        and names[1:].isin(pd.Index(edge).astype(str).str.strip()).mean() > 0.5
+        and len(names) > 1
+    ):
+        return sheet.index is not None or edge.is_unique
+    return len(sheet) == len(names) > 3 and all(column.is_numeric for column in sheet.columns)
+
+
+def from_sheet(
+    sheet: Sheet, given: dict[str, Any], words: Mapping[Any, float] | None, margins: bool | None
+) -> tuple[Games, str]:
+    """The games, and how they were read. `given` names columns by role; for a detail it may hold the values instead."""
+    given = {role: each for role, each in given.items() if each is not None}
+    sheet = without_blank_records(sheet)
+    if not len(sheet):
+        raise InputError("there are no games")
+    if not given and _is_matrix(sheet):
+        return from_matrix_entries(arrange(sheet, layout="wide").observations(), margins)
+    roles = find_roles(sheet, given, margins)
+    found, draws, margins = roles.found, roles.draws, roles.margins
+    place, size = found["a"].place, len(sheet)
+    sides = [found[role].factorize() for role in ("a", "b")]
+    if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
+        sides = [(codes, labels.astype(str)) for codes, labels in sides]
+    players, a, b = parts.joined(*sides)
+
+    def numbers(role: str, low: float = -np.inf) -> Array:
+        return parts.numbers(found[role].numbers(), size, role, place, low)
+
+    outcome = np.ones(size)
+    if "score_a" in found:
+        outcome = numbers("score_a") - numbers("score_b")
+        outcome = outcome if margins else (np.sign(outcome) + 1) / 2
+    elif "outcome" in found:
+        column = found["outcome"]
+        cells = column.cells if column.parsed[1].any() else column.parsed[0]
+        outcome = numbers("outcome") if margins else parts.outcomes(cells, (players, a, b), words, place, roles.reading)
+    elif margins:
+        raise InputError("`loss=squared` needs margins or two scores")
+    details = {role: aligned(given.get(role), sheet.index, role) for role in ("weights", "home", "time", "groups")}
+    readers: dict[str, Any] = {
+        "weights": Column.numbers,
+        "home": _flags,
+        "time": Column.typed,
+        "groups": lambda column: column.factorize()[0],
+    }
+    details |= {role: read(found[role]) for role, read in readers.items() if role in found}
+    if "neutral" in found:
+        details["home"] = (1 - _flags(found["neutral"])) * (-1 if roles.swapped and roles.family == "venue" else 1)
+    games = parts.with_details(Games(players, a, b, outcome, margins=margins), place, **details)
+    if "wins_a" in found:
+        tied = sum((parts.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
+        counts = np.concatenate([numbers("wins_a", 0), numbers("wins_b", 0), tied])
+        games = games.take(np.tile(np.arange(size), 3))
+        games = replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
+    used = [
+        f"{role} from {show(column.name)}" for role, column in [*found.items(), *(("draws", each) for each in draws)]
+    ]
+    unused = some(column.name for column in sheet.without([*found.values(), *draws]))
+    won = "" if {"outcome", "score_a", "wins_a"} & set(found) else ", a always won"
+    return games, ", ".join(used) + won + f"; not used: {unused}" * bool(unused)
+
+
+def wants_margins(loss: str) -> bool | None:
+    if loss not in ("auto", "logistic", "squared"):
+        raise InputError(f"`loss=` is 'auto', 'logistic' or 'squared', not {loss!r}")
+    return None if loss == "auto" else loss == "squared"
+
+
+def read_game_file(
+    path: Path, words: Mapping[Any, float] | None = None, loss: str = "auto", **options: Any
+) -> tuple[Games, str]:
+    given = {role: options.pop(role, None) for role in _ROLES}
+    with naming(path):
+        if file_kind(path) in (".npy", ".mtx"):
+            return from_matrix_entries(from_matrix(read_matrix(path), None), wants_margins(loss))
+        sheet = read_sheet(path, **options)
+        if options.get("header") is None and sheet.from_text and len(sheet) and len(sheet.columns) > 1:
+            # Players' names look like a header, so ask whether the first line's are known ones or recur below.
+            first = [str(column.name if sheet.header else column.cells.iloc[0]).strip() for column in sheet.columns]
+            titled = bool(named_players(first)) or any(
+                str(name) in first for name in given.values() if name is not None and not str(name).isdecimal()
+            )
+            recurs = any(
+                column.cells.iloc[int(not sheet.header) :].isin([name]).any()
+                for name in first[:2]
+                for column in sheet.columns[:2]
+            )
+            header = (titled and (not recurs or plain_word(first[-1]) in OUTCOME + MARGIN)) or (
+                sheet.header and (not recurs or _is_matrix(sheet))
+            )
+            if header != sheet.header:
+                sheet = read_sheet(path, **{**options, "header": header})
+        games, account = from_sheet(sheet, given, words, wants_margins(loss))
+    return games, "; ".join(filter(None, [", ".join(sheet.notes), account]))
+
+
+def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
+    """Read games from a file, for `fit_ranking`. Usual column names are recognised.
+
+    Args:
+        options: the columns `a`, `b`, `outcome`, `score_a`, `score_b`, `wins_a`, `wins_b`, `draws`,
+            `weights`, `home`, `neutral`, `time` and `groups`; `words` and `loss` as for `fit_ranking`;
+            `header`, `missing`, `separator`, `decimal` and `sheet` as for `read`.
+    """
+    return read_game_file(Path(path), **options)[0]

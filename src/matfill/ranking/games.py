@@ -1,0 +1,220 @@
+"""Pairwise comparisons."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.errors import InputError, show, some
+from matfill.frames.columns import parse_dates, reads_as_number
+
+Place = Callable[[int], str]
+
+# Words for a win of the first and of the second player. Those of a family name a side, and the others a result.
+_WORDS = {
+    "order": (
+        "a, model a, player a, team a, left, first, a win, a wins",
+        "b, model b, player b, team b, right, second, b win, b wins",
+    ),
+    "venue": ("home, h, home win", "away, away win, visitor"),
+    "colour": ("white", "black"),
+    None: ("win, won, w, true, yes, 1 0", "loss, lose, lost, l, false, no, 0 1"),
+}
+_DRAWS = "tie, tied, draw, drawn, d, t, x, equal, both, neither, tie bothbad, tie both bad, both bad, bothbad, 1 2 1 2"
+_OUTCOMES = {
+    word: (family, 1.0 - side) for family, both in _WORDS.items() for side in (0, 1) for word in both[side].split(", ")
+} | dict.fromkeys([*_DRAWS.split(", "), "\u00bd \u00bd"], (None, 0.5))
+
+
+class OutcomeReading(NamedTuple):
+    """What the columns' names say about an outcome.
+
+    Attributes:
+        reversed: whether it is told from the second player's side, as `away_win` and `loser` are.
+        family, swapped: the family of words that names the players' columns, and whether `a` is its second side.
+        named: whether the user said which player is the first.
+    """
+
+    reversed: bool = False
+    family: str | None = None
+    swapped: bool = False
+    named: bool = True
+
+    def meaning(self, key: Any, venues: bool) -> float:
+        """Of a number or a plain word, or NaN. Among `venues`, A stands for away."""
+        if isinstance(key, float):
+            return key if 0 <= key <= 1 else np.nan
+        family, value = ("venue", 0.0) if venues and key == "a" else _OUTCOMES.get(key, (None, np.nan))
+        if family == self.family:
+            return 1 - value if self.swapped and family else value
+        return value if family is None or self.named else np.nan
+
+
+def plain_word(word: Any) -> str:
+    return " ".join(re.findall(r"[^\W_]+", str(word).casefold()))
+
+
+def game(position: int) -> str:
+    return f"game {position}"
+
+
+@dataclass(frozen=True, repr=False)
+class Games:
+    """Games between `players[a]` and `players[b]`.
+
+    Attributes:
+        outcome: 1 if a won, 0 if b won, 0.5 for a draw; or a's share of wins; or, if `margins`, a's margin.
+        weight: how many games a line stands for.
+        home: 1 if a played at home, -1 if b did, 0 on neutral ground.
+        time: numbers or datetimes.
+        group: a number that games share if they are not independent.
+        counted: False if the outcomes are rates from an unknown number of games.
+    """
+
+    players: pd.Index
+    a: Array
+    b: Array
+    outcome: Array
+    weight: Array | None = None
+    home: Array | None = None
+    time: Array | None = None
+    group: Array | None = None
+    margins: bool = False
+    counted: bool = True
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+    def __repr__(self) -> str:
+        return f"<Games: {len(self):,} lines among {len(self.players):,} players>"
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def take(self, which: Array) -> "Games":
+        arrays = {name: array[which] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+
+def joined(first: tuple[Array, pd.Index], second: tuple[Array, pd.Index]) -> tuple[pd.Index, Array, Array]:
+    """From two factorized columns: the players, and each column's positions among them."""
+    if len(first[0]) != len(second[0]):
+        raise InputError(f"each game needs two players, but there are {len(first[0]):,} and {len(second[0]):,}")
+    if not len(first[0]):
+        raise InputError("there are no games")
+    if ids.kind(first[1]) != ids.kind(second[1]):
+        raise InputError(
+            f"the players on one side are {ids.kind(first[1])}, "
+            f"and on the other {ids.kind(second[1])}; convert one to the other's type"
+        )
+    codes, players = ids.factorize(first[1].append(second[1]), "player")
+    return players, codes[: len(first[1])][first[0]], codes[len(first[1]) :][second[0]]
+
+
+def per_game(given: Any, size: int, what: str) -> pd.Index:
+    values = ids.as_index(given)
+    if len(values) not in (1, size):
+        raise InputError(f"`{what}=` has {len(values):,} values for {size:,} games")
+    return values if len(values) == size else values.repeat(size)
+
+
+def numbers(given: Any, size: int, what: str, place: Place, low: float = -np.inf, high: float = np.inf) -> Array:
+    values = per_game(given, size, what)
+    found = np.asarray(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
+    if not (good := np.isfinite(found) & (found >= low) & (found <= high)).all():
+        wanted = (
+            f"a number from {low:g} to {high:g}"
+            if high < np.inf
+            else f"a number of at least {low:g}"
+            if low > -np.inf
+            else "a finite number"
+        )
+        raise InputError(f"{place(int(good.argmin()))}: the {what} {show(values[good.argmin()])} is not {wanted}")
+    return found
+
+
+def outcomes(
+    given: Any,
+    games: tuple[pd.Index, Array, Array],
+    words: Mapping[Any, float] | None,
+    place: Place,
+    reading: OutcomeReading = OutcomeReading(),  # noqa: B008
+) -> Array:
+    """From numbers, known words, the user's `words`, or the winners' own names."""
+    (players, a, b), values = games, per_game(given, len(games[1]), "outcome")
+    if not words and values.dtype.kind in "biuf":
+        found = np.asarray(values.to_numpy(float, na_value=np.nan))
+        if not (good := (found >= 0) & (found <= 1)).all():
+            if players.dtype.kind == "i" and np.all(
+                (found == players.to_numpy()[a]) | (found == players.to_numpy()[b])
+            ):
+                return ((found == players.to_numpy()[a]) != reading.reversed).astype(float)
+            raise InputError(
+                f"{place(int(good.argmin()))}: the outcome {show(values[good.argmin()])} is not 1 (a won), "
+                "0 (b won) or between. "
+                "For margins set `loss=squared`; for other codes, give their meaning with `words=`"
+            )
+        return 1 - found if reading.reversed else found
+    codes, distinct = values.factorize(use_na_sentinel=False)
+    own = {
+        plain_word(word) if isinstance(word, str) and not reads_as_number(word) else float(word): value
+        for word, value in (words or {}).items()
+    }
+    if not all(0 <= value <= 1 for value in own.values()):
+        raise InputError("`words=` maps each word to 1 (a won), 0 (b won) or 0.5 (a draw)")
+    keys = [float(str(word).replace(",", ".")) if reads_as_number(str(word)) else plain_word(word) for word in distinct]
+    venues = "h" in keys or reading.family == "venue"
+    usual = np.array([np.nan if own and isinstance(key, float) else reading.meaning(key, venues) for key in keys])
+    winner = players.astype(str).get_indexer(distinct.astype(str).str.strip())[codes]
+    named = (winner == a) | (winner == b)
+    # Players called "a" and "b" must not turn the words "a" and "b" into names.
+    found = (
+        np.where(named, winner == a, usual[codes])
+        if (named | (usual[codes] == 0.5)).all() or np.isnan(usual).any()
+        else usual[codes]
+    )
+    meant = np.array([own.get(key, np.nan) for key in keys])[codes]
+    found = np.where(np.isnan(meant), 1 - found if reading.reversed else found, meant)
+    if (unknown := np.isnan(found)).any():
+        at = int(unknown.argmax())
+        raise InputError(
+            f"{place(at)}: the outcome {show(values[at])} is neither a word that fits the players' columns, "
+            f"such as {some(['win', 'loss', 'tie'])}, nor one of the game's players. Give its meaning with `words=`"
+        )
+    return found
+
+
+def times(given: Any, size: int, place: Place) -> Array:
+    """Numbers, or datetimes."""
+    values = per_game(given, size, "time")
+    if ids.kind(values) == "text":
+        codes, distinct = values.factorize(use_na_sentinel=False)
+        try:
+            values = parse_dates(distinct)[codes]
+        except ValueError as error:
+            raise InputError(f"`time=` must hold dates or numbers: {str(error).splitlines()[0]}") from None
+    if values.hasnans:
+        raise InputError(f"{place(int(values.isna().argmax()))}: the time is missing")
+    if ids.kind(values) == "dates":
+        return np.asarray(pd.to_datetime(values, utc=True).tz_localize(None).to_numpy("datetime64[s]"))
+    return numbers(values, size, "time", place)
+
+
+def with_details(
+    games: Games, place: Place = game, *, weights: Any = None, home: Any = None, time: Any = None, groups: Any = None
+) -> Games:
+    """Each detail has one value for each game, or one for all."""
+    size = len(games)
+    return replace(
+        games,
+        weight=games.weight if weights is None else games.weights * numbers(weights, size, "weights", place, 0),
+        home=games.home if home is None else numbers(home, size, "home", place, -1, 1),
+        time=games.time if time is None else times(time, size, place),
+        group=games.group if groups is None else ids.factorize(per_game(groups, size, "groups"), "group")[0],
+    )

@@ -1,0 +1,52 @@
+"""Pictures of a ranking."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from matfill.plots import label, new_figure, save_figure
+from matfill.ranking.matchups import cyclic_plane, field
+
+if TYPE_CHECKING:
+    from matfill.ranking.result import Ranking
+
+
+def draw_ranking(ranking: "Ranking", path: Path | None, top: int) -> Any:
+    table = ranking.table().head(top)
+    slots, names, places = (
+        ranking.players.get_indexer(table.index),
+        [label(name) for name in table.index],
+        np.arange(len(table)),
+    )
+    figure = new_figure((17 if ranking.rank else 12, max(4, 1.8 + 0.17 * len(table))))
+    board, matchups, *plane = figure.subplots(1, 3 if ranking.rank else 2)
+
+    board.errorbar(table.score, places, xerr=table.high - table.score, fmt="o", markersize=4)
+    board.set(title="Scores, with 90% intervals", ylim=(len(table) - 0.5, -0.5))
+    board.set_yticks(places, names, fontsize=8)
+    board.grid(alpha=0.3)
+
+    chances = ranking.chance_at(np.repeat(slots, len(slots)), np.tile(slots, len(slots))).reshape(len(slots), -1)
+    figure.colorbar(matchups.imshow(chances, cmap="RdBu", vmin=0, vmax=1, aspect="auto"))
+    matchups.set(title="Chance that the row beats the column")
+    matchups.set_xticks(places, names, rotation=90, fontsize=7)
+    matchups.set_yticks(places, names, fontsize=7)
+
+    for axes in plane:
+        players = np.union1d(field(ranking, 300), slots)
+        points = cyclic_plane(ranking, players)
+        figure.colorbar(axes.scatter(*points.T, c=ranking.scores[players], s=18), label="score")
+        for at in np.argsort(-np.linalg.norm(points, axis=1))[:15]:
+            axes.annotate(
+                label(ranking.players[players[at]]), points[at], xytext=(3, 3), textcoords="offset points", fontsize=7
+            )
+        axes.plot(0, 0, "+", color="grey")
+        axes.set(
+            title="Leading cyclic plane: a player has an edge\nover those anticlockwise from it",
+            aspect="equal",
+            adjustable="datalim",
+        )
+    if path:
+        save_figure(figure, path)
+    return figure

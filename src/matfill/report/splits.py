@@ -1,0 +1,124 @@
+"""Choosing entries to hold out. No cell is ever on both sides of a split."""
+
+from typing import Any
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.dropout import Tails, find_tails
+from matfill.data.observations import SIDES, Observations
+from matfill.errors import InputError, some
+from matfill.frames.containers import as_dense, as_pairs, take_observations
+from matfill.frames.sheet import Sheet, as_pandas, from_frame, is_frame
+from matfill.ranking.games import times
+
+SPLITS = "auto", "entry", "block", "row", "col", "time"
+
+
+def _cells(observations: Observations) -> tuple[int, Array]:
+    """The number of cells, and each entry's, which depends on neither the order of the entries nor that of the ids.
+
+    Where rows and columns are the same things, a cell and its mirror image are one.
+    """
+    first, second = observations.ids
+    rows = np.argsort(ids.order(first))[observations.rows]
+    cols = np.argsort(ids.order(second))[observations.cols]
+    if len(first) == len(second) and first.isin(second).all():
+        rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
+    cells, of_entry = np.unique(ids.cell_keys(rows, cols, len(second)), return_inverse=True)
+    return len(cells), of_entry
+
+
+def _some(n: int, share: float, rng: np.random.Generator) -> Array:
+    return rng.permutation(n) < round(share * n)
+
+
+def _blocks(observations: Observations, share: float, tails: Tails | None, rng: np.random.Generator) -> Array:
+    """Tails like the real ones; if there are none, the last part of twice `share` of the rows."""
+    side, direction = (tails.side, tails.direction) if tails else (0, 1)
+    n, length = observations.shape[side], observations.shape[1 - side]
+    starts = tails.start[np.isfinite(tails.start)] if tails else np.array([length * (1 - max(share, 0.5))])
+    chosen = _some(n, max(min(2 * share, 0.6), 1 / n), rng)
+    return Tails(side, direction, np.where(chosen, rng.choice(starts, n), np.inf)).contains(
+        observations.rows, observations.cols
+    )
+
+
+def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weights: Any) -> Array:
+    """From one time for each entry, or from the name of a column of the long table that the entries came from."""
+    if isinstance(time, str):
+        if sheet is None or observations.names[2] is None:
+            raise InputError("`time=` can name a column only in a long table with a header")
+        entered = ~np.isnan(sheet.find(observations.names[2], "value").numbers())
+        if weights is not None:
+            entered &= (
+                np.asarray(
+                    sheet.find(weights, "weights").numbers()
+                    if isinstance(weights, str)
+                    else ids.aligned(weights, sheet.index, "weights")
+                )
+                > 0
+            )
+        time = sheet.find(time, "time").labels()[entered]
+    elif sheet is not None:
+        time = ids.aligned(time, sheet.index, "time")
+    if np.size(time) != len(observations):
+        raise InputError(f"`time=` has {np.size(time):,} values for {len(observations):,} entries")
+    return times(time, len(observations), observations.place)
+
+
+def take_timed(data: Any, time: Any, options: dict[str, Any]) -> tuple[Observations, Array | None]:
+    """`take_observations`, and the entries' times if `time` is given."""
+    weights = options.get("weights")
+    observations = take_observations(data, options)
+    if time is None:
+        return observations, None
+    return observations, entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
+
+
+def held_out(
+    observations: Observations, split: str, share: float, time: Array | None, rng: np.random.Generator
+) -> tuple[Array, str]:
+    """A mask over the entries, and the split that was made."""
+    if split not in SPLITS:
+        raise InputError(f"`split=` is one of {some(SPLITS, 6)}, not {split!r}")
+    tails = find_tails(observations) if split in ("auto", "block") else None
+    split = split if split != "auto" else "time" if time is not None else "block" if tails else "entry"
+    cells, cell = _cells(observations)
+    if split == "entry":
+        return _some(cells, share, rng)[cell], split
+    if split == "block":
+        held = _blocks(observations, share, tails, rng)
+    elif split == "time":
+        moment = observations.cols if time is None else np.unique(time, return_inverse=True)[1]
+        held = moment > np.quantile(moment, 1 - share, method="lower")
+        # A cell that was measured early is known, so its later measurements are no test.
+        return (np.bincount(cell, ~held) == 0)[cell], split
+    else:
+        side = int(split == "col")
+        held = _some(observations.shape[side], share, rng)[np.argsort(ids.order(observations.ids[side]))][
+            (observations.rows, observations.cols)[side]
+        ]
+    return (np.bincount(cell, held) > 0)[cell], split
+
+
+def listed_cells(observations: Observations, cells: Any, option: str) -> tuple[Array, Array]:
+    """Positions among the ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
+    if not isinstance(cells, tuple) and not is_frame(cells):
+        mask = as_dense(cells)
+        if mask.dtype != bool or mask.shape != observations.shape:
+            raise InputError(
+                f"`{option}=` is (row ids, column ids), a frame of pairs, or a boolean mask of the matrix's shape"
+            )
+        rows, cols = np.nonzero(mask)
+        return rows, cols
+    cells = as_pandas(cells) if is_frame(cells) else cells
+    if is_frame(cells) and all(dtype.kind == "b" for dtype in cells.dtypes):
+        cells = tuple(edge[at] for edge, at in zip(cells.axes, np.nonzero(cells.to_numpy()), strict=True))
+    found = []
+    for known, labels, side in zip(observations.ids, as_pairs(cells, observations.names, option), SIDES, strict=True):
+        found.append(ids.locate(known, labels, side))
+        if (unknown := found[-1] < 0).any():
+            raise InputError(f"`{option}=` names {side}s that the data do not have: {some(labels[unknown].unique())}")
+    return found[0], found[1]

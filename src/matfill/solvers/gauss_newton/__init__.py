@@ -1,0 +1,1 @@
+"""Gauss-Newton, for exact recovery and for any structure."""

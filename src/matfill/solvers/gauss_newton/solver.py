@@ -1,0 +1,95 @@
+"""Damped Gauss-Newton: matrix-free, in double precision, for any structure."""
+
+from dataclasses import dataclass, replace
+
+from matfill.engine.local import Engine
+from matfill.engine.misfit import mean_square
+from matfill.errors import InputError
+from matfill.solvers.gauss_newton.annealing import Annealing, Fit
+from matfill.solvers.gauss_newton.convergence import runaway, verdict
+from matfill.solvers.gauss_newton.plain_ridge import PlainRidge
+from matfill.solvers.gauss_newton.row_ridge import RowRidge
+from matfill.solvers.gauss_newton.validation import validate
+from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.rowwise.state import Rows
+from matfill.structures.base import Structure
+from matfill.structures.space import Space
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussNewton:
+    """The solver for exact recovery, and for structures that are not row-wise.
+
+    It starts with a large ridge and shrinks it, to nothing on exact data and to what the noise calls
+    for otherwise. Without `rank=`, the rank and the ridge are chosen on held-out entries.
+
+    Attributes:
+        steps: the most steps of one attempt.
+        tolerance: stop when the residual is this small, relative to the values.
+        attempts: the most starts. With few entries, a fit that leaves a residual stands only if two starts agree.
+    """
+
+    steps: int = 500
+    tolerance: float = 1e-13
+    attempts: int = 3
+
+    name = "gauss-newton"
+
+    def __post_init__(self) -> None:
+        if min(self.steps, self.attempts) < 1 or self.tolerance < 0:
+            raise InputError("`steps` and `attempts` must be positive, and `tolerance` must not be negative")
+
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        return False
+
+    def solve(self, problem: Problem) -> Solution:
+        if problem.rank is not None:
+            return self.solve_at(problem, problem.rank)
+        return self.solve_validated(problem)
+
+    def solve_validated(self, problem: Problem) -> Solution:
+        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank, 1e-3))
+        solution = self.solve_at(problem, choice.rank, choice.ridge)
+        if solution.beliefs is None and solution.noise > 1e-20 * mean_square(problem.engine) and choice.errors.any():
+            solution = replace(solution, scores=choice.errors / solution.noise**0.5)
+        return solution
+
+    def solve_at(self, problem: Problem, rank: int, ridge: float = 1.0) -> Solution:
+        """`ridge` multiplies the one that the noise calls for."""
+        runs: list[Annealing] = []
+        for _ in range(self.attempts):
+            runs.append(self.attempt(problem, problem.engine, rank))
+            run = min(
+                runs, key=lambda each: (bool(runaway(each.fit.factors(), each.power)) and not each.exact, each.residual)
+            )
+            status, warning = verdict(run, [other for other in runs if other is not run], problem)
+            if status not in (Status.STALLED, Status.DIVERGED) and (run.finished or run.budget == self.steps):
+                break
+        noise = run.noise
+        if ridge != 1 and not run.exact:
+            run.finished = False
+            run.settle(ridge * noise)
+        return replace(run.fit.solution(noise, status, sum(each.steps for each in runs)), warning=warning)
+
+    def attempt(self, problem: Problem, engine: Engine, rank: int, progress: float = 1e-5) -> Annealing:
+        """One fit from a fresh start. On noisy data it ends when a step removes this share of the objective."""
+        power, level = mean_square(engine), problem.penalty
+        fit: Fit
+        start = problem.start
+        if start and (start.factors[0].shape[1] != rank or problem.offsets):
+            start = None
+        if problem.structure.coupling and not problem.penalty and rank:
+            rows = Rows(engine, problem.coupling)
+            fit = RowRidge(rows, rank, power, problem.rng)
+            if start:
+                rows.append(list(start.factors[: len(rows.sides)]), rank)
+        else:
+            space = Space(problem.structure, problem.shape, problem.lines, rank, problem.offsets)
+            fit = PlainRidge(engine, space, power, problem.rng)
+            if start:
+                fit.theta = space.nearest(start.factors)
+            level = problem.penalty and problem.penalty * fit.variance
+        run = Annealing(fit, power, self.tolerance, self.steps, problem.report)
+        run.cool(min(0.3 * power, start.noise + 1e-6 * power) if start else 0.3 * power, level or 0.0)
+        run.settle(level, None if level else progress if level is None else 1e-12)
+        return run

@@ -1,0 +1,1 @@
+"""Nuclear-norm completion."""

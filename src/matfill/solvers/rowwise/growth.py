@@ -1,0 +1,40 @@
+"""New components for a row-wise fit, along the leading directions of its residual."""
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.misfit import Misfit
+from matfill.limits import require_memory
+from matfill.linalg.spectral import leading, orthonormal
+from matfill.solvers.rowwise.state import Rows
+
+
+def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
+    """`number` coordinates of mean square 1 for each set of vectors.
+
+    Side 0 of an untied fit gets zeros, and is solved next.
+    """
+    engine, coupling = rows.engine, rows.coupling
+    rank = coupling.rank + number
+    require_memory(24.0 * rank * (sum(engine.shape) + 16 * rank), f"a fit of rank {rank:,}")
+    misfit = Misfit(engine, rows.factors())
+    # Damp the busiest and the noisiest lines, whose residuals would otherwise be the leading directions.
+    powers = (-0.375, -0.375) if coupling.tied else (-0.5, -0.25)
+    scales = [
+        ((counts + 5.0) ** power * np.sqrt(np.minimum(side.precision, 1))).astype(np.float32)[:, None]
+        for counts, power, side in zip(engine.counts, powers, (rows.sides[0], rows.sides[-1]), strict=True)
+    ]
+
+    def multiply(out: int, right: Array) -> Array:
+        side = 0 if coupling.tied else out  # its transpose is the same up to sign
+        return misfit.residual_product(side, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
+
+    if coupling.tied:  # twice as many, since half of a symmetric residual's directions have the wrong sign
+        found = orthonormal(leading(multiply, engine.shape, 1, 2 * number, rng, rounds))
+        usable = min(number, found.shape[1] - found.shape[1] % coupling.step)
+        found = found @ coupling.canonical((found.T @ multiply(0, found)).astype(float), usable)[0]
+    else:
+        found = leading(multiply, engine.shape, 1, number, rng, rounds)
+    new = np.zeros((len(found), number))
+    new[:, : found.shape[1]] = found / np.maximum(np.linalg.norm(found, axis=0), 1e-30) * np.sqrt(len(found))
+    return [new] if coupling.tied else [np.zeros((engine.shape[0], number)), new]

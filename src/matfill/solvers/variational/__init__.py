@@ -1,0 +1,1 @@
+"""Variational Bayes, the default solver for noisy data."""

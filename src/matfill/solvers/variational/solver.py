@@ -1,0 +1,129 @@
+"""Variational Bayes by alternating row solves. It learns the rank, the priors and the noise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from matfill.errors import InputError
+from matfill.priors.design import build_design
+from matfill.priors.fixed import FixedPrior
+from matfill.priors.pattern import count_feature, pattern_features
+from matfill.priors.regression import RegressionPrior
+from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.variational.holdout import rehearse
+from matfill.solvers.variational.rank_search import RankSearch
+from matfill.solvers.variational.sweeps import Sweeps
+from matfill.structures.base import Structure
+
+_FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
+_SETTLED = 2e-3  # a sweep's change below which the components can be judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variational:
+    """The solver for noisy data and row-wise structures.
+
+    Attributes:
+        sweeps: the most passes over the rows and columns.
+        tolerance: stop when a sweep's squared change of the predictions is this share of a new value's variance.
+        first_rank: the rank to start from, or less in a very sparse matrix. It grows while every component
+            is well determined, and components that the data do not support are dropped.
+        first_noise: the noise variance to start from, as a share of what the offsets leave. A low
+            start keeps weak components alive until the strong ones have settled.
+        pattern: how many features to draw from the pattern of observed cells.
+        covariance_bytes: keep each row's whole covariance if a side's take no more than this
+            (more for a dense table), and otherwise only its variances. A side with very many entries
+            for each coordinate keeps only its variances.
+        calibrate: whether to calibrate intervals on held-out entries. If not, they are the posterior's.
+    """
+
+    sweeps: int = 200
+    tolerance: float = 1e-4
+    first_rank: int = 30
+    first_noise: float = 0.1
+    pattern: int = 64
+    covariance_bytes: int = 2**25
+    calibrate: bool = True
+
+    name = "variational"
+
+    def __post_init__(self) -> None:
+        if min(self.sweeps, self.first_rank) < 1 or self.first_noise <= 0:
+            raise InputError("`sweeps`, `first_rank` and `first_noise` must be positive")
+
+    @classmethod
+    def quick(cls) -> "Variational":
+        """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings."""
+        return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0, calibrate=False)
+
+    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+        return True
+
+    def solve(self, problem: Problem) -> Solution:
+        state, status, sweeps = self.run(problem)
+        return self.finish(state, status, sweeps)
+
+    def finish(self, state: Sweeps, status: Status, sweeps: int) -> Solution:
+        held_out = rehearse(state) if self.calibrate and state.problem.rehearse else {}
+        return replace(state.solution(status, sweeps), held_out=held_out)
+
+    def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
+        if problem.structure.coupling is None:
+            raise InputError(
+                "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
+            )
+        state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
+        rows, pace = state.rows, 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
+        for _ in range(pace * problem.offsets):
+            state.sweep()
+        search, status = RankSearch(state, self.first_rank, self.first_noise), Status.ITERATION_LIMIT
+        fewest = 4 if search.resumed else _FEWEST_SWEEPS
+        tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
+
+        for sweep in range(1, self.sweeps + 1):
+            signal = rows.signal.sum()
+            if search.age:
+                state.balance(prune=search.age > 2 * pace)
+            change = state.sweep()
+            search.age += 1
+            mature = search.age > 3 * pace
+            if problem.keep and mature:  # younger components are no head start
+                problem.keep(state.start())
+            done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
+            problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
+            # A component that is still emerging changes little yet, but grows by a steady factor.
+            settled = mature and change <= _SETTLED and rows.signal.sum() <= 1.03 * signal
+            if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
+                fewest = max(fewest, sweep + 2)
+            elif (
+                settled
+                and not (sweep + 4 <= self.sweeps and search.revise())
+                and change < tolerance
+                and sweep >= fewest
+            ):
+                status = Status.CONVERGED
+                break
+
+        if problem.rank is None and status == Status.CONVERGED:
+            state.balance(prune=True)
+            search.trim()
+            state.sweep()
+        elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
+            state.grow(problem.rank)
+            for _ in range(3):
+                state.sweep()
+        return state, status, sweep
+
+    def _priors(self, problem: Problem) -> list[RegressionPrior]:
+        engine, sets = problem.engine, 1 if problem.coupling.tied else 2
+        if problem.penalty is not None:
+            return [FixedPrior(counts, problem.penalty, engine.workers) for counts in engine.counts[:sets]]
+        patterned = self.pattern and problem.connected and min(engine.shape) > 1
+        patterns = pattern_features(engine, self.pattern, problem.rng) if patterned else []
+        priors = []
+        for s, counts in enumerate(engine.counts[:sets]):
+            features, by_partner = patterns[s] if patterns else (np.zeros((len(counts), 0)), None)
+            derived = [count_feature(counts), features] if problem.connected else []
+            design = build_design(counts, problem.features[s], derived, engine.workers)
+            priors.append(RegressionPrior(design, counts, by_partner))
+        return priors

@@ -1,0 +1,1 @@
+"""Opening saved models of every format."""
