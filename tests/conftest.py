@@ -1,5 +1,6 @@
 import pytest
 from click.testing import CliRunner
+from distributed import Client, LocalCluster
 from hypothesis import settings
 
 from matfill.cli.main import main
@@ -19,3 +20,10 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client

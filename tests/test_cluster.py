@@ -11,7 +11,6 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from problems import hole_error, long, rms, table
 
 import matfill
@@ -31,13 +30,6 @@ matfill.complete(folder if address else matfill.read(folder), checkpoint=checkpo
 """
 COLUMNS = {"row": "user", "col": "item", "value": "rating"}
 LOCAL = matfill.complete(FRAME, **COLUMNS)
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
-        yield client
 
 
 def spread(frame):

@@ -1,52 +1,102 @@
+"""Each named pass, on the local and the Dask engine, against dense NumPy."""
+
+from contextlib import contextmanager
+
+import dask.dataframe
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse.csgraph
 from hypothesis import given
 from hypothesis import strategies as st
 
+from matfill.engine.base import Engine, Marked, Working
 from matfill.engine.cpu import kernels, operations
 from matfill.engine.cpu.jit import source_digest
-from matfill.engine.cpu.row_solves import solve_rows
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
+from matfill.engine.misfit import Misfit
+from matfill.engine.sparse import Sparse
 from matfill.engine.workers import Workers
-from matfill.solvers.rowwise.side import Posterior, covariance_pairs
+from matfill.fitting.prepare.axes import Loading
+from matfill.fitting.prepare.partitioning import Partitioned
+from matfill.likelihoods.bernoulli import Bernoulli
+from matfill.likelihoods.columns import Columns
+from matfill.solvers.rowwise.side import RowPosterior, covariance_pairs
 from matfill.structures.coupling import Coupling
 
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 
-def entries(rng, shape, size):
-    return (
-        rng.integers(shape[0], size=size),
-        rng.integers(shape[1], size=size),
-        rng.normal(size=size),
-        rng.random(size) + 0.1,
+RNG, SHAPE = np.random.default_rng(0), (60, 25)
+KNOWN = RNG.random(SHAPE) < 0.7
+KNOWN[:40, 20:] = KNOWN[40:, :20] = False  # two blocks
+KNOWN[40:, 20] = True
+VALUES, WEIGHTS = RNG.normal(size=SHAPE) * KNOWN, (RNG.random(SHAPE) + 0.1) * KNOWN
+VALUES[KNOWN & (RNG.random(SHAPE) < 0.01)] = 30
+CELLS = np.nonzero(KNOWN)
+FACTORS = RNG.normal(size=(60, 5)), RNG.normal(size=(25, 5))
+RESIDUALS = (VALUES - FACTORS[0] @ FACTORS[1].T) * KNOWN
+MARKED = Marked(CELLS[0][::9], CELLS[1][::9], 0 * CELLS[0][::9])
+IS_MARKED = scipy.sparse.coo_array((np.ones(len(MARKED.rows)), MARKED[:2]), SHAPE).toarray() > 0
+sides = pytest.mark.parametrize("side", [0, 1])
+
+
+def hides(rows, cols):
+    return (rows + 2 * cols) % 5 == 0
+
+
+HIDDEN = hides(*np.indices(SHAPE))
+
+
+def seen(matrix, side):
+    return matrix.T if side else matrix
+
+
+@contextmanager
+def local(rows, cols, values, weights, shape):
+    with Workers() as workers:
+        yield LocalEngine.build(rows, cols, values, weights, shape, workers)
+
+
+@pytest.fixture(params=["local", "dask"])
+def engine(request):
+    if request.param == "local":
+        with local(*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN], SHAPE) as built:
+            yield built
+        return
+    frame = pd.DataFrame({"row": CELLS[0], "col": CELLS[1], "value": VALUES[KNOWN], "weights": WEIGHTS[KNOWN]})
+    source = Partitioned.of(
+        dask.dataframe.from_pandas(frame, 3), request.getfixturevalue("client"), dict(zip(frame, frame, strict=True))
     )
+    with Workers() as workers:
+        yield source.load(Columns.plain(), Loading(), workers)[0]
 
 
-@given(
-    rank=st.integers(0, 35),
-    size=st.integers(1, 900),
-    full=st.booleans(),
-    side=st.integers(0, 1),
-    seed=st.integers(0, 99),
-)
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-9)])
-def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full, side, seed):
-    rng, shape, k = np.random.default_rng(seed), (21, 7), rank + 1
-    *cells, values, weights = entries(rng, shape, size)
-    coupling, pairs, n = Coupling(rank, offsets=True), covariance_pairs(k, full), shape[1 - side]
+def dense(engine, side):
+    """The weights, and the weighted values, that one side of an engine holds."""
+    identity, zero = np.eye(SHAPE[1 - side]), (np.zeros((60, 1)), np.zeros((25, 1)))
+    return seen(engine.weight_product(side, identity), side), seen(engine.residual_product(side, zero, identity), side)
+
+
+def check_row_solves(engine, entries, side, rank, full, dtype, tolerance, hidden=None):
+    rng, k, (*cells, values, weights) = np.random.default_rng(rank), rank + 1, entries
+    coupling, pairs, (height, n) = (
+        Coupling(rank, offsets=True),
+        covariance_pairs(k, full),
+        seen(np.empty(engine.shape), side).shape,
+    )
     roots = rng.normal(size=(n, k, k)) / k
     covariance = roots @ roots.transpose(0, 2, 1) * (1 if full else np.eye(k))
-    spread = operations.table(covariance[:, pairs[:, 0], pairs[:, 1]], dtype)
-    partner = Posterior(rng.normal(size=(n, k)).astype(dtype), spread, full, rng.random(n) + 0.5)
-    precision, prior_mean, prior = rng.random(shape[side]) + 0.5, rng.normal(size=(shape[side], k)), rng.random(k) + 1
+    packed = operations.table(covariance[:, pairs[:, 0], pairs[:, 1]], dtype)
+    partner = RowPosterior(rng.normal(size=(n, k)).astype(dtype), packed, full, rng.random(n) + 0.5)
+    precision, prior_mean, prior = rng.random(height) + 0.5, rng.normal(size=(height, k)), rng.random(k) + 1
+    partners, priors = (
+        partner.as_partners(coupling, side, engine.workers),
+        (prior_mean.astype(dtype), prior.astype(dtype)),
+    )
+    mean, packed, misfit = engine.solve_rows(side, partners, precision, priors, pairs, hidden)
 
-    with Workers() as workers:
-        engine = Engine.build(*cells, values, weights, shape, workers)
-        partners = partner.as_partners(coupling, side, workers)
-        arguments = partners, precision, prior_mean.astype(dtype), prior.astype(dtype), pairs
-        mean, spread, misfit = engine.stack(side, solve_rows, *arguments)
-
-    join = coupling.matrix(side)
-    for i in range(shape[side]):
+    join, weights = coupling.matrix(side), weights * ~hidden(*cells) if hidden else weights
+    for i in range(height):
         moments = np.zeros((k + 1, k + 1))
         for e in np.flatnonzero(cells[side] == i):
             j = cells[1 - side][e]
@@ -57,38 +107,171 @@ def test_row_solves_agree_with_dense_algebra(dtype, tolerance, rank, size, full,
         posterior = np.linalg.inv(precision[i] * moments[:k, :k] + np.diag(prior))
         z = np.append(posterior @ (prior * prior_mean[i] - precision[i] * moments[k, :k]), 1)
         np.testing.assert_allclose(mean[i], z[:k], atol=tolerance)
-        np.testing.assert_allclose(spread[i, : len(pairs)], posterior[pairs[:, 0], pairs[:, 1]], atol=tolerance)
-        assert misfit[i] == pytest.approx(
-            z @ moments @ z + np.sum(moments[:k, :k] * posterior), rel=tolerance, abs=tolerance
+        np.testing.assert_allclose(packed[i, : len(pairs)], posterior[pairs[:, 0], pairs[:, 1]], atol=tolerance)
+        expected = z @ moments @ z + np.sum(moments[:k, :k] * posterior)
+        assert misfit[i] == pytest.approx(expected, rel=tolerance, abs=tolerance)
+
+
+def random_entries(rng, shape, size):
+    return *(rng.integers(n, size=size) for n in shape), rng.normal(size=size), rng.random(size) + 0.1
+
+
+def test_every_pass_has_a_test():
+    passes = {name for name, member in vars(Engine).items() if callable(member) and not name.startswith("_")}
+    assert not {name for name in passes if f"test_{name}" not in globals()}
+
+
+@sides
+@pytest.mark.parametrize("hidden", [None, lambda rows, cols: (rows + 2 * cols) % 5 == 0])
+def test_solve_rows(engine, side, hidden):
+    check_row_solves(engine, (*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN]), side, 3, True, np.float64, 1e-8, hidden)
+
+
+@given(rank=st.integers(0, 35), size=st.integers(1, 900), full=st.booleans(), side=st.integers(0, 1))
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-9)])
+def test_row_solves_of_any_size(dtype, tolerance, rank, size, full, side):
+    entries = random_entries(np.random.default_rng(size), (21, 7), size)
+    with local(*entries, (21, 7)) as engine:
+        check_row_solves(engine, entries, side, rank, full, dtype, tolerance)
+
+
+@sides
+def test_residual_product(engine, side):
+    right = RNG.normal(size=(SHAPE[1 - side], 70))
+    np.testing.assert_allclose(engine.residual_product(side, FACTORS, right), seen(WEIGHTS * RESIDUALS, side) @ right)
+
+
+@sides
+def test_weight_product(engine, side):
+    np.testing.assert_allclose(engine.weight_product(side, FACTORS[1 - side]), seen(WEIGHTS, side) @ FACTORS[1 - side])
+
+
+@sides
+def test_mask_product(engine, side):
+    scales = tuple(np.abs(each[:, 0]).astype(np.float32) for each in FACTORS)
+    expected = seen(KNOWN * np.outer(*scales), side) @ FACTORS[1 - side]
+    np.testing.assert_allclose(engine.mask_product(side, FACTORS[1 - side], scales), expected, atol=1e-4)
+
+
+@sides
+@pytest.mark.parametrize("without", [None, MARKED])
+def test_summaries(engine, side, without):
+    values = np.ma.array(VALUES, mask=~KNOWN | (IS_MARKED if without else False))
+    found, values = engine.summaries(side, without), seen(values, side)
+    some = values.count(axis=1) > 0
+    expected = values.count(axis=1), values.mean(axis=1), values.var(axis=1) * found.count, values.min(1), values.max(1)
+    np.testing.assert_allclose(
+        np.array([found.count, found.mean, found.squares, found.low, found.high])[:, some],
+        np.array(expected)[:, some],
+        atol=1e-12,
+    )
+
+
+@sides
+def test_count_within(engine, side):
+    np.testing.assert_array_equal(engine.count_within(side, -1, 1), seen(KNOWN & (np.abs(VALUES) <= 1), side).sum(1))
+
+
+def test_count_weights(engine):
+    assert engine.count_weights(0.5) == np.sum(WEIGHTS >= 0.5)
+
+
+def test_connected_blocks(engine):
+    graph = np.block([[np.zeros((60, 60)), KNOWN], [KNOWN.T, np.zeros((25, 25))]])
+    expected = scipy.sparse.csgraph.connected_components(graph)[1]
+    np.testing.assert_array_equal(np.concatenate(engine.connected_blocks()), expected)
+
+
+@sides
+def test_extreme_values(engine, side):
+    summary = engine.summaries(side)
+    found = engine.extreme_values(side, summary, 2)
+    scores = (seen(VALUES, side) - summary.mean[:, None]) / (summary.deviation[:, None] + 1e-300) * seen(KNOWN, side)
+    np.testing.assert_array_equal([found.rows, found.cols], np.nonzero(np.abs(scores) > 2))
+    np.testing.assert_allclose(found.score, scores[found.rows, found.cols])
+    assert np.all(found.value[found.far > 2] == 30)
+    assert np.sum(found.far > 2) > 2
+
+
+@sides
+def test_extreme_residuals(engine, side):
+    deviations = tuple(1 + np.abs(each[:, 0]) for each in FACTORS)
+    found = engine.extreme_residuals(side, FACTORS, deviations, 1.5, 10**6)
+    scores = seen(RESIDUALS / np.outer(*deviations) * np.sqrt(np.minimum(WEIGHTS, 1)), side)
+    np.testing.assert_array_equal([found.rows, found.cols], np.nonzero(np.abs(scores) > 1.5))
+    np.testing.assert_allclose(found.sample, scores[seen(KNOWN, side)])
+
+
+def test_hold_out(engine):
+    found = engine.hold_out(lambda rows, cols: (rows + 2 * cols) % 5 == 0)
+    np.testing.assert_array_equal(found, [*np.nonzero(KNOWN & HIDDEN), VALUES[KNOWN & HIDDEN]])
+
+
+@sides
+def test_without(engine, side):
+    rest = engine.without(lambda rows, cols: (rows + 2 * cols) % 5 == 0)
+    np.testing.assert_allclose(dense(rest, side), [WEIGHTS * ~HIDDEN, WEIGHTS * VALUES * ~HIDDEN])
+    np.testing.assert_array_equal(rest.counts[side], seen(KNOWN & ~HIDDEN, side).sum(axis=1))
+    assert (engine.size, rest.size) == (KNOWN.sum(), np.sum(KNOWN & ~HIDDEN))
+
+
+@sides
+def test_downweighted(engine, side):
+    weights = dense(engine.downweighted(MARKED, np.full(len(MARKED.rows), 0.25)), side)[0]
+    np.testing.assert_allclose(weights, WEIGHTS * np.where(IS_MARKED, 0.25, 1))
+    np.testing.assert_allclose(dense(engine, side)[0], WEIGHTS)
+
+
+@sides
+def test_reweight(engine, side):
+    variances = FACTORS[0] ** 2, FACTORS[1] ** 2
+    found, sums = engine.reweight(side, Working(Bernoulli().working, FACTORS, variances, 0, 0), engine)
+    weight, target = Bernoulli().working(VALUES, FACTORS[0] @ FACTORS[1].T, variances[0] @ variances[1].T)
+    np.testing.assert_allclose(dense(found, side), [WEIGHTS * weight, WEIGHTS * weight * target])
+    np.testing.assert_allclose(dense(found, 1 - side)[0], WEIGHTS)
+    assert sums.weight == pytest.approx(np.sum(WEIGHTS * weight))
+
+
+@sides
+def test_standardise(engine, side):
+    centre, scale = FACTORS[1][:, 0], np.exp(FACTORS[1][:, 1])
+    engine.standardise(1, centre, scale)
+    np.testing.assert_allclose(dense(engine, side)[1], WEIGHTS * (VALUES - centre) / scale)
+
+
+def test_transposed(engine):
+    assert engine.transposed().shape == SHAPE[::-1]
+    np.testing.assert_allclose(engine.transposed().weight_product(0, FACTORS[0]), WEIGHTS.T @ FACTORS[0])
+
+
+def test_the_passes_of_gauss_newton():
+    with local(*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN], SHAPE) as engine:
+        (x, y), (dx, dy), misfit = FACTORS, (each[::-1] for each in FACTORS), Misfit(engine.light(), FACTORS)
+        value, gradient = misfit.gradient()
+        assert value == pytest.approx(np.sum(WEIGHTS * RESIDUALS**2) / 2)
+        np.testing.assert_allclose(gradient[1], -(WEIGHTS * RESIDUALS).T @ x)
+        np.testing.assert_allclose(misfit.curvature()(dx, dy)[0], WEIGHTS * (dx @ y.T + x @ dy.T) @ y)
+        assert misfit.along((dx, dy)).sum() == pytest.approx(
+            np.sum(WEIGHTS * (VALUES - (x + dx) @ (y + dy).T) ** 2) / 2
         )
+        np.testing.assert_allclose(Sparse(engine).plus_product((-x, y)).product(0, y), RESIDUALS @ y)
+        some, rest = (dense(each, 0)[0] for each in engine.split(0.2, 0))
+        np.testing.assert_allclose(some + rest, WEIGHTS)
+        assert np.count_nonzero(some) / KNOWN.sum() == pytest.approx(0.2, abs=0.05)
 
 
 def test_blocks_do_not_depend_on_the_order_of_entries_or_on_threads():
     rng, shape = np.random.default_rng(0), (900, 300)
-    given_entries = entries(rng, shape, 300_000)
+    entries = random_entries(rng, shape, 300_000)
 
     def contents(order, threads):
         with Workers(threads) as workers:
-            engine = Engine.build(*(each[order] for each in given_entries), shape, workers)
-            return [
-                engine.map(side, lambda block: (block.rows, block.index, block.value, block.weight)) for side in (0, 1)
-            ]
+            engine = LocalEngine.build(*(each[order] for each in entries), shape, workers)
+            return [[(block.rows, *block.arrays) for block in side] for side in engine._parts]
 
     expected = contents(slice(None), 1)
     assert len(expected[0]) > 1
     np.testing.assert_equal(contents(rng.permutation(300_000), 3), expected)
-
-
-def test_residual_product_agrees_with_dense_algebra():
-    rng, shape = np.random.default_rng(1), (40, 25)
-    rows, cols, values, weights = entries(rng, shape, 3000)
-    x, y, right = rng.normal(size=(40, 5)), rng.normal(size=(25, 5)), rng.normal(size=(25, 70))
-    residual = np.zeros(shape)
-    np.add.at(residual, (rows, cols), weights * (values - (x @ y.T)[rows, cols]))
-    with Workers() as workers:
-        engine = Engine.build(rows, cols, values, weights, shape, workers)
-        product, _ = engine.stack(0, operations.residual_product, *map(operations.table, (x, y, right)))
-    np.testing.assert_allclose(product[:, :70], residual @ right, atol=1e-9)
 
 
 def test_the_kernel_cache_is_keyed_on_all_of_the_engines_source(tmp_path, monkeypatch):

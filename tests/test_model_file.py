@@ -72,6 +72,7 @@ def npy(array):
     ("name", "change", "message"),
     [
         ("model.json", lambda text: json.dumps(json.loads(text) | {"matfill": 99}), "format 99"),
+        ("model.json", lambda text: text.replace(b'"mirror"', b'"of a later release"'), "Upgrade it"),
         ("0.npy", lambda _: npy(np.array([print], object)), "damaged"),
         ("0.npy", lambda _: npy(np.zeros((3, 2))), "do not fit together"),
         ("0.npy", lambda _: npy(np.zeros((1, 1))).replace(b"(1, 1), }" + b" " * 14, b"(10000000, 10000000), }"), "GB"),

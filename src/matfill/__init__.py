@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from matfill.fitting.nuclear import certify, complete_nuclear
     from matfill.imputer import Imputer
     from matfill.io.read import read
+    from matfill.likelihoods.base import Likelihood
     from matfill.model.model import Model
+    from matfill.priors.base import Prior
     from matfill.ranking.fit import fit_ranking
     from matfill.ranking.game_tables import read_games
     from matfill.ranking.games import Games
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from matfill.report.page import write_report
     from matfill.solvers.gauss_newton.solver import GaussNewton
     from matfill.solvers.gradient_descent import GradientDescent
-    from matfill.solvers.problem import Status
+    from matfill.solvers.solution import Status
     from matfill.solvers.variational.solver import Variational
     from matfill.storage.load import load
     from matfill.structures.base import Parameterization, Structure
@@ -55,7 +57,9 @@ _HOMES = {
     "write_report": "report.page",
     "GaussNewton": "solvers.gauss_newton.solver",
     "GradientDescent": "solvers.gradient_descent",
-    "Status": "solvers.problem",
+    "Status": "solvers.solution",
+    "Likelihood": "likelihoods.base",
+    "Prior": "priors.base",
     "Variational": "solvers.variational.solver",
     "Parameterization": "structures.base",
     "Structure": "structures.base",

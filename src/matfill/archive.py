@@ -1,26 +1,50 @@
 """The model file: a zip of `model.json` and npy arrays. docs/model-file.md specifies it."""
 
-import dataclasses
 import datetime
 import decimal
-import enum
 import json
 import math
 import uuid
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.atomic import replacing
 from matfill.errors import InputError
-from matfill.io.write import replacing
 from matfill.limits import require_memory
 
-FORMAT = 1
+FORMAT = 2
+T = TypeVar("T", bound=type)
+
+
+class Stored(NamedTuple):
+    """A record as a file has it."""
+
+    kind: str
+    fields: Any
+
+
+_RECORDS: dict[str, tuple[type, dict[str, str]]] = {}  # by kind: the class, and its attribute for each key
+
+
+def record(kind: str, keys: str, **renamed: str) -> Callable[[T], T]:
+    """Let a class be saved as a `kind`, with these keys. They are the format, and outlive any name in the code.
+
+    A key is read from the attribute of its own name, with or without a leading underscore, or from the one that
+    `renamed` gives. Opening passes it to the constructor. One that a file lacks gets its default there.
+    """
+
+    def register(cls: T) -> T:
+        _RECORDS[kind] = cls, {name.lstrip("_"): name for name in keys.split()} | renamed
+        return cls
+
+    return register
+
 
 # Types of id that JSON lacks: to JSON, and back. Subclasses come before their bases.
 _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -38,9 +62,7 @@ _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 def _encode(value: Any, arrays: list[Array]) -> Any:
     """JSON in which every object is {"type": ..., "value": ...}. Arrays are set aside."""
     kind, content = type(value).__name__, None
-    if isinstance(value, enum.Enum):
-        content = value.value
-    elif value is None or isinstance(value, (str, int, float)):
+    if value is None or isinstance(value, (str, int, float)):
         return value
     elif isinstance(value, np.generic):
         return _encode(value.item(), arrays)
@@ -58,8 +80,8 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     elif isinstance(value, pd.Index):
         native = isinstance(value.dtype, np.dtype) and value.dtype != object
         kind, content = "ids", _encode(value.to_numpy() if native else value.tolist(), arrays)
-    elif dataclasses.is_dataclass(value) and type(value).__module__.startswith("matfill."):
-        content = {field.name: _encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+    elif found := next((each for each in _RECORDS.items() if each[1][0] is type(value)), None):
+        kind, content = found[0], {key: _encode(getattr(value, name), arrays) for key, name in found[1][1].items()}
     else:
         for name, (cls, to_json, _) in _LABELS.items():
             if isinstance(value, cls):
@@ -68,22 +90,40 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     return {"type": kind, "value": content}
 
 
-def _decode(node: Any, array: Callable[[int], Array], classes: dict[str, type]) -> Any:
+def _decode(node: Any, array: Callable[[int], Array], upgrade: Callable[[Stored], Any]) -> Any:
+    """With `Stored` for each record, as the present format has it."""
     if isinstance(node, list):
-        return [_decode(each, array, classes) for each in node]
+        return [_decode(each, array, upgrade) for each in node]
     if not isinstance(node, dict):
         return node
     kind, content = node["type"], node["value"]
-    if isinstance(content, dict) and (kind == "dict" or kind in classes):
-        return classes.get(kind, dict)(**{key: _decode(each, array, classes) for key, each in content.items()})
+    if isinstance(content, dict) and kind != "ids":
+        content = {key: _decode(each, array, upgrade) for key, each in content.items()}
+    else:
+        content = _decode(content, array, upgrade)
     builders: dict[str, Callable[[Any], Any]] = {
         "array": array,
         "tuple": tuple,
+        "dict": dict,
         "range": lambda ends: pd.RangeIndex(*ends),
         "ids": lambda labels: pd.Index(labels, tupleize_cols=False),
+        **{name: label[2] for name, label in _LABELS.items()},
     }
-    build = builders.get(kind) or classes.get(kind) or _LABELS[kind][2]
-    return build(_decode(content, array, classes))
+    return builders[kind](content) if kind in builders else upgrade(Stored(kind, content))
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, Stored):
+        if value.kind not in _RECORDS or not set(value.fields) <= set(_RECORDS[value.kind][1]):
+            raise InputError(
+                f"the file holds a {value.kind!r} that this matfill does not know. Upgrade it, or if that is a "
+                "likelihood of your own, define its class first"
+            )
+        cls, names = _RECORDS[value.kind]
+        return cls(**{names[key].lstrip("_"): _built(each) for key, each in value.fields.items()})
+    if isinstance(value, dict):
+        return {key: _built(each) for key, each in value.items()}
+    return type(value)(map(_built, value)) if isinstance(value, (list, tuple)) else value
 
 
 def write_archive(path: Path, result: Any) -> None:
@@ -96,8 +136,8 @@ def write_archive(path: Path, result: Any) -> None:
                 np.lib.format.write_array(file, array, version=(2, 0), allow_pickle=False)
 
 
-def read_archive(path: Path, classes: Sequence[type]) -> Any:
-    """Only `classes` are ever built."""
+def read_archive(path: Path, wanted: tuple[type, ...], upgrades: dict[int, Callable[[Stored], Any]]) -> Any:
+    """One of the `wanted` classes. `upgrades` take the records of each earlier format to the present one's."""
     path.open("rb").close()
 
     def array(number: int) -> Array:
@@ -118,7 +158,11 @@ def read_archive(path: Path, classes: Sequence[type]) -> Any:
                 raise InputError(
                     f"{path} has format {header['matfill']}, and this matfill reads up to {FORMAT}; upgrade it"
                 )
-            return _decode(header["result"], array, {cls.__name__: cls for cls in classes})
+            upgrade = upgrades[header["matfill"]] if header["matfill"] < FORMAT else lambda stored: stored
+            result = _built(_decode(header["result"], array, upgrade))
+        if not isinstance(result, wanted):
+            raise ValueError("it holds something else")
+        return result
     except InputError:
         raise
     except Exception as error:  # damage shows as almost any exception of zipfile, json or NumPy

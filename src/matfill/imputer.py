@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.fitting.complete import complete
-from matfill.model import fold_in as extending
-from matfill.model.model import Model
+from matfill.model import fold_in
+from matfill.model.posterior import Posterior
+from matfill.model.sampling import draw
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -74,19 +75,21 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         filled, holes = np.repeat(table[None], n, axis=0), np.isnan(table)
         lines = np.flatnonzero(holes.any(axis=1))
         if len(lines):
-            model, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
-            cells = rows + model.shape[0] - len(lines), cols
+            posterior, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
+            cells = rows + posterior.shape[0] - len(lines), cols
             # The rows have a part in the seed, or rows that come one at a time would all get the same draw.
             seed = self._seed() << 32 | crc32(np.nan_to_num(table[lines]).tobytes())
-            filled[:, lines[rows], cols] = model.sample(*cells, n, seed=seed) if drawn else model.predict(*cells)
+            filled[:, lines[rows], cols] = (
+                draw(posterior, *cells, n, True, np.random.default_rng(seed)) if drawn else posterior.values_at(*cells)
+            )
         return filled
 
-    def _with_rows(self, table: Array) -> Model:
+    def _with_rows(self, table: Array) -> Posterior:
         """Values in columns that the fit found empty are not used, so that no row depends on the others."""
-        model = extending.for_new_rows(self.model_)
-        first = model.shape[0]
-        model = extending.with_ids(model, [pd.RangeIndex(first, first + len(table)), None])
-        rows, cols = np.nonzero(~np.isnan(table) & (model.sides[1].counts[: table.shape[1]] > 0))
+        posterior = fold_in.for_new_rows(self.model_._posterior)
+        first = posterior.shape[0]
+        posterior = fold_in.with_ids(posterior, [pd.RangeIndex(first, first + len(table)), None])
+        rows, cols = np.nonzero(~np.isnan(table) & (posterior.sides[1].counts[: table.shape[1]] > 0))
         if not len(rows):
-            return model
-        return extending.extend(model, Observations(rows + first, cols, table[rows, cols]), move_known=False)
+            return posterior
+        return fold_in.extend(posterior, Observations(rows + first, cols, table[rows, cols]), move_known=False)

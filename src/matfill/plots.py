@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from matfill.atomic import replacing
 from matfill.errors import InputError
-from matfill.io.write import replacing
 
 
 def new_figure(size: tuple[float, float]) -> Any:

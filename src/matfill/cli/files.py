@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 import matfill
+from matfill.atomic import replacing
 from matfill.cli.options import ROLES, SOURCES, SPELLING
 from matfill.cli.terminal import tell
 from matfill.data.observations import Observations
@@ -19,7 +20,7 @@ from matfill.frames.columns import typed_ids
 from matfill.frames.fill import filled_columns, put_known
 from matfill.io.pairs import Pairs, read_pairs
 from matfill.io.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.io.write import Output, check_format, filled_output, replacing, write, write_text
+from matfill.io.write import Output, check_format, filled_output, write, write_text
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
 
@@ -84,7 +85,7 @@ def load_model(path: Path) -> Model:
 
 
 def pairs_for(path: Path, model: Model, **reading: Any) -> Pairs:
-    return read_pairs(path, (model.row_ids, model.col_ids), model.names, **reading)
+    return read_pairs(path, (model.row_ids, model.col_ids), model._names, **reading)
 
 
 def _typed(texts: Any, known: pd.Index) -> pd.Index:
@@ -102,7 +103,9 @@ def typed_like(reading: Reading, model: Model) -> Observations:
     new, table = reading.observations, reading.table
     if table is None or not table.sheet.from_text:
         return new
-    rows, cols = (_typed(own.astype(str), side.ids) for own, side in zip(new.ids, model.sides, strict=True))
+    rows, cols = (
+        _typed(own.astype(str), known) for own, known in zip(new.ids, (model.row_ids, model.col_ids), strict=True)
+    )
     return Observations.from_codes(new.rows, new.cols, new.values, new.weights, (rows, cols), new.names)
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data.observations import Observations
 
 
+@record("dropout", "side direction start share")
 @dataclass(frozen=True)
-class Tails:
+class Dropout:
     """Line i of `side` has no entry where `direction * position >= start[i]`.
 
     `start` is infinite for a line without a tail.
@@ -25,7 +27,7 @@ class Tails:
         return (own < len(self.start)) & (self.direction * other >= self.start[np.minimum(own, len(self.start) - 1)])
 
 
-def find_tails(observations: Observations) -> Tails | None:
+def find_dropout(observations: Observations) -> Dropout | None:
     """The tails that chance would not leave, in the order of the ids, if they make up a fifth of the holes."""
     cells, shape = (observations.rows, observations.cols), observations.shape
     if len(observations) < 0.2 * shape[0] * shape[1]:
@@ -46,7 +48,7 @@ def find_tails(observations: Observations) -> Tails | None:
             real = (counts > 0) & (size >= 2) & (chance < 0.01)
             if size[real].sum() > max(most, 0.2 * holes):
                 best, most = (
-                    Tails(side, direction, np.where(real, last + 1.0, np.inf), size[real].sum() / holes),
+                    Dropout(side, direction, np.where(real, last + 1.0, np.inf), size[real].sum() / holes),
                     size[real].sum(),
                 )
     return best

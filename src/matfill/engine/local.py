@@ -1,16 +1,16 @@
-"""The engine: a matrix's entries, and `map`, the one way to reach them."""
+"""The engine whose entries are in this process."""
 
 import threading
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.base import Engine
 from matfill.engine.blocks import Block, Entries, build_blocks, round_values
-from matfill.engine.cpu.operations import aligned
+from matfill.engine.cpu.operations import aligned, selected
 from matfill.engine.workers import Workers
 
 R = TypeVar("R")
@@ -18,21 +18,18 @@ _FEW = 2**16
 
 
 class Rounded(Exception):
-    """A fit has come to need the precision that `Engine.round` gave up."""
+    """A fit has come to need the precision that `LocalEngine.round` gave up."""
 
 
-class Engine:
-    """Side 0 holds the entries by row and side 1 by column. Results come in block order on any thread count."""
+class LocalEngine(Engine):
+    """It adds what Gauss-Newton needs, in `split`, `light`, `misfit.Misfit` and `sparse.Sparse`."""
 
-    local = True  # whether blocks can be had in this process
-    rounded = False
+    local = True
 
     def __init__(self, blocks: tuple[list[Block], list[Block]], workers: Workers) -> None:
-        self._blocks = blocks
-        self.workers = workers
-        self.counts = tuple(np.concatenate([block.counts for block in side]) for side in blocks)
-        self.shape = len(self.counts[0]), len(self.counts[1])
-        self.size = int(self.counts[0].sum())
+        first, second = (np.concatenate([block.counts for block in side]) for side in blocks)
+        super().__init__(blocks, (first, second), workers)
+        self.has_covariate = any(len(block.covariate) for block in blocks[0])
 
     @classmethod
     def build(
@@ -44,7 +41,7 @@ class Engine:
         shape: tuple[int, int],
         workers: Workers,
         covariate: Array | None = None,
-    ) -> "Engine":
+    ) -> "LocalEngine":
         sortable = values if covariate is None else np.arange(float(len(rows)))
         entries = Entries(rows, cols, sortable, np.empty(0) if weights is None else weights)
         engine = cls(build_blocks(entries, shape, workers), workers)
@@ -55,64 +52,47 @@ class Engine:
             numbers = block.value.astype(np.intp)
             return replace(block, value=values[numbers], covariate=covariate[numbers])
 
-        return engine.derived(gathered)
+        return engine._derived(gathered)
 
     def round(self) -> None:
         """Keep the values in single precision, which saves a third of the memory. Not with a covariate."""
-        round_values(self._blocks)
+        round_values(self._parts)
         self.rounded = True
 
-    def transposed(self) -> "Engine":
-        other = self.with_blocks(self._blocks[::-1])
-        other.counts, other.shape = self.counts[::-1], self.shape[::-1]
-        return other
+    def split(self, share: float, salt: int) -> tuple["LocalEngine", "LocalEngine"]:
+        """A random `share` of the cells, and the rest. A cell stays with its repeats and its mirror image."""
+        return self._derived(selected, salt, 0, share), self._derived(selected, salt, share, 1)
 
-    def derived(self, operation: Callable[..., Block], *args: Any) -> "Engine":
+    def light(self) -> "LocalEngine":
+        """This engine for cheap passes, which on few entries would not repay waking a thread."""
+        if self.size > _FEW:
+            return self
+        return LocalEngine((_merged(self._parts[0]), _merged(self._parts[1])), self.workers)
+
+    def _derived(self, operation: Callable[..., Block], *args: Any) -> "LocalEngine":
         """An engine whose blocks are `operation(block, *args)`."""
-        return Engine((self.map(0, operation, *args), self.map(1, operation, *args)), self.workers)
+        return LocalEngine((self._map(0, operation, *args), self._map(1, operation, *args)), self.workers)
 
-    def with_blocks(self, blocks: tuple[list[Block], list[Block]]) -> "Engine":
-        """An engine of the same cells with other values."""
-        other = copy(self)
-        other._blocks = blocks
-        return other
-
-    def with_side(self, side: int, blocks: list[Block]) -> "Engine":
-        return self.with_blocks((self._blocks[0], blocks) if side else (blocks, self._blocks[1]))
-
-    def reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Block], list[R]]:
-        """`map` for an operation that returns a new block and a small result. The blocks are for `with_side`."""
-        blocks, results = zip(*self.map(side, operation, *args), strict=True)
-        return list(blocks), list(results)
-
-    @property
-    def has_covariate(self) -> bool:
-        return any(len(block.covariate) for block in self._blocks[0])
-
-    def zipped(self, other: "Engine", operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
+    def _zipped(self, other: Engine, operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
         """`operation(block, other's block, *args)` with an engine of the same cells, for each `args` in `sides`."""
-        pairs = [(list(zip(self._blocks[s], other._blocks[s], strict=True)), args) for s, args in enumerate(sides)]
+        pairs = [(list(zip(self._parts[s], other._parts[s], strict=True)), args) for s, args in enumerate(sides)]
         return [self.workers.map(lambda pair, args=args: operation(*pair, *args), blocks) for blocks, args in pairs]  # type: ignore[misc]
 
-    def fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
-        """`operation(block, state)` for one block after another."""
-        fold_blocks(self._blocks[side], self.workers, operation, state)
+    def _map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
+        return map_blocks(self._parts[side], self.workers, operation, *args)
 
-    def light(self) -> "Engine":
-        """This engine for cheap operations, which on few entries would not repay waking a thread."""
-        return self if self.size > _FEW else Engine((_merged(self._blocks[0]), _merged(self._blocks[1])), self.workers)
+    def _stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
+        return stack_blocks(self._parts[side], self.workers, operation, *args)
 
-    def map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
-        """`operation(block, *args)` for each block of a side."""
-        return map_blocks(self._blocks[side], self.workers, operation, *args)
+    def _fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
+        fold_blocks(self._parts[side], self.workers, operation, state)
 
-    def stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
-        """`map` for an operation that returns an array over the block's rows, or a tuple of them."""
-        return stack_blocks(self._blocks[side], self.workers, operation, *args)
+    def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:
+        return self._map(side, operation, *args)
 
-    def rewrite(self, side: int, operation: Callable[..., Block], *args: Any) -> None:
-        """Replace each block of a side by `operation(block, *args)`."""
-        self._blocks[side][:] = self.map(side, operation, *args)
+    def _reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
+        blocks, results = zip(*self._map(side, operation, *args), strict=True)
+        return list(blocks), list(results)
 
 
 def _merged(blocks: list[Block]) -> list[Block]:

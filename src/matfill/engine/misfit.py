@@ -7,7 +7,7 @@ import numpy as np
 from matfill.arrays import Array, Pair
 from matfill.engine.cpu import operations
 from matfill.engine.cpu.operations import aligned, table
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 
 
 def polynomial(gram: Array) -> Array:
@@ -25,15 +25,15 @@ def lowest_point(quartic: Array) -> float:
     return 1 / float(real.max()) if len(real) and real.max() > 0 else 0.0
 
 
-def mean_square(engine: Engine) -> float:
+def mean_square(engine: LocalEngine) -> float:
     """Of the values, weighted. 1 if all are zero."""
-    return sum(engine.map(0, operations.weighted_squares)) / max(engine.size, 1) or 1.0
+    return sum(engine._map(0, operations.weighted_squares)) / max(engine.size, 1) or 1.0
 
 
 class Misfit:
     """The misfit at one pair of factors. Their rows are the engine's lines."""
 
-    def __init__(self, engine: Engine, factors: Pair) -> None:
+    def __init__(self, engine: LocalEngine, factors: Pair) -> None:
         self.engine, self.factors, self.rank = engine, factors, factors[0].shape[1]
         self._tables = table(factors[0]), table(factors[1])
 
@@ -52,24 +52,20 @@ class Misfit:
 
         def multiply(dx: Array, dy: Array) -> Pair:
             step[0][:, : self.rank], step[1][:, : self.rank] = dx, dy
-            rows = self.engine.stack(0, operations.curvature_product, at, step, exact)
-            cols = self.engine.stack(1, operations.curvature_product, at[::-1], step[::-1], exact)
+            rows = self.engine._stack(0, operations.curvature_product, at, step, exact)
+            cols = self.engine._stack(1, operations.curvature_product, at[::-1], step[::-1], exact)
             return rows[:, : self.rank], cols[:, : self.rank]
 
         return multiply
 
-    def residual_product(self, side: int, right: Array) -> Array:
-        """The sparse matrix of weighted residuals, value - prediction, or its transpose, times `right`."""
-        return self._residual_product(side, table(right, self._tables[0].dtype))[0][:, : right.shape[1]]
-
     def _residual_product(self, side: int, right: Array) -> Pair:
-        return self.engine.stack(side, operations.residual_product, self._tables[side], self._tables[1 - side], right)
+        return self.engine._stack(side, operations.residual_product, self._tables[side], self._tables[1 - side], right)
 
     def residuals(self) -> Array:
         """In the engine's order. For a sample of the entries, such as those held out."""
-        return np.concatenate(self.engine.map(0, operations.residuals, *self._tables))
+        return np.concatenate(self.engine._map(0, operations.residuals, *self._tables))
 
     def along(self, step: Pair) -> Array:
         """The coefficients of the quartic that the misfit is along a line."""
         tables = table(step[0], float), table(step[1], float)
-        return polynomial(sum(self.engine.map(0, operations.line_moments, self._tables, tables), np.zeros((3, 3)))) / 2
+        return polynomial(sum(self.engine._map(0, operations.line_moments, self._tables, tables), np.zeros((3, 3)))) / 2

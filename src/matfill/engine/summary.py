@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.cpu.operations import summaries
-from matfill.engine.local import Engine
 
 
 @dataclass(frozen=True)
@@ -18,10 +16,6 @@ class Summary:
     high: Array
     at_low: Array
     at_high: Array
-
-    @classmethod
-    def of(cls, engine: Engine, side: int) -> "Summary":
-        return cls(engine.counts[side], *engine.stack(side, summaries))
 
     @property
     def deviation(self) -> Array:

@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from matfill.io.write import Output, replacing, write
+from matfill.atomic import replacing
+from matfill.io.write import Output, write
 from matfill.plots import new_figure, save_figure
 from matfill.progress import Report
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.errors import InputError, some
 from matfill.features.relations import Relation, RelationEncoder
@@ -47,6 +48,7 @@ def as_sources(given: Any, known: pd.Index, name: Any, option: str, overlap: boo
     return Sources(parts)
 
 
+@record("encoder", "parts")
 @dataclass(frozen=True)
 class Encoder:
     """Turns sources into the groups of numbers that a fit saw."""

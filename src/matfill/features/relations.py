@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.errors import InputError, show
@@ -189,6 +190,7 @@ def _normalised(matrix: Any, rows: Array, cols: Array) -> Any:
     return matrix.multiply(rows[:, None]).multiply(cols).tocsr() if is_sparse(matrix) else matrix * rows[:, None] * cols
 
 
+@record("relation encoder", "kind anchors scale width projection")
 @dataclass(frozen=True)
 class RelationEncoder:
     """An id's features are its kernel row against `anchors`, times `projection`. So a new id needs only that row."""

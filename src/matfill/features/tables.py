@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.errors import InputError, show, some
@@ -114,6 +115,7 @@ def _as_levels(cells: pd.Series) -> pd.Series:
     return cells.astype("string").str.strip().str.casefold().fillna("")
 
 
+@record("table encoder", "numbers levels projection")
 @dataclass(frozen=True)
 class TableEncoder:
     """Turns features into the numbers that a fit saw.

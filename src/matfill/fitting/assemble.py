@@ -1,99 +1,78 @@
-"""From a solver's solution, in the engine's arrangement and units, to a model's sides in the user's."""
+"""The model of a checked solution, in the user's ids and units."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.fitting.prepare.scaling import Units, line_of_slot
-from matfill.fitting.solving import Solved
-from matfill.model.side import Side
-from matfill.solvers.problem import Belief
-from matfill.solvers.rowwise.side import covariance_pairs
+from matfill.errors import warn
+from matfill.fitting.calibrating import Trust
+from matfill.fitting.notes import describe_choices, find_piles, undetermined
+from matfill.fitting.prepare.prepared import Prepared
+from matfill.fitting.prepare.sources import Source
+from matfill.fitting.sides import sides_of
+from matfill.model.info import Info
+from matfill.model.model import Model
+from matfill.model.posterior import Posterior
+from matfill.model.records import SuspectCells
+from matfill.solvers.solution import Solution
+from matfill.theory.certificate import Certificate
 
 
-def _in_units(factors: list[Array], units: Units) -> list[Array]:
-    """Factors of the values themselves. The rows after the lines are the cold map, starting with its constant."""
-
-    def extended(array: Array, rows: int, rest: Array | float) -> Array:
-        return np.concatenate([array, np.broadcast_to(rest, (rows - len(array), *array.shape[1:]))])
-
-    factors = [
-        factor * extended(scale, len(factor), scale[-1])[:, None]
-        for factor, scale in zip(factors, units.scales, strict=True)
-    ]
-    shifts = [extended(shift, len(factor), 0.0) for shift, factor in zip(units.shifts, factors, strict=True)]
-    for term in zip(shifts[0].T, shifts[1].T, strict=True):
-        # A shift that meets a column the other factor already has, such as its fixed 1, needs no new column.
-        twins = [
-            (s, k)
-            for s in (0, 1)
-            for k in np.flatnonzero(factors[s][0] == term[s][0])
-            if np.array_equal(factors[s][:, k], term[s])
-        ]
-        if twins:
-            s, k = twins[0]
-            factors[1 - s][:, k] += term[1 - s]
-        else:
-            factors = [np.column_stack([factor, column]) for factor, column in zip(factors, term, strict=True)]
-    return factors
-
-
-def _without_posterior(factor: Array) -> Belief:
-    """No spread on any row, and for an unseen id the spread of all rows about zero."""
-    n, width = factor.shape
-    return Belief(
-        np.zeros((n, width), np.float32),
-        covariance_pairs(width, False),
-        np.ones(n),
-        np.zeros((1, width)),
-        np.mean(factor**2, axis=0),
+def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trust) -> Model:
+    """Also issues the fit's warnings."""
+    plan, observations, unit = prepared.plan, source.sample, prepared.scaling.typical
+    posterior = Posterior(
+        sides_of(prepared, solution),
+        trust.columns,
+        trust.calibration,
+        mirror=plan.mirror,
+        has_covariances=bool(solution.uncertainty),
+        unit_weight=prepared.unit_weight,
+        seen=(observations.rows, observations.cols) if plan.local else None,
+    )
+    piled = plan.learns_noise and not trust.columns.kind.any()
+    pile_notes, pile_warnings = find_piles(observations, prepared.given) if piled else ([], [])
+    warnings = ([solution.warning] if solution.warning else undetermined(prepared, solution)) + pile_warnings
+    notes = describe_choices(prepared, trust) + pile_notes + ["resumed from the checkpoint"] * solution.resumed
+    info = Info(
+        solver=solution.solver or plan.solver.name,
+        status=solution.status,
+        iterations=solution.iterations,
+        seconds=time.perf_counter() - plan.started,
+        entries=source.given,
+        rank=solution.rank,
+        noise=float(np.sqrt(solution.noise) * unit),
+        loss=plan.likelihood.name,
+        effect=(solution.effect[0] * unit, float(np.sqrt(solution.effect[1]) * unit)),
+        notes=(*notes, *warnings),
+        check=trust.check,
+    )
+    for message in warnings if plan.check else ():
+        warn(message)
+    return Model(
+        posterior,
+        observations.names,
+        info,
+        certificate=_in_given_order(solution.certificate, source.cells),
+        penalties=solution.path,
+        suspects=_suspects(prepared, trust, posterior),
+        withheld=source.withheld,
     )
 
 
-def _per_id(values: Array, lines: Array, size: int) -> Array:
-    out = np.zeros((size, *values.shape[1:]), values.dtype)
-    out[lines] = values
-    return out
+def _in_given_order(certificate: Certificate | None, cells: Array | None) -> Certificate | None:
+    """Repeats of a cell share its dual."""
+    if certificate is None or cells is None:
+        return certificate
+    return replace(certificate, dual=(certificate.dual / np.bincount(cells))[cells])
 
 
-def assemble(solved: Solved) -> list[Side]:
-    """In the engine's order of sides."""
-    solution, units, ids, lines = solved.solution, solved.units, solved.ids, solved.layout.lines
-    beliefs = solution.beliefs or [_without_posterior(factor) for factor in solution.factors]
-    if not solution.beliefs:
-        lines, units = (np.arange(len(ids[0])), np.arange(len(ids[1]))), units.over(lines, (len(ids[0]), len(ids[1])))
-    stacked = [
-        np.concatenate([factor, belief.cold], dtype=float)
-        for factor, belief in zip(solution.factors, beliefs, strict=True)
-    ]
-    sides = []
-    for s, factor in enumerate(_in_units(stacked, units)):
-        belief, n, known = beliefs[s], len(lines[s]), solved.described[s]
-        source, warm = line_of_slot(lines[s], len(ids[s])), belief.warm
-        if warm and len(warm.by_partner):
-            warm = replace(warm, by_partner=_per_id(warm.by_partner, lines[1 - s], len(ids[1 - s])))
-        cold = factor[n:].copy()
-        if known:
-            factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
-        unseen = belief.cold_spread.copy()
-        if s == units.side and solution.beliefs:
-            unseen[:1] += units.unknown_level
-        side = Side(
-            ids=ids[s],
-            described=ids[s][:0],
-            factor=factor[source],
-            spread=np.concatenate([belief.spread, unseen[None]], dtype=np.float32 if units.applied else float)[source],
-            pairs=belief.pairs,
-            scale=units.scales[s][source],
-            noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
-            encoder=known.encoder if known else None,
-            cold=cold,
-            counts=_per_id(solved.counts[s], lines[s], len(ids[s]) + 1)
-            if solution.beliefs
-            else (source < n).astype(int),
-            warm=warm,
-            block=solved.blocks and np.append(solved.blocks[s], 0)[source],
-        )
-        sides.append(side.describing(known.sources) if known else side)
-    return sides
+def _suspects(prepared: Prepared, trust: Trust, posterior: Posterior) -> SuspectCells | None:
+    if not (found := trust.suspects):
+        return None
+    rows, cols = prepared.axes.cells(found.rows, found.cols)
+    fitted = prepared.scaling.restored(found.rows, found.cols, found.value)[0]
+    values = trust.columns.values(fitted, rows, cols, bounded=False)
+    return SuspectCells(rows, cols, values, posterior.values_at(rows, cols), found.deviations, found.weight)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
 
-from matfill.archive import read_archive, write_archive
+from matfill.archive import read_archive, record, write_archive
 from matfill.engine.summary import Summary
 from matfill.errors import InputError
 from matfill.solvers.problem import Start
@@ -13,6 +13,7 @@ from matfill.solvers.problem import Start
 _SHARE = 0.05  # of the time, the most to spend on writing
 
 
+@record("checkpoint", "fingerprint start")
 @dataclass(frozen=True)
 class Checkpoint:
     fingerprint: str
@@ -30,10 +31,10 @@ class Keeper:
         if not self.path.exists():
             return None
         try:
-            found = read_archive(self.path, (Checkpoint, Start))
+            found = read_archive(self.path, (Checkpoint,), {})
         except InputError:
             found = None
-        if not isinstance(found, Checkpoint) or found.fingerprint != self.fingerprint:
+        if found is None or found.fingerprint != self.fingerprint:
             raise InputError(f"{self.path} is not a checkpoint of these data and options; delete it or name another")
         return found.start
 

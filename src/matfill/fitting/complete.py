@@ -4,7 +4,6 @@ import gc
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +12,18 @@ import numpy as np
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.errors import InputError
-from matfill.features.encoding import as_sources
-from matfill.fitting.options import (
-    as_flag,
-    as_loss,
-    as_scale,
-    as_solver,
-    check_cluster,
-    check_penalty,
-    check_ranks,
-    check_shares,
-    check_structure_type,
-    check_units,
-)
+from matfill.features.encoding import Sources, as_sources
 from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import Plan
-from matfill.fitting.prepare.bounds import is_auto, requested_link
+from matfill.fitting.plan import as_structure, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
-from matfill.fitting.prepare.sources import InMemory
-from matfill.frames.containers import as_observations
+from matfill.fitting.prepare.sources import InMemory, Source
+from matfill.frames.containers import as_observations, listed_cells
+from matfill.likelihoods.base import Likelihood
 from matfill.model.model import Model
+from matfill.model.records import Withheld
 from matfill.progress import Report, reporting
-from matfill.report.splits import listed_cells
-from matfill.solvers.problem import Solver
-from matfill.structures.base import Structure, bound
-from matfill.structures.rectangular import Rectangular
+from matfill.solvers.base import Solver
+from matfill.structures.base import Structure
 
 
 def complete(
@@ -55,7 +41,7 @@ def complete(
     max_rank: int | None = None,
     penalty: float | None = None,
     structure: Structure | None = None,
-    loss: str = "auto",
+    loss: str | Likelihood = "auto",
     offsets: bool | None = None,
     scale: bool | str | None = None,
     bounds: Any = ...,
@@ -110,86 +96,66 @@ def complete(
         "weights": weights,
         "ignore": ignore,
     }
-    cluster = None
+    source: Source
     if client is None:
-        observations = as_observations(data, **reading)
+        source = _in_memory(as_observations(data, **reading), as_structure(structure), hide)
     else:
-        check_cluster(solver, structure=structure, penalty=penalty, transform=transform, hide=hide)
-        cluster = Partitioned.of(data, client, **reading)
-        observations, solver = cluster.sample, "variational" if solver == "auto" else solver
-    cost = as_loss(loss)
-    method = as_solver("variational" if solver == "auto" and not cost.quadratic else solver)
-    check_structure_type(structure)
-    check_penalty(penalty)
-    form = structure or Rectangular()
-    informed = method.standardised(form, penalty)
-    plain, tied = structure is not None or not informed, bool(form.coupling and form.coupling.tied)
-    if start is not None and not isinstance(start, Model):
-        raise InputError(f"`start=` is a fitted model, not {type(start).__name__}")
-    observations, hidden = _withheld(observations, hide, tied)
-    given, observations = len(observations), form.place(observations)
-    rank = form.rank if rank is None else rank
-    check_ranks(rank, max_rank, observations.shape)
-    if rank is not None:
-        bound(form, observations.shape, rank)  # refuses a rank or a shape that the structure does not have
-    check_units(form, scale, transform)
-    if checkpoint is not None and not informed:
-        raise InputError("`checkpoint=` needs the variational solver")
-    if loss in ("logistic", "robust") and not informed:
-        raise InputError(f"the {loss} loss needs the variational solver")
-    if cost.noise:
-        check_shares(observations, form, bool(scale) or transform is not None or not (bounds is ... or is_auto(bounds)))
-        scale, transform, bounds = False, "logit", (0, 1)
-    elif penalty is not None and informed:
-        raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
-    if (not informed or penalty is not None) and (row_features is not None or col_features is not None):
-        raise InputError("features need the variational solver, and so a row-wise structure and no `penalty=`")
-
-    tables = [
-        as_sources(table, observations.ids[s], observations.names[s], option)
-        for s, (table, option) in enumerate([(row_features, "row_features"), (col_features, "col_features")])
-    ]
-    if tied and all(tables):
-        raise InputError("rows and columns are the same things here, so give `row_features=` alone")
-    plan = Plan(
-        structure=form,
-        loss=cost,
-        solver=method,
-        link=requested_link(observations, (None if plain else "auto") if bounds is ... else bounds, transform),
-        features=(tables[0] or tables[1],) * 2 if tied else (tables[0], tables[1]),
-        rank=rank,
-        max_rank=max_rank,
-        penalty=penalty,
-        offsets=not plain if offsets is None else bool(as_flag("offsets", offsets)),
-        **as_scale(False if scale is None and plain else scale),
-        outliers={"auto": "downweight", "robust": "drop"}.get(loss, "keep") if informed else "keep",
-        seed=seed,
-        threads=threads,
-        start=start,
-        checkpoint=None if checkpoint is None else Path(checkpoint),
-    )
+        source = Partitioned.of(
+            data, client, reading, structure=structure, penalty=penalty, transform=transform, hide=hide
+        )
     with reporting(progress) as report:
-        model = fit(cluster or InMemory(observations), replace(plan, report=report), started).announced()
-    if cluster:
+        plan = make_plan(
+            source.sample,
+            structure=structure,
+            loss=loss,
+            solver=solver,
+            rank=rank,
+            max_rank=max_rank,
+            penalty=penalty,
+            offsets=offsets,
+            scale=scale,
+            bounds=bounds,
+            transform=transform,
+            start=start,
+            features=_features(source.sample, as_structure(structure), row_features, col_features),
+            checkpoint=None if checkpoint is None else Path(checkpoint),
+            local=client is None,
+            seed=seed,
+            threads=threads,
+            report=report,
+            started=started,
+        )
+        plan.likelihood.check(source.sample, plan.mirror)
+        model = fit(source, plan)
+    if client is not None:
         gc.collect()  # Dask leaves its actors in reference cycles, which would keep the entries on the workers
     if plan.checkpoint:
         plan.checkpoint.unlink(missing_ok=True)
-    if hidden is not None:
-        hidden = hidden.within(observations.ids, "the matrix")
-        model = replace(model, hidden=(hidden.rows, hidden.cols, hidden.values))
-    return replace(model, info=replace(model.info, entries=sum(cluster.sizes) if cluster else given))
+    return model
 
 
-def _withheld(observations: Observations, hide: Any, tied: bool) -> tuple[Observations, Observations | None]:
-    """The entries to fit, and those that `hide` names. Under a tied structure their mirror images go too."""
+def _features(observations: Observations, structure: Structure, *given: Any) -> tuple[Sources | None, Sources | None]:
+    rows, cols = (
+        as_sources(table, observations.ids[s], observations.names[s], option)
+        for s, (table, option) in enumerate(zip(given, ("row_features", "col_features"), strict=True))
+    )
+    if structure.mirror and rows and cols:
+        raise InputError("rows and columns are the same things here, so give `row_features=` alone")
+    return (rows or cols, rows or cols) if structure.mirror else (rows, cols)
+
+
+def _in_memory(observations: Observations, structure: Structure, hide: Any) -> InMemory:
+    """The entries to fit, without those that `hide` names. Under a tied structure their mirror images go too."""
     if hide is None:
-        return observations, None
+        return InMemory(structure.embed(observations), len(observations))
     (rows, cols), (first, second) = listed_cells(observations, hide, "hide"), observations.ids
     keys = cell_keys(observations.rows, observations.cols, len(second))
     named = gone = np.isin(keys, cell_keys(rows, cols, len(second)))
-    if tied:
+    if structure.mirror:
         rows, cols = first.get_indexer(second[cols]), second.get_indexer(first[rows])
         gone = named | np.isin(keys, cell_keys(rows, cols, len(second))[(rows >= 0) & (cols >= 0)])
     if not named.any() or gone.all():
         raise InputError("`hide=` names " + ("every entry" if named.any() else "no cell whose value is known"))
-    return observations.take(~gone), observations.take(named)
+    rest = structure.embed(observations.take(~gone))
+    hidden = observations.take(named).within(rest.ids, "the matrix")
+    return InMemory(rest, int(np.sum(~gone)), Withheld(hidden.rows, hidden.cols, hidden.values))

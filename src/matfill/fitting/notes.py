@@ -5,35 +5,62 @@ import numpy as np
 from matfill.data.observations import SIDES, Observations
 from matfill.engine.summary import Summary
 from matfill.errors import count, some
-from matfill.fitting.solving import Solved
-from matfill.likelihoods.columns import Link
+from matfill.fitting.calibrating import Trust
+from matfill.fitting.prepare.prepared import Prepared
+from matfill.solvers.solution import Solution, Status
+
+_MORE = "matfill.diagnose says more"
+_JUDGED = 10  # lines on each side. A smaller matrix seldom has two entries for each degree of freedom
 
 
-def describe_choices(solved: Solved, link: Link, row_wise: bool) -> list[str]:
-    notes, tails = [], solved.tails
-    for s, name in zip(solved.layout.sides, SIDES, strict=True):
-        labels, lines, own = solved.ids[s], solved.layout.lines[s], solved.units.own
-        if s == solved.units.side and own.any() and not own.all():
-            notes.append(
-                f"{count(int(own.sum()), name)} in other units than the rest: {some(labels[np.sort(lines[own])], 3)}"
-            )
-        if name == "column" and (lost := solved.at_mean).any():
+def describe_choices(prepared: Prepared, trust: Trust) -> list[str]:
+    notes, axes, own, columns = [], prepared.axes, prepared.scaling.own, trust.columns
+    for s, name in zip(axes.sides, SIDES, strict=True):
+        labels, lines = axes.ids[s], axes.lines[s]
+        if s == prepared.scaling.side and own.any() and not own.all():
+            listed = some(labels[np.sort(lines[own])], 3)
+            notes.append(f"{count(int(own.sum()), name)} in other units than the rest: {listed}")
+        if s == axes.columns and (lost := trust.at_mean).any():
             which = "every column" if lost.all() else some(labels[np.sort(lines[lost])], 8)
             notes.append(f"filled with the column's mean, since the fit did no better on held-out entries: {which}")
-        if row_wise and (empty := len(labels) - len(lines)):
+        if prepared.plan.structure.coupling and (empty := len(labels) - len(lines)):
             notes.append(f"{count(empty, name)} without entries, predicted from features or else the prior")
-    if len(link.kind) == 1 and np.isfinite([link.low, link.high]).any():
-        notes.append(f"values stay between {link.low[0]:g} and {link.high[0]:g}")
-    if solved.suspects and len(weight := solved.suspects.weight) and weight.min() < 1:
+    if len(columns.kind) == 1 and np.isfinite([columns.low, columns.high]).any():
+        notes.append(f"values stay between {columns.low[0]:g} and {columns.high[0]:g}")
+    if trust.suspects and len(weight := trust.suspects.weight) and weight.min() < 1:
         fate = f"{np.sum(weight < 1):,} " + ("with less weight" if weight.all() else "left out")
         notes.append(f"{count(len(weight), 'entry is', 'entries are')} far from the fit: {fate}. See `suspects`")
-    if tails:
-        lines_with = count(int(np.isfinite(tails.start).sum()), SIDES[tails.side])
+    if dropout := prepared.dropout:
+        lines_with = count(int(np.isfinite(dropout.start).sum()), SIDES[dropout.side])
         notes.append(
-            f"{lines_with} with the {'end' if tails.direction > 0 else 'start'} missing; "
+            f"{lines_with} with the {'end' if dropout.direction > 0 else 'start'} missing; "
             "intervals there are calibrated on such blocks"
         )
     return notes
+
+
+def undetermined(prepared: Prepared, solution: Solution) -> list[str]:
+    """Warnings, from the cheap checks of whether the entries can determine the answer at all.
+
+    Features and subspaces join rows without entries, so these checks do not apply to them.
+    """
+    plan, shape, found = prepared.plan, (len(prepared.counts[0]), len(prepared.counts[1])), []
+    judged = plan.learns_prior or (solution.status == Status.CONVERGED and not solution.certificate)
+    if not (plan.check and judged and (coupling := plan.structure.coupling)) or any(plan.features) or min(shape) < 2:
+        return []
+    if prepared.blocks:
+        found.append(
+            f"the entries fall into {len(set(prepared.blocks[0].tolist()) - {0}):,} disconnected blocks, so the data "
+            f"cannot determine the cells between them, which get their column's mean. {_MORE}"
+        )
+    entries, rank = int(prepared.counts[0].sum()) // (2 if coupling.tied else 1), plan.rank or coupling.step
+    freedom = coupling.at(rank).freedom(shape)
+    if (plan.rank and not plan.penalty and entries < freedom) or (
+        plan.rank is None and min(shape) >= _JUDGED and entries < 2 * freedom
+    ):
+        size = f"{count(entries, 'entry', 'entries')} are too few for the {freedom:,} degrees of freedom of rank {rank}"
+        found.append(f"{size}, so the data cannot determine the answer, and the prior fills in. {_MORE}")
+    return found
 
 
 def find_piles(observations: Observations, summary: Summary) -> tuple[list[str], list[str]]:

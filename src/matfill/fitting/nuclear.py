@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,14 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.observations import Observations
 from matfill.errors import InputError
-from matfill.fitting.options import as_flag, as_scale, check_penalty, check_ranks, check_structure_type, check_units
 from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import Plan
-from matfill.fitting.prepare.bounds import requested_link
+from matfill.fitting.plan import Plan, as_structure, check_penalty, make_plan
 from matfill.fitting.prepare.sources import InMemory
 from matfill.frames.containers import as_observations
-from matfill.likelihoods.gaussian import Squared
 from matfill.model.model import Model
 from matfill.progress import Report, reporting
 from matfill.solvers.nuclear.solver import Nuclear
 from matfill.structures.base import Structure, bound
-from matfill.structures.rectangular import Rectangular
 from matfill.theory.certificate import Certificate
 from matfill.theory.spectrum import spectrum
 
@@ -61,8 +56,6 @@ def complete_nuclear(
     """
     started = time.perf_counter()
     observations, form = _placed(as_observations(data, **reading), structure)
-    check_ranks(None, max_rank, observations.shape)
-    check_units(form, scale, transform)
     if (offsets or scale) and start is not None:
         raise InputError("`start=` is a plain matrix, so it does not go with `offsets=` or `scale=`")
     candidates = (
@@ -78,22 +71,24 @@ def complete_nuclear(
         raise InputError("the candidates for `penalty=` must be above 0")
     if tolerance is None:
         tolerance = 1e-6 if candidates is None and not penalty else 1e-4
-    plan = Plan(
-        structure=form,
-        loss=Squared(),
-        solver=_solver(
-            tolerance, steps, penalties=candidates or (), start=None if start is None else _factors(start, observations)
-        ),
-        link=requested_link(observations, bounds, transform),
-        max_rank=max_rank,
-        penalty=float(penalty) if candidates is None else None,  # type: ignore[arg-type]
-        offsets=bool(as_flag("offsets", offsets)),
-        **as_scale(False if scale is None else scale),
-        seed=seed,
-        threads=threads,
-    )
+    factors = None if start is None else _factors(start, observations)
     with reporting(progress) as report:
-        return _fit(observations, replace(plan, report=report), started)
+        plan = make_plan(
+            observations,
+            structure=form,
+            solver=_solver(tolerance, steps, penalties=candidates or (), start=factors),
+            max_rank=max_rank,
+            penalty=float(penalty) if candidates is None else None,  # type: ignore[arg-type]
+            offsets=offsets,
+            scale=scale,
+            bounds=bounds,
+            transform=transform,
+            seed=seed,
+            threads=threads,
+            report=report,
+            started=started,
+        )
+        return _fit(observations, plan)
 
 
 def certify(
@@ -122,25 +117,16 @@ def certify(
         ):
             raise InputError("the candidate does not lie within the subspaces")
     solver = _solver(tolerance, 1000, start=factors, candidate=True)
-    plan = Plan(
-        structure=form,
-        loss=Squared(),
-        solver=solver,
-        link=requested_link(observations, None, None),
-        penalty=0.0,
-        threads=threads,
-    )
-    certificate = _fit(observations, plan, time.perf_counter()).certificate
+    plan = make_plan(observations, structure=form, solver=solver, penalty=0.0, threads=threads)
+    certificate = _fit(observations, plan).certificate
     assert certificate is not None
     return certificate
 
 
 def _placed(observations: Observations, structure: Structure | None) -> tuple[Observations, Structure]:
-    check_structure_type(structure)
-    form = structure or Rectangular()
-    if form.bases is None:
-        raise InputError("the convex problem takes a Subspace or no structure")
-    observations = form.place(observations)
+    form = as_structure(structure)
+    Nuclear.require_subspace(form)  # before the structure judges the data
+    observations = form.embed(observations)
     bound(form, observations.shape, 1)  # refuses a basis of the wrong height
     return observations, form
 
@@ -172,7 +158,7 @@ def _factors(matrix: Any, observations: Observations) -> tuple[Array, Array]:
     return factors[0], factors[1]
 
 
-def _fit(observations: Observations, plan: Plan, started: float) -> Model:
+def _fit(observations: Observations, plan: Plan) -> Model:
     """Fit, and put the dual point in the order of the entries as given."""
     rows, cols = (
         np.argsort(ids.order(labels))[codes]
@@ -196,8 +182,4 @@ def _fit(observations: Observations, plan: Plan, started: float) -> Model:
             (observations.take(order[~repeat]) if repeat.any() else observations).with_weights(None),
             np.cumsum(~repeat) - 1,
         )
-    model = fit(InMemory(given), plan, started).announced()
-    assert model.certificate is not None
-    dual = np.empty(len(order))
-    dual[order] = (model.certificate.dual / np.bincount(cell))[cell]
-    return replace(model, certificate=replace(model.certificate, dual=dual))
+    return fit(InMemory(given, len(given), cells=cell[np.argsort(order)]), plan)

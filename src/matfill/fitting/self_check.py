@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.summary import Summary
-from matfill.fitting.prepare.scaling import Units
-from matfill.likelihoods.bernoulli import expit, moderation
+from matfill.fitting.prepare.prepared import Prepared
+from matfill.likelihoods.columns import Columns
 from matfill.model.info import Check
-from matfill.solvers.problem import HeldOut, Solution
+from matfill.solvers.solution import HeldOut, Solution
 
 _FEWEST = 8  # held-out entries on which a column is judged by itself; with fewer, it goes with all the others
 _FLATTERY = 0.03  # of a column's squared error: what a fit gains by chance, and by not quite forgetting
@@ -45,20 +45,20 @@ def _variances(summary: Summary) -> Array:
     return np.where(summary.count > 2, summary.deviation, summary.pooled()[1]) ** 2 + 1e-30
 
 
-def _as_means(solution: Solution, side: int, lost: Array, summary: Summary, logistic: bool) -> Solution:
+def _as_means(solution: Solution, side: int, lost: Array, summary: Summary, columns: Columns) -> Solution:
     """With the `lost` lines of `side` the same in every cell, and as uncertain as their own values."""
-    assert solution.beliefs is not None
-    factors, beliefs, own = list(solution.factors), list(solution.beliefs), solution.beliefs[side]
+    assert solution.uncertainty is not None
+    factors, uncertainty, own = list(solution.factors), list(solution.uncertainty), solution.uncertainty[side]
     n, mean, variance = summary.count, summary.mean, _variances(summary)
-    if logistic:
-        share = (n * mean + 0.5) / (n + 1)
-        mean, variance = np.log(share / (1 - share)), 1 / (share * (1 - share))
-    factor, spread, noise = factors[side].copy(), own.spread.copy(), own.noise.copy()
-    factor[lost] = spread[lost] = 0
-    factor[lost, -side], spread[lost, 0] = mean[lost], (variance / n)[lost]
-    if not logistic:
+    if not (likelihood := columns.likelihood).learns_noise:
+        mean = columns.transformed(likelihood.constant(mean, n), np.full(len(n), -1))
+        variance = likelihood.noise(mean)
+    factor, packed_cov, noise = factors[side].copy(), own.packed_cov.copy(), own.noise.copy()
+    factor[lost] = packed_cov[lost] = 0
+    factor[lost, -side], packed_cov[lost, 0] = mean[lost], (variance / n)[lost]
+    if likelihood.learns_noise:
         noise[lost] = variance[lost] / solution.noise
-    factors[side], beliefs[side] = factor, replace(own, spread=spread, noise=noise)
+    factors[side], uncertainty[side] = factor, replace(own, packed_cov=packed_cov, noise=noise)
 
     def redone(held: HeldOut) -> HeldOut:
         lines = held[side]
@@ -66,28 +66,50 @@ def _as_means(solution: Solution, side: int, lost: Array, summary: Summary, logi
         return HeldOut(*held[:3], *(np.where(lost[lines], *pair) for pair in zip(new, held[3:], strict=True)))
 
     held_out = {kind: held if kind == str(side) else redone(held) for kind, held in solution.held_out.items()}
-    return replace(solution, factors=(factors[0], factors[1]), beliefs=(beliefs[0], beliefs[1]), held_out=held_out)
+    return replace(
+        solution, factors=(factors[0], factors[1]), uncertainty=(uncertainty[0], uncertainty[1]), held_out=held_out
+    )
 
 
-def self_check(
-    solution: Solution, kind: str, side: int, summary: Summary, units: Units, logistic: bool, retreat: bool
-) -> tuple[Solution, Check | None, Array]:
-    """The solution to keep, its check on held-out entries of this `kind`, and which columns are left at their mean.
+def _errors(held: HeldOut, prepared: Prepared, solution: Solution, summary: Summary) -> Pair:
+    """The squared errors of the fit, and of the column's mean."""
+    plan, predicted = prepared.plan, held.mean
+    if not plan.likelihood.learns_noise:
+        estimate = plan.likelihood.moderated(held.mean, held.posterior_variance + solution.noise)
+        predicted = plan.columns.values(estimate.copy(), *prepared.axes.cells(held.rows, held.cols))
+    return (held.value - predicted) ** 2, (held.value - _column_means(held, prepared.axes.columns, summary)) ** 2
 
-    `summary` is of the columns' standardised values, and the columns are `side` of the engine.
-    """
-    held, lost = solution.held_out.get(kind), np.zeros(len(summary.count), bool)
-    if held is None or not len(held.value):
+
+def _like_the_holes(prepared: Prepared, solution: Solution) -> tuple[HeldOut, HeldOut]:
+    """The held-out entries on which to judge each column, and those that are like most of the holes."""
+    scattered, ends, dropout = solution.held_out["scattered"], solution.held_out.get("dropout"), prepared.dropout
+    if not (ends and dropout and dropout.share > 0.5 and len(ends.value)):
+        return scattered, scattered
+    if dropout.side == 1:  # these ends were made up in columns that have none
+        return scattered, ends
+    side = prepared.axes.columns
+    rest = scattered.without(np.isin(scattered[side], ends[side]))
+    return HeldOut(*map(np.concatenate, zip(ends, rest, strict=True))), ends
+
+
+def self_check(prepared: Prepared, solution: Solution) -> tuple[Solution, Check | None, Array]:
+    """The solution to keep, its check on held-out entries, and which columns are left at their mean."""
+    plan, scaling, side = prepared.plan, prepared.scaling, prepared.axes.columns
+    lost = np.zeros(len(prepared.counts[side]), bool)
+    if "scattered" not in solution.held_out or not len(solution.held_out["scattered"].value):
         return solution, None, lost
-    predicted = expit(held.mean * moderation(held.doubt + solution.noise)) if logistic else held.mean
-    own, trivial = ((held.value - each) ** 2 for each in (predicted, _column_means(held, side, summary)))
-    if retreat:
-        lines = held[side]
-        alone = (np.bincount(lines, minlength=len(lost)) >= _FEWEST) & (units.own if units.side == side else False)
+    summary, (judged, reported) = prepared.summary(side), _like_the_holes(prepared, solution)
+    if plan.offsets and plan.rank is None and not plan.mirror:
+        lines, (own, trivial) = judged[side], _errors(judged, prepared, solution, summary)
+        alone = (np.bincount(lines, minlength=len(lost)) >= _FEWEST) & (scaling.own if scaling.side == side else False)
         lost[alone] = _losing(lines, own, trivial, alone)
-        lost[~alone] = len(own) >= _FEWEST and np.sum((trivial - own)[~lost[lines]]) <= 0
-        if lost.any():
-            solution, own = _as_means(solution, side, lost, summary, logistic), np.where(lost[lines], trivial, own)
-    standardised = bool(units.own.any())
-    error, baseline = (float(np.sqrt(each.mean())) * (1 if standardised else units.typical) for each in (own, trivial))
+        gains = (trivial - own)[~lost[lines]]
+        lost[~alone] = len(gains) >= _FEWEST and gains.sum() <= 0
+    own, trivial = _errors(reported, prepared, solution, summary)
+    standardised = bool(scaling.own.any())
+    error, baseline = (
+        float(np.sqrt(each.mean())) * (1 if standardised else scaling.typical)
+        for each in (np.where(lost[reported[side]], trivial, own), trivial)
+    )
+    solution = _as_means(solution, side, lost, summary, plan.columns) if lost.any() else solution
     return solution, Check(error, baseline, len(own), standardised), lost

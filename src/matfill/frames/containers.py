@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data import ids
 from matfill.data.ids import as_index
-from matfill.data.observations import Observations
+from matfill.data.observations import SIDES, Observations
 from matfill.errors import InputError, show, some, warn
 from matfill.frames.layout import Long, arrange, from_dense
 from matfill.frames.sheet import as_pandas, from_frame, is_frame
@@ -116,3 +117,24 @@ def as_pairs(cells: Any, names: Sequence[Any], option: str) -> tuple[pd.Index, p
 def take_observations(data: Any, options: dict[str, Any]) -> Observations:
     """`as_observations`, with its keywords taken out of `options`."""
     return as_observations(data, **{name: options.pop(name) for name in _READING if name in options})
+
+
+def listed_cells(observations: Observations, cells: Any, option: str) -> tuple[Array, Array]:
+    """Positions among the ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
+    if not isinstance(cells, tuple) and not is_frame(cells):
+        mask = as_dense(cells)
+        if mask.dtype != bool or mask.shape != observations.shape:
+            raise InputError(
+                f"`{option}=` is (row ids, column ids), a frame of pairs, or a boolean mask of the matrix's shape"
+            )
+        rows, cols = np.nonzero(mask)
+        return rows, cols
+    cells = as_pandas(cells) if is_frame(cells) else cells
+    if is_frame(cells) and all(dtype.kind == "b" for dtype in cells.dtypes):
+        cells = tuple(edge[at] for edge, at in zip(cells.axes, np.nonzero(cells.to_numpy()), strict=True))
+    found = []
+    for known, labels, side in zip(observations.ids, as_pairs(cells, observations.names, option), SIDES, strict=True):
+        found.append(ids.locate(known, labels, side))
+        if (unknown := found[-1] < 0).any():
+            raise InputError(f"`{option}=` names {side}s that the data do not have: {some(labels[unknown].unique())}")
+    return found[0], found[1]

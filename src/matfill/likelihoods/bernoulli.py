@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-
-
-def expit(x: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+from matfill.data.observations import Observations
+from matfill.errors import InputError
+from matfill.likelihoods.base import Likelihood
+from matfill.likelihoods.transforms import expit
 
 
 def moderation(variance: Array) -> Array:
@@ -17,12 +17,23 @@ def moderation(variance: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Logistic:
-    name = "logistic"
-    quadratic = False
-    noise = 1.0
+class Bernoulli(Likelihood):
+    """The chance of a yes is expit(estimate)."""
 
-    def working(self, value: Array, mean: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
+    name = "logistic"
+    transform, bounds = "logit", (0, 1)
+
+    def check(self, observations: Observations, mirror: int) -> None:
+        if mirror < 0:
+            raise InputError("for wins and losses, use matfill.fit_ranking")
+        if (bad := (observations.values < 0) | (observations.values > 1)).any():
+            found = f"{observations.values[bad][0]:g} at {observations.place(int(bad.argmax()))}"
+            raise InputError(f"the logistic loss takes values from 0 to 1, but there is {found}")
+
+    def moderated(self, mean: Array, variance: Array) -> Array:
+        return mean * moderation(variance)
+
+    def working(self, value: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
         shrink = moderation(variance)
         p = expit(shrink * mean)
         # Far on the wrong side the curvature vanishes but the slope does not, and Newton's step would

@@ -1,47 +1,47 @@
 """From the low-rank estimate to a value: each column's transform, and bounds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.errors import InputError
-from matfill.likelihoods.bernoulli import expit
+from matfill.likelihoods.base import Likelihood
+from matfill.likelihoods.gaussian import Gaussian
+from matfill.likelihoods.transforms import LOG, LOGIT, TRANSFORMS
 
-# Each takes the estimate and the ends of the column's range.
-LINKS: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "identity": lambda x, low, high: x,
-    "log": lambda x, low, high: np.exp(np.minimum(x, 700)),
-    "logit": lambda x, low, high: low + (high - low) * expit(x),
-}
-LOG, LOGIT = list(LINKS).index("log"), list(LINKS).index("logit")
 _EDGE = 0.005  # the logit of a value at an end of its range is taken this share of the range inside
 
 
+@record("columns", "side kind low high likelihood")
 @dataclass(frozen=True)
-class Link:
-    """A position in `LINKS` and bounds for each id of one side. The last of each holds for all further ids."""
+class Columns:
+    """The likelihood, and a position in `TRANSFORMS` and bounds for each id of one side.
+
+    The last of each array holds for all further ids.
+    """
 
     side: int
     kind: Array
     low: Array
     high: Array
+    likelihood: Likelihood = field(default_factory=Gaussian)
 
     @classmethod
-    def none(cls) -> "Link":
+    def plain(cls) -> "Columns":
         return cls(1, np.zeros(1, np.int8), np.full(1, -np.inf), np.full(1, np.inf))
 
     def slots(self, rows: Array, cols: Array) -> Array:
-        """The cells' positions in this link's arrays."""
+        """The cells' positions in the arrays."""
         return np.minimum((rows, cols)[self.side], len(self.kind) - 1)
 
-    def __call__(self, estimate: Array, rows: Array, cols: Array, bounded: bool = True) -> Array:
+    def values(self, estimate: Array, rows: Array, cols: Array, bounded: bool = True) -> Array:
         """Values from `estimate`, which is overwritten. `rows` and `cols` broadcast against it."""
         slots = self.slots(rows, cols) if len(self.kind) > 1 else np.zeros((), int)
         kind, low, high = self.kind[slots], self.low[slots], self.high[slots]
-        for code, function in enumerate(LINKS.values()):
+        for code, function in enumerate(TRANSFORMS.values()):
             if code and (kind == code).any():
                 where = np.broadcast_to(kind == code, estimate.shape)
                 estimate[where] = function(
@@ -54,26 +54,31 @@ class Link:
         slots = self.slots(rows, cols)
         return np.where(self.kind[slots], estimate, np.clip(estimate, self.low[slots], self.high[slots]))
 
-    def forward(self, observations: Observations, logit: bool = True) -> Array:
+    def forward(self, observations: Observations) -> Array:
         """The values on the scale of the fit, checked against their bounds.
 
-        The logistic loss takes them without the `logit`.
+        A likelihood with a transform of its own takes them as they are.
         """
         values = observations.values
         if not self.kind.any() and not np.isfinite([self.low, self.high]).any():
             return values
         slots = self.slots(observations.rows, observations.cols)
         kind, low, high = self.kind[slots], self.low[slots], self.high[slots]
-        log, shares = kind == LOG, kind == LOGIT
-        if (bad := (log & (values <= 0)) | (values < low) | (values > high)).any():
+        log = kind == LOG
+        if (bad := (log & (values <= 0) & self.likelihood.learns_noise) | (values < low) | (values > high)).any():
             e = int(bad.argmax())
             problem = (
                 "has no logarithm" if log[e] and values[e] <= 0 else f"is outside its bounds, {low[e]:g} to {high[e]:g}"
             )
             raise InputError(f"the value {values[e]:g} at {observations.place(e)} {problem}")
-        if not logit:
+        if not self.likelihood.learns_noise:
             return values
-        values = values.copy()
+        return self.transformed(values, slots)
+
+    def transformed(self, values: Array, slots: Array) -> Array:
+        """The estimates that have these values, at these `slots`."""
+        kind, low, high, values = self.kind[slots], self.low[slots], self.high[slots], values.copy()
+        log, shares = kind == LOG, kind == LOGIT
         values[log] = np.log(values[log])
         share = (values[shares] - low[shares]) / (high[shares] - low[shares])
         inside = share[(share > 0) & (share < 1)]
@@ -82,7 +87,7 @@ class Link:
         values[shares] = np.log(share / (1 - share))
         return values
 
-    def widened(self, new: Observations) -> "Link":
+    def widened(self, new: Observations) -> "Columns":
         """For a model that takes in `new`, which has all its ids and more. Plain bounds give way to the values."""
         own = np.minimum(np.arange(new.shape[self.side] + 1), len(self.kind) - 1) if len(self.kind) > 1 else [0]
         kind, low, high = self.kind[own], self.low[own], self.high[own]

@@ -5,20 +5,20 @@ import numpy as np
 from matfill.arrays import Array
 
 
-def learn_noise(misfit: Array, counts: Array, least_pull: Array) -> tuple[Array, float]:
+def learn_noise(misfit: Array, counts: Array, least_strength: Array) -> tuple[Array, float]:
     """Each row's relative precision (geometric mean 1 over the entries) and the common noise variance.
 
     `misfit` is each row's expected squared residual. The precisions have a gamma prior, worth as
-    many entries as their spread allows but at least `least_pull`. That floor matters on heavy
+    many entries as their spread allows but at least `least_strength`. That floor matters on heavy
     tails: without it the fit follows the quiet rows, and predicts the mode rather than the mean.
     """
     variance = np.maximum(misfit / counts, 1e-30)
-    say = least_pull * counts / (least_pull + counts)  # what a row's variance tells of the common one
+    say = least_strength * counts / (least_strength + counts)  # what a row's variance tells of the common one
     level = float(say @ variance / say.sum())
     excess = say @ ((variance / level - 1) ** 2 - 2 / counts) / say.sum()
-    pull = least_pull * max(1, 2 / max(excess, 1e-6) / least_pull.max())
+    strength = least_strength * max(1, 2 / max(excess, 1e-6) / least_strength.max())
     for _ in range(3):
-        precision = (pull + counts) / (pull * level + counts * variance)
-        level = float(pull.sum() / (pull @ precision))
+        precision = (strength + counts) / (strength * level + counts * variance)
+        level = float(strength.sum() / (strength @ precision))
     typical = float(np.exp(counts @ np.log(precision) / counts.sum()))
     return precision / typical, 1 / typical

@@ -6,12 +6,13 @@ from statistics import NormalDist
 
 import numpy as np
 
+from matfill.archive import record
 from matfill.arrays import Array
-from matfill.data.dropout import Tails
+from matfill.data.dropout import Dropout
 from matfill.errors import InputError, count, warn
 
-KINDS = "scattered", "tails", "row", "column"
-_DOUBTS = 1, 0.5, 2, 0.25, 4, 8, 16, 64
+KINDS = "scattered", "dropout", "row", "column"
+_VARIANCE_WEIGHTS = 1, 0.5, 2, 0.25, 4, 8, 16, 64
 
 
 def check_level(level: float) -> float:
@@ -20,24 +21,27 @@ def check_level(level: float) -> float:
     return level
 
 
+@record("scores", "errors variance_weight")
 @dataclass(frozen=True)
 class Scores:
     """Held-out errors, sorted, each over sqrt(noise + doubt * posterior variance). None stands for Gaussian errors."""
 
     errors: Array | None = None
-    doubt: float = 1.0
+    variance_weight: float = 1.0
 
     @classmethod
     def fit(cls, error: Array, noise: Array, variance: Array) -> "Scores":
         """With the share of doubt that gives the best 90% intervals, by the interval score."""
 
-        def cost(doubt: float) -> float:
-            deviation = np.sqrt(noise + doubt * variance) + 1e-300
+        def cost(variance_weight: float) -> float:
+            deviation = np.sqrt(noise + variance_weight * variance) + 1e-300
             reach = np.quantile(error / deviation, 0.9) * deviation
-            return float(np.mean(reach + 10 * np.maximum(error - reach, 0))) * (1 if doubt == 1 else 1.005)
+            return float(np.mean(reach + 10 * np.maximum(error - reach, 0))) * (1 if variance_weight == 1 else 1.005)
 
-        doubt = min(_DOUBTS, key=cost) if len(error) >= 100 else 1.0
-        return cls(np.sort(error / (np.sqrt(noise + doubt * variance) + 1e-300)).astype(np.float32), doubt)
+        variance_weight = min(_VARIANCE_WEIGHTS, key=cost) if len(error) >= 100 else 1.0
+        return cls(
+            np.sort(error / (np.sqrt(noise + variance_weight * variance) + 1e-300)).astype(np.float32), variance_weight
+        )
 
     @property
     def typical(self) -> float:
@@ -58,22 +62,23 @@ class Scores:
         return math.inf
 
 
+@record("calibration", "scores dropout clipped")
 @dataclass(frozen=True)
 class Calibration:
     """Scores for each kind of hole: one of `KINDS`, where "row" and "column" are those of a line without entries.
 
-    "tail means" are for the mean over a line's missing end, in the mean deviation of its cells.
+    "dropout means" are for the mean over a line's missing end, in the mean deviation of its cells.
     """
 
     scores: dict[str, Scores] = field(default_factory=dict)
-    tails: Tails | None = None
+    dropout: Dropout | None = None
     clipped: bool = False  # whether errors count from estimates within their bounds, so that no interval lacks a width
 
     def at(self, rows: Array, cols: Array, empty: tuple[Array, Array], level: float) -> tuple[Array, Array]:
         """For each cell, the weight of its posterior variance, and how many deviations its interval reaches."""
-        kind = np.where(empty[0], 2, np.where(empty[1], 3, self.tails.contains(rows, cols) if self.tails else 0))
-        doubt, reach = np.ones(len(KINDS)), np.zeros(len(KINDS))
+        kind = np.where(empty[0], 2, np.where(empty[1], 3, self.dropout.contains(rows, cols) if self.dropout else 0))
+        variance_weight, reach = np.ones(len(KINDS)), np.zeros(len(KINDS))
         for code in np.flatnonzero(np.bincount(kind)):
             scores = self.scores.get(KINDS[code], Scores())
-            doubt[code], reach[code] = scores.doubt, scores.reach(level)
-        return doubt[kind], reach[kind]
+            variance_weight[code], reach[code] = scores.variance_weight, scores.reach(level)
+        return variance_weight[kind], reach[kind]

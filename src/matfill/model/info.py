@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from matfill.archive import record
 from matfill.errors import count
-from matfill.solvers.problem import Status
+from matfill.solvers.solution import Status
 
 LEVEL_WITH = 0.02  # errors within this share of each other are as good as the same
 
@@ -19,6 +20,7 @@ def compared(error: float, baseline: float) -> str:
     return "The fills are no better than the column's mean."
 
 
+@record("check", "error baseline entries standardised")
 @dataclass(frozen=True)
 class Check:
     """A fit's RMSE on known entries that it was made to forget, beside the `baseline` of each column's mean.
@@ -38,6 +40,7 @@ class Check:
         return f"held-out error {self.error:.3g}{unit}, against {self.baseline:.3g} for the column's mean"
 
 
+@record("info", "solver status iterations seconds entries rank noise loss effect notes check")
 @dataclass(frozen=True)
 class Info:
     """
@@ -59,6 +62,9 @@ class Info:
     effect: tuple[float, float]
     notes: tuple[str, ...] = ()
     check: Check | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "status", Status(self.status))  # a file has it as text
 
     @property
     def converged(self) -> bool:

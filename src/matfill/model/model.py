@@ -1,93 +1,103 @@
-"""A fitted model: arrays, and the questions they answer."""
+"""A fitted model: ids and frames around a posterior."""
 
 import os
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from matfill.archive import write_archive
-from matfill.arrays import Array
+from matfill.archive import record, write_archive
+from matfill.arrays import Array, Pair
 from matfill.data.ids import as_index
-from matfill.data.observations import SIDES
-from matfill.engine.blocks import group_cells
-from matfill.engine.cpu.cells import cell_products, cell_quadratics
-from matfill.engine.workers import spans
-from matfill.errors import InputError, count, warn
+from matfill.errors import InputError, count
 from matfill.features.encoding import as_sources
-from matfill.frames.containers import as_observations
+from matfill.frames.containers import as_observations, as_pairs
 from matfill.frames.fill import fill
 from matfill.frames.sheet import as_pandas, is_frame
-from matfill.likelihoods.bernoulli import moderation
-from matfill.likelihoods.columns import Link
 from matfill.limits import require_memory
-from matfill.model import active_learning as planning
-from matfill.model import fold_in as extending
-from matfill.model import recommending, sampling
-from matfill.model.calibration import Calibration, check_level
+from matfill.model import active_learning, fold_in, recommending, sampling
+from matfill.model.calibration import check_level
+from matfill.model.effects import Effects, mean_effect
 from matfill.model.info import Info
-from matfill.model.side import Side
+from matfill.model.posterior import Posterior
+from matfill.model.records import SuspectCells, Withheld
+from matfill.model.side import paired_slots
 from matfill.reprs import Printed
 from matfill.theory.certificate import Certificate
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+@record("model", "_posterior _names _info _certificate _penalties _suspects _withheld")
 class Model(Printed):
     """The result of `complete` or `complete_nuclear`. It never changes, so threads may share it.
 
-    Methods whose names end in `_at` take slots, which are positions in the arrays of `sides`.
+    Where a method takes row and column ids, they are paired in order, and a single id on either side is paired with all
+    on the other. An id that the model does not have is predicted from its features or the prior, with a warning.
+
+    Example:
+        >>> table = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6.0], "b": [2, 4, np.nan, 8, 10, 12]})
+        >>> model = matfill.complete(table)
+        >>> model.fill(table).b.round().tolist()
+        [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]
     """
 
-    sides: tuple[Side, Side]
-    link: Link
-    seen: tuple[Array, Array] | None  # the positions of the entries, unless they stayed on a cluster
-    names: tuple[Any, Any, Any]
-    info: Info
-    calibration: Calibration
-    mirror: int  # M' = mirror * M, or 0 if rows and columns are different things
-    has_posterior: bool  # whether the sides' spreads are those of a posterior
-    unit_weight: float  # the weight of an entry whose noise is the model's
-    certificate: Certificate | None = None  # from `complete_nuclear`
-    penalties: Array | None = None  # see `path`
-    outliers: tuple[Array, ...] | None = None  # see `suspects`
-    hidden: tuple[Array, Array, Array] | None = None  # see `effects`
-
-    def __post_init__(self) -> None:
-        if self.sides[0].factor.shape[1] != self.sides[1].factor.shape[1]:
-            raise ValueError("its factors differ in width")
+    def __init__(
+        self,
+        posterior: Posterior,
+        names: tuple[Any, Any, Any],
+        info: Info,
+        certificate: Certificate | None = None,
+        penalties: Array | None = None,
+        suspects: SuspectCells | None = None,
+        withheld: Withheld | None = None,
+    ) -> None:
+        """Models come from `complete`, `complete_nuclear` and `load`."""
+        self._posterior, self._names, self._info, self._certificate = posterior, names, info, certificate
+        self._penalties, self._suspects, self._withheld = penalties, suspects, withheld
 
     @property
     def row_ids(self) -> pd.Index:
-        return self.sides[0].ids
+        """The rows' ids."""
+        return self._posterior.sides[0].ids
 
     @property
     def col_ids(self) -> pd.Index:
-        return self.sides[1].ids
+        """The columns' ids."""
+        return self._posterior.sides[1].ids
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.row_ids), len(self.col_ids)
+        """The numbers of rows and columns."""
+        return self._posterior.shape
+
+    @property
+    def info(self) -> Info:
+        """What happened in the fit: its status, noise, held-out error (`check`) and `notes`."""
+        return self._info
 
     @property
     def rank(self) -> int:
         """The number of components, leaving out offsets."""
-        return self.info.rank
+        return self._info.rank
 
     @property
-    def factors(self) -> tuple[Array, Array]:
+    def factors(self) -> Pair:
         """(X, Y), where X @ Y.T is the estimate before any transform is undone or bound applied."""
-        rows, cols = (side.factor[: len(side.ids)].copy() for side in self.sides)
+        rows, cols = (side.factor[: len(side.ids)].copy() for side in self._posterior.sides)
         return rows, cols
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """What `complete_nuclear` proved about the result."""
+        return self._certificate
 
     @property
     def path(self) -> pd.DataFrame | None:
         """If `complete_nuclear` chose its penalty: each candidate, with its rank and its held-out RMSE."""
-        if self.penalties is None:
+        if self._penalties is None:
             return None
-        return pd.DataFrame(self.penalties, columns=["penalty", "rank", "rmse"]).astype({"rank": int})
+        return pd.DataFrame(self._penalties, columns=["penalty", "rank", "rmse"]).astype({"rank": int})
 
     @property
     def suspects(self) -> pd.DataFrame:
@@ -95,60 +105,154 @@ class Model(Printed):
 
         `weight` is the share of its weight that each kept, and `left_out` says whether that is none.
         """
-        rows, cols, value, expected, deviations, kept = self.outliers or (*np.zeros((2, 0), int), *np.zeros((4, 0)))
-        weight = 1.0 - kept if kept.dtype == bool else kept
-        frame = self.cell_frame(
-            rows, cols, value=value, expected=expected, deviations=deviations, weight=weight, left_out=weight == 0
-        )
+        found = self._suspects or SuspectCells.none()
+        columns = {name: getattr(found, name) for name in ("value", "expected", "deviations", "weight")}
+        frame = self._frame(self.row_ids[found.rows], self.col_ids[found.cols], **columns, left_out=found.weight == 0)
         return frame.sort_values("deviations", key=abs, ascending=False, ignore_index=True)
 
     def predict(self, rows: Any, cols: Any) -> Array:
-        """The estimate for each pair of ids. A single id on either side is paired with all on the other."""
-        return self.values_at(*self.slots(rows, cols))
+        """The expected value of some cells.
 
-    def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
-        """(low, high): where a new measurement of each cell should fall, with probability `level`."""
+        Args:
+            rows, cols: their ids.
+
+        Returns:
+            An array with one value for each pair of ids.
+
+        Raises:
+            InputError: if the ids cannot be paired, or are of another type than the model's.
+
+        Example:
+            >>> model.predict([0, 1], "c3").shape
+            (2,)
+        """
+        return self._posterior.values_at(*self._slots(rows, cols))
+
+    def interval(self, rows: Any, cols: Any, level: float = 0.9) -> Pair:
+        """Where a new measurement of each cell should fall.
+
+        Args:
+            rows, cols: the cells' ids.
+            level: the probability that it does.
+
+        Returns:
+            (low, high). They are infinite, with a warning, if there were too few entries to vouch for `level`.
+
+        Raises:
+            InputError: as for `predict`, or if `level` is not between 0 and 1.
+
+        Example:
+            >>> low, high = model.interval(0, "c3", level=0.8)
+            >>> bool(low[0] < high[0])
+            True
+        """
         return self.predict_with_interval(rows, cols, level)[1:]
 
     def predict_with_interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array, Array]:
-        """(prediction, low, high), looking the ids up once."""
-        return self.interval_at(*self.slots(rows, cols), check_level(level))
+        """`predict` and `interval`, with their arguments and errors, looking the ids up once.
+
+        Returns:
+            (prediction, low, high).
+
+        Example:
+            >>> prediction, low, high = model.predict_with_interval(0, ["c1", "c2"])
+        """
+        return self._posterior.interval_at(*self._slots(rows, cols), check_level(level))
 
     def sample(self, rows: Any, cols: Any, n: int = 1, *, noise: bool = True, seed: int = 0) -> Array:
-        """`n` joint draws of these cells, one draw a row, so that sums and differences get intervals too.
+        """Joint draws of some cells, so that sums and differences get intervals too.
 
-        With `noise` they are of new measurements, and otherwise of the cells themselves.
+        Args:
+            rows, cols: the cells' ids.
+            n: the number of draws.
+            noise: whether they are of new measurements, or else of the cells themselves.
+            seed: the same seed gives the same draws.
+
+        Returns:
+            An array with a row for each draw and a column for each cell.
+
+        Raises:
+            InputError: as for `predict`, or if there were too few entries to calibrate draws on.
+
+        Example:
+            >>> model.sample(0, ["c1", "c2"], n=100).shape
+            (100, 2)
         """
-        return sampling.draw(self, *self.slots(rows, cols), n, noise, np.random.default_rng(seed))
+        return sampling.draw(self._posterior, *self._slots(rows, cols), n, noise, np.random.default_rng(seed))
 
-    def effects(self, level: float = 0.9) -> sampling.Effects:
-        """Observed minus predicted in the cells that `hide=` withheld, each and on average, with intervals."""
-        return sampling.effects(self, level)
+    def effects(self, level: float = 0.9) -> Effects:
+        """Observed minus predicted, in the cells that `hide=` withheld.
+
+        Args:
+            level: of the intervals.
+
+        Returns:
+            The `mean` effect with its `low` and `high`, and a `table` with a line for each cell.
+
+        Raises:
+            InputError: if no cells were withheld.
+
+        Example:
+            >>> len(matfill.complete(table, hide=(range(20), "c0")).effects().table) > 10
+            True
+        """
+        if self._withheld is None:
+            raise InputError("no cells were withheld from this fit; name them with `hide=`")
+        rows, cols, observed = self._withheld.rows, self._withheld.cols, self._withheld.value
+        predicted, low, high = self._posterior.interval_at(rows, cols, check_level(level))
+        columns = {"effect": observed - predicted, "low": observed - high, "high": observed - low}
+        table = self._frame(self.row_ids[rows], self.col_ids[cols], observed=observed, predicted=predicted, **columns)
+        return Effects(table, *mean_effect(self._posterior, self._withheld, level), level)
 
     def to_dense(self) -> Array:
-        """Every cell's estimate, known cells included, in the order of `row_ids` and `col_ids`."""
+        """Every cell's expected value, known cells included.
+
+        Returns:
+            An array in the order of `row_ids` and `col_ids`.
+
+        Raises:
+            InputError: if it would not fit in memory.
+
+        Example:
+            >>> model.to_dense().shape == model.shape
+            True
+        """
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
-        if self.info.loss == "logistic" or self.sides[0].block is not None:
-            parts = (np.divmod(np.arange(part.start, part.stop), width) for part in spans(height * width, 2**18))
-            return np.concatenate([self.values_at(*cells) for cells in parts]).reshape(height, width)
-        estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
-        return self.link(estimate, np.arange(height)[:, None], np.arange(width))
+        return self._posterior.dense()
 
     def to_frame(self) -> pd.DataFrame:
-        """`to_dense` as a pandas frame, labelled by id."""
-        edges = self.row_ids.rename(self.names[0]), self.col_ids.rename(self.names[1])
+        """`to_dense`, labelled by id.
+
+        Returns:
+            A pandas frame.
+
+        Example:
+            >>> model.to_frame().columns[0]
+            'c0'
+        """
+        edges = self.row_ids.rename(self._names[0]), self.col_ids.rename(self._names[1])
         return pd.DataFrame(self.to_dense(), *edges, copy=False)
 
     def fill(self, table: Any) -> Any:
-        """A copy of `table`, in the same kind of container, with estimates in its holes.
+        """Put estimates in a table's holes. Given values are untouched, and so are columns that the model lacks.
 
-        A frame is aligned by label, and an array by position. Given values are untouched, and so are
-        columns that the model does not have.
+        Args:
+            table: a frame, which is aligned by label, or an array or sparse matrix, which is aligned by position.
+
+        Returns:
+            A copy of `table`, in the same kind of container.
+
+        Raises:
+            InputError: if an array has another shape than the model, or a frame has none of its columns.
+
+        Example:
+            >>> int(model.fill(table).isna().sum().sum())
+            0
         """
-        described = self.sides[1].described
+        described = self._posterior.sides[1].described
         columns = self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
-        return fill(table, self.predict, (self.row_ids, columns), self.names)
+        return fill(table, self.predict, (self.row_ids, columns), self._names)
 
     def recommend(
         self,
@@ -160,63 +264,113 @@ class Model(Printed):
         lowest: bool = False,
         threads: int | None = None,
     ) -> pd.DataFrame:
-        """For each of `rows` (all by default), its `n` best unseen columns, the best first; or for `cols`, the rows.
-
-        A line with fewer unseen cells gets fewer. The result has the two ids, `prediction` and `position`.
+        """For each of some rows, its best unseen columns; or for some columns, the rows.
 
         Args:
+            rows, cols: give one of these. By default it is all rows.
+            n: how many for each. A line with fewer unseen cells gets fewer.
             exclude: further cells to leave out, as (row ids, column ids) or a frame of pairs. A model from a
                 cluster does not hold the seen cells, and needs those of the lines in question here.
+            lowest: whether the lowest values are the best.
+            threads: by default, all cores.
+
+        Returns:
+            A frame of the two ids, `prediction` and `position`, the best first.
+
+        Raises:
+            InputError: if both `rows` and `cols` are given, or a cluster's model gets no `exclude`.
+
+        Example:
+            >>> model.recommend(cols="c0", n=2).position.tolist()
+            [1, 2]
         """
         if rows is not None and cols is not None:
             raise InputError("give `rows=` to get columns, or `cols=` to get rows, but not both")
         s = int(cols is not None)
         labels = self.row_ids if rows is None and cols is None else as_index((rows, cols)[s])
-        return recommending.recommend(self, s, labels, n, exclude, lowest, threads)
+        excluded = None if exclude is None else as_pairs(exclude, self._names, "exclude")
+        cells, prediction, position = recommending.recommend(self._posterior, s, labels, n, excluded, lowest, threads)
+        return self._frame(*cells, prediction=prediction, position=position)
 
     def next_to_measure(
         self, n: int = 10, *, rows: Any = None, cols: Any = None, candidates: Any = None, cost: Any = None
     ) -> pd.DataFrame:
-        """The `n` missing cells from which most would be learned, each allowing for those before it.
+        """The missing cells from which most would be learned, each allowing for those before it.
 
         Args:
+            n: how many.
             rows, cols: choose only within these. They may be new ids.
             candidates: (row ids, column ids), or a frame of pairs, to choose from.
             cost: one for each candidate, or a dict or series by column id. Cells are then chosen by gain over cost.
 
-        The result has the two ids, `prediction`, and `gain`: the fall in the mean standardised variance of a cell.
+        Returns:
+            A frame of the two ids, `prediction`, and `gain`: the fall in the mean standardised variance of a cell.
+
+        Raises:
+            InputError: if a cost is not positive, or the solver gave the model no covariances.
+
+        Example:
+            >>> len(model.next_to_measure(3))
+            3
         """
-        return planning.next_to_measure(self, n, rows, cols, candidates, cost)
+        if candidates is not None:
+            if rows is not None or cols is not None:
+                raise InputError("give `candidates=`, or `rows=` and `cols=`, but not both")
+            rows, cols = as_pairs(candidates, self._names, "candidates")
+        listed = candidates is not None
+        cells, prediction, gain = active_learning.next_to_measure(self._posterior, n, rows, cols, listed, cost)
+        return self._frame(*cells, prediction=prediction, gain=gain)
 
     def extend(
         self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any
     ) -> "Model":
-        """A new model that has taken in new rows, columns or entries, without a refit.
+        """Take in new rows, columns or entries without a refit. Rank, priors and calibration stay.
 
-        Rank, priors and calibration stay.
+        Args:
+            data, reading: as for `complete`. A long frame may have the columns that the first had.
+            row_features, col_features: of new ids, with or without entries, in the form that the fit's had.
 
-        `data` and `reading` are as for `complete`; a long frame may have the columns that the first had.
-        Features describe new ids, with or without entries, and come in the form that the fit's did.
+        Returns:
+            A new model.
+
+        Raises:
+            InputError: if the fit had no such features, or its solver gave the model no covariances.
+
+        Example:
+            >>> model.extend(pd.DataFrame({"c0": [1.0], "c1": [0.5]}, [500])).shape
+            (61, 8)
         """
-        sides, tables = list(self.sides), [(row_features, "row_features"), (col_features, "col_features")]
-        for s, (given, option) in enumerate(tables[:1] * 2 if self.mirror else tables):
-            if sources := as_sources(given, sides[s].ids, self.names[s], option, overlap=False):
+        posterior, tables = self._posterior, [(row_features, "row_features"), (col_features, "col_features")]
+        sides = list(posterior.sides)
+        for s, (given, option) in enumerate(tables[:1] * 2 if posterior.mirror else tables):
+            if sources := as_sources(given, sides[s].ids, self._names[s], option, overlap=False):
                 if sides[s].encoder is None:
                     raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
                 sides[s] = sides[s].describing(sources)
-        model = replace(self, sides=(sides[0], sides[1]))
+        posterior = replace(posterior, sides=(sides[0], sides[1]))
         if data is None:
-            return model
+            return self._with(posterior)
         if (
             is_frame(data)
             and not {"row", "col", "value", "layout"} & set(reading)
-            and set(self.names) <= set(as_pandas(data).columns)
+            and set(self._names) <= set(as_pandas(data).columns)
         ):
-            reading |= dict(zip(("row", "col", "value"), self.names, strict=True))
-        return extending.extend(model, as_observations(data, **reading))
+            reading |= dict(zip(("row", "col", "value"), self._names, strict=True))
+        new = as_observations(data, **reading)
+        return self._with(fold_in.extend(posterior, new), entries=self._info.entries + len(new))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which is replaced whole or not at all."""
+        """Write the model to one file, which is replaced whole or not at all. `matfill.load` opens it.
+
+        Args:
+            path: the file.
+
+        Raises:
+            InputError: if its folder does not exist, or an id is of a type that cannot be saved.
+
+        Example:
+            >>> model.save("table.matfill")
+        """
         write_archive(Path(path), self)
 
     def __repr__(self) -> str:
@@ -225,102 +379,16 @@ class Model(Printed):
             f"{count(self.info.entries, 'entry', 'entries')}: {self.info}"
         )
 
-    def slots(self, rows: Any, cols: Any) -> tuple[Array, Array]:
-        slots, unseen = [], []
-        for side, labels, what in zip(self.sides, (rows, cols), SIDES, strict=True):
-            slots.append(side.slots(labels, what))
-            if (new := slots[-1] >= len(side.ids)).any():
-                unseen.append(count(len(as_index(labels)[new].unique()), f"{what} id"))
-        if len(slots[0]) != len(slots[1]) and 1 not in map(len, slots):
-            raise InputError(f"ids are paired in order, but there are {len(slots[0])} rows and {len(slots[1])} columns")
-        if unseen:
-            warn(f"not in the data, so predicted from features or else the prior: {' and '.join(unseen)}")
-        first, second = np.broadcast_arrays(*slots)
-        return first, second
+    def _slots(self, rows: Any, cols: Any) -> Pair:
+        return paired_slots(self._posterior.sides, rows, cols)
 
-    def seen_by(self, s: int) -> tuple[Array, Array]:
-        """The seen cells in compressed form, by the lines of side `s`. None are known if they stayed on a cluster."""
-        if s not in self._patterns:
-            seen = self.seen or (np.zeros(0, int), np.zeros(0, int))
-            if any(len(each) and (each.min() < 0 or each.max() >= n) for each, n in zip(seen, self.shape, strict=True)):
-                raise InputError("the model is damaged: its entries lie outside its shape")
-            self._patterns[s] = group_cells(seen[s], seen[1 - s], (self.shape[s], self.shape[1 - s]))
-        return self._patterns[s]
+    def _with(self, posterior: Posterior, **info: Any) -> "Model":
+        rest = self._certificate, self._penalties, self._suspects, self._withheld
+        return Model(posterior, self._names, replace(self._info, **info), *rest)
 
-    @cached_property
-    def _patterns(self) -> dict[int, tuple[Array, Array]]:
-        return {}
-
-    def cell_frame(self, rows: Array, cols: Array, **columns: Array) -> pd.DataFrame:
-        return self.id_frame(self.row_ids[rows], self.col_ids[cols], **columns)
-
-    def id_frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
+    def _frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
         names = [
             default if name is None or name in columns else name
-            for name, default in zip(self.names, ("row", "col"), strict=False)
+            for name, default in zip(self._names, ("row", "col"), strict=False)
         ]
         return pd.DataFrame({names[0]: rows.array, names[1]: cols.array, **columns})
-
-    def apart_at(self, rows: Array, cols: Array) -> Array | None:
-        """Which cells lie between disconnected blocks, if there are any."""
-        first, second = (side.block for side in self.sides)
-        if first is None or second is None:
-            return None
-        return (first[rows] != second[cols]) & (first[rows] > 0) & (second[cols] > 0)
-
-    def joined_at(self, rows: Array, cols: Array) -> tuple[Array, Array]:
-        """The slots that answer for these cells. A row says nothing of another block's columns, so there it is new."""
-        if (apart := self.apart_at(rows, cols)) is None:
-            return rows, cols
-        new = [len(side.factor) - 1 for side in self.sides]
-        return np.where(apart, new[0], rows), np.where(apart, new[1], cols) if self.mirror else cols
-
-    def estimate_at(self, rows: Array, cols: Array) -> Array:
-        """Before the link."""
-        return cell_products(self.sides[0].factor, self.sides[1].factor, *self.joined_at(rows, cols))
-
-    def values_at(self, rows: Array, cols: Array) -> Array:
-        estimate = self.estimate_at(rows, cols)
-        if self.info.loss == "logistic":  # the mean probability, which is less sure than that at the mean logit
-            estimate *= moderation(self.deviation_at(rows, cols) ** 2)
-        return self.link(estimate, rows, cols)
-
-    def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
-        estimate, (doubt, reach) = self.estimate_at(rows, cols), self.calibrated_at(rows, cols, level)
-        reach = reach * (np.sqrt(self.noise_at(rows, cols) + doubt * self.doubt_at(rows, cols)) + 1e-300)
-        estimate = self.link.clipped(estimate, rows, cols) if self.calibration.clipped else estimate
-        return (
-            self.values_at(rows, cols),
-            self.link(estimate - reach, rows, cols),
-            self.link(estimate + reach, rows, cols),
-        )
-
-    def calibrated_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array]:
-        """See `Calibration.at`."""
-        rows, cols = self.joined_at(rows, cols)
-        return self.calibration.at(
-            rows, cols, (self.sides[0].counts[rows] == 0, self.sides[1].counts[cols] == 0), level
-        )
-
-    def noise_at(self, rows: Array, cols: Array) -> Array:
-        """The variance of a measurement about its cell, before the link."""
-        first, second = self.sides
-        return first.noise[rows] * second.noise[cols] * (first.scale[rows] * second.scale[cols]) ** 2
-
-    def doubt_at(self, rows: Array, cols: Array, side: int | None = None) -> Array:
-        """The posterior variance of a cell, before the link; or what would remain with only `side` in doubt."""
-        (first, second), (rows, cols) = self.sides, (cells := self.joined_at(rows, cols))
-        variance = (
-            cell_products(first.variances, second.variances, rows, cols) * (first.scale[rows] * second.scale[cols]) ** 2
-        )
-        for s in (0, 1) if side is None else (side,):
-            own, partner = self.sides[s], self.sides[1 - s]
-            variance += (
-                cell_quadratics(own.spread, own.pairs, partner.factor, cells[s], cells[1 - s])
-                * own.scale[cells[s]] ** 2
-            )
-        return variance
-
-    def deviation_at(self, rows: Array, cols: Array) -> Array:
-        """The posterior standard deviation of a new measurement, before the link."""
-        return np.sqrt(self.noise_at(rows, cols) + self.doubt_at(rows, cols))

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from matfill.arrays import Array
+from matfill.archive import record
+from matfill.arrays import Array, Pair
 from matfill.data import ids
+from matfill.data.observations import SIDES
+from matfill.errors import InputError, count, warn
 from matfill.features.encoding import Encoder, Sources
-from matfill.priors.cold_start import Warm
+from matfill.priors.cold_start import WarmStart
 
-_BY_SLOT = "factor", "spread", "scale", "noise", "counts", "block"
+_BY_SLOT = "factor", "packed_cov", "scale", "noise", "counts", "block"
 
 
+@record("side", "ids described factor pairs scale noise counts encoder cold warm block", covariance="packed_cov")
 @dataclass(frozen=True)
 class Side:
     """Arrays over slots: one for each of `ids`, then for each of `described`, and last one for any other id."""
@@ -22,20 +26,20 @@ class Side:
     ids: pd.Index
     described: pd.Index  # ids that only a feature table has
     factor: Array
-    spread: Array  # covariances of `factor / scale` at `pairs`; the diagonal comes first
+    packed_cov: Array  # covariances of `factor / scale` at `pairs`; the diagonal comes first
     pairs: Array
     scale: Array
     noise: Array  # an entry's noise variance is the product of `noise * scale**2` for its row and its column
     counts: Array  # of entries
     encoder: Encoder | None
     cold: Array  # takes (1, encoded features) to the factor of an id without entries
-    warm: Warm | None
+    warm: WarmStart | None
     block: Array | None = None  # no entries join lines of two different blocks, unless one is 0
 
     def __post_init__(self) -> None:
         # Kernels index these arrays unchecked, and a file may hold anything.
         heights = {len(array) for array in self._by_slot().values()}
-        inside = self.pairs.shape == (self.spread.shape[1], 2) and np.all(
+        inside = self.pairs.shape == (self.packed_cov.shape[1], 2) and np.all(
             (self.pairs >= 0) & (self.pairs < self.factor.shape[1])
         )
         if heights != {len(self.ids) + len(self.described) + 1} or not inside:
@@ -48,7 +52,7 @@ class Side:
     def variances(self) -> Array:
         """The diagonals of the covariances, in the shape of `factor`."""
         out = np.zeros(self.factor.shape)
-        out[:, self.free] = self.spread[:, : len(self.free)]
+        out[:, self.free] = self.packed_cov[:, : len(self.free)]
         return out
 
     @cached_property
@@ -65,7 +69,7 @@ class Side:
     def covariances(self, slots: Array) -> Array:
         """Whole matrices, over the `free` columns."""
         (a, b), out = self.local_pairs().T, np.zeros((len(slots), len(self.free), len(self.free)))
-        out[:, a, b] = out[:, b, a] = self.spread[slots]
+        out[:, a, b] = out[:, b, a] = self.packed_cov[slots]
         return out
 
     def slots(self, labels: Any, what: str) -> Array:
@@ -96,3 +100,18 @@ class Side:
                 encoded = np.hstack([np.zeros((len(own), 0)), *self.encoder.groups(sources, own)])
                 side.factor[where] = self.cold[0] + encoded @ self.cold[1:]
         return side
+
+
+def paired_slots(sides: tuple[Side, Side], rows: Any, cols: Any) -> Pair:
+    """The slots of cells that are given by id, with a warning of ids that the sides do not have."""
+    slots, unseen = [], []
+    for side, labels, what in zip(sides, (rows, cols), SIDES, strict=True):
+        slots.append(side.slots(labels, what))
+        if (new := slots[-1] >= len(side.ids)).any():
+            unseen.append(count(len(ids.as_index(labels)[new].unique()), f"{what} id"))
+    if len(slots[0]) != len(slots[1]) and 1 not in map(len, slots):
+        raise InputError(f"ids are paired in order, but there are {len(slots[0])} rows and {len(slots[1])} columns")
+    if unseen:
+        warn(f"not in the data, so predicted from features or else the prior: {' and '.join(unseen)}")
+    first, second = np.broadcast_arrays(*slots)
+    return first, second

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from matfill.archive import record
 from matfill.arrays import Array
 
 
+@record("warm start", "by_count by_partner by_features counts variance prior_count")
 @dataclass(frozen=True)
-class Warm:
+class WarmStart:
     """How a line's prior changes once it is known which cells it has.
 
     Its mean moves by (1, log n) @ `by_count`, plus the sum of its partners' `by_partner` over sqrt(n).
@@ -38,9 +40,9 @@ class Warm:
 
 
 @dataclass(frozen=True)
-class Cold:
+class ColdStart:
     """A line without entries is N((1, features) @ mean, diag(variance))."""
 
     mean: Array
     variance: Array
-    warm: Warm | None = None
+    warm: WarmStart | None = None

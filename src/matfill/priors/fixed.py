@@ -3,24 +3,24 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.workers import Workers
-from matfill.priors.design import build_design
-from matfill.priors.regression import RegressionPrior
+from matfill.priors.base import Lines, Prior
 
 
-class FixedPrior(RegressionPrior):
+class FixedPrior(Prior):
     """Every coordinate is N(0, 1 / penalty), and nothing is learned."""
 
-    def __init__(self, counts: Array, penalty: float, workers: Workers) -> None:
-        super().__init__(build_design(counts, [], [], workers), counts)
+    def __init__(self, lines: Lines, penalty: float) -> None:
+        super().__init__(lines)
         self._fixed = 1 / max(penalty, 1e-9)
+
+    def learn(self, mean: Array, variance: Array, expected: Array) -> None:
+        pass
 
     def grow(self, variance: Array) -> None:
         super().grow(np.full(len(variance), self._fixed))
 
     def change_basis(self, basis: Array) -> None:
-        super().change_basis(basis)
-        self.variance[:] = self._fixed
+        self.variance = np.full(basis.shape[1], self._fixed)
 
-    def learn(self, mean: Array, variance: Array, expected: Array, workers: Workers) -> None:
+    def temper(self, offsets: int, noise: float, logits: bool) -> None:
         pass

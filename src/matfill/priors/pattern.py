@@ -3,8 +3,7 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.cpu.operations import empty_table, mask_product
-from matfill.engine.local import Engine
+from matfill.engine.base import Engine
 from matfill.linalg.spectral import leading
 
 # One or two entries say little of what a line is like, and a regression on them would extrapolate. So what is drawn
@@ -22,6 +21,8 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
 
     A mask that looks random gives few, since more could only fit noise.
     """
+    if not number or min(engine.shape) < 2:
+        return [(np.zeros((n, 0)), np.zeros((0, 0))) for n in engine.shape]
     found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
     real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
     if max(map(np.count_nonzero, real)) > 2:  # one direction is the counts, and a second may be their saturation
@@ -40,19 +41,16 @@ def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Gen
     because having seen what everyone has seen says little.
     """
     powers = (-0.25, -0.5) if side else (-0.5, -0.25)
-    scales = [(counts**power).astype(np.float32)[:, None] for counts, power in zip(engine.counts, powers, strict=True)]
+    first, second = ((counts**power).astype(np.float32) for counts, power in zip(engine.counts, powers, strict=True))
 
     def multiply(out: int, right: Array) -> Array:
-        scaled = engine.workers.fill(
-            empty_table(len(right), right.shape[1], np.float32), lambda rows: right[rows] * scales[1 - out][rows]
-        )
-        return engine.stack(out, mask_product, scaled, scales[out])[:, : right.shape[1]]
+        return engine.mask_product(out, right, (first, second))
 
     partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=3 - side)
     partners = partners.astype(np.float32, copy=False)
     partners /= _norms(partners)
     features = multiply(side, partners)
-    partners *= scales[1 - side]
+    partners *= (first if side else second)[:, None]
     return features, partners
 
 

@@ -1,25 +1,25 @@
 """The Gaussian prior on one side's row vectors, learned from the data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.workers import Workers, row_spans
-from matfill.priors.cold_start import Cold, Warm
-from matfill.priors.design import Design
-from matfill.priors.pattern import PRIOR_COUNT
+from matfill.engine.workers import row_spans
+from matfill.priors.base import WIDEST_LOGITS, Lines, Prior
+from matfill.priors.cold_start import ColdStart, WarmStart
+from matfill.priors.design import build_design
+from matfill.priors.pattern import PRIOR_COUNT, count_feature
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
+_FEW_FEATURES = 4  # the constant, the count and what a random pattern gives
 _MOMENTUM = 0.35
 # Variances are drawn together as if by this many degrees of freedom: a group's to its family's, and
 # one coordinate's to its group's.
-_FAMILY_PULL, _GROUP_PULL = 10, 3
-# Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
-# from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
-_WEAK, _POOLING = 0.4, 0.35
-_WIDEST_LOGITS = 25.0  # a variance. One deviation is then odds of 150 to 1, or 870 Elo points
+_FAMILY_STRENGTH, _GROUP_STRENGTH = 10, 3
 
 
-class RegressionPrior:
+class RegressionPrior(Prior):
     """Row i is N(W' f_i, diag(variance)), and W[f, k] is N(0, strength[group of f, k]).
 
     W is inferred jointly with the rows: a row counts in the regression only as far as its entries
@@ -27,23 +27,34 @@ class RegressionPrior:
     components that only features can reveal.
     """
 
-    def __init__(self, design: Design, counts: Array, by_partner: Array | None = None) -> None:
-        """A row's pattern features are the sum of `by_partner` over its entries, over the root of their count."""
-        self.design, self._counts, self._by_partner = design, counts, by_partner
+    uses_pattern = True
+
+    def __init__(self, lines: Lines) -> None:
+        super().__init__(lines)
+        derived = [count_feature(lines.counts), lines.pattern[0]] if lines.pattern else []
+        design = self.design = build_design(lines.counts, lines.features, derived, lines.workers)
+        # A row's pattern features are the sum of `by_partner` over its entries, over the root of their count.
+        self._by_partner, self.lines = lines.pattern and lines.pattern[1], replace(lines, pattern=None)
         self._members = np.eye(len(design.family))[design.group].T
         self._kin = np.eye(design.family.max() + 1)[design.family].T
         self._damping, self._last_gain = 0.6, np.inf
-        self.variance = np.zeros(0)
         self.strength = np.zeros((len(design.family), 0))
         self.weights = self.weight_variance = self._last_step = np.zeros((len(design.group), 0))
 
-    def mean(self, workers: Workers) -> Array:
+    @property
+    def informative(self) -> bool:
+        return len(self.weights) > _FEW_FEATURES
+
+    def offsets(self) -> Array:
+        return self.design.columns @ self.weights[:, 0]
+
+    def mean(self) -> Array:
         columns, weights = self.design.columns, self.weights.astype(np.float32)
         out = np.empty((len(columns), len(self.variance)), np.float32)
-        workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), row_spans(*out.shape))
+        self.lines.workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), row_spans(*out.shape))
         return out
 
-    def cold(self) -> Cold:
+    def cold_start(self) -> ColdStart:
         design, (raw, known) = self.design, self.design.cold.shape
         # Each part of the rows' prior means is a linear map of the raw features, so their moments say all about it.
         given, derived = (design.basis[:, part] @ self.weights[part] for part in (slice(known), slice(known, None)))
@@ -52,19 +63,19 @@ class RegressionPrior:
         mean[0] += typical
         variance = self.variance + np.sum(design.basis * (design.moments @ design.basis), axis=0) @ self.weight_variance
         if raw == len(derived):
-            return Cold(mean, variance)
+            return ColdStart(mean, variance)
         # The later columns are the raw features less what the user's explain. That part is found
         # by regression on the cold means, which spares a model from keeping every id's features.
         explained, effect = derived[:raw], derived[raw:]
-        spread = given.T @ covariance
-        by_features = np.linalg.lstsq(spread @ given, spread[:, :raw] @ explained, rcond=1e-5)[0] * (known > 1)
+        joint = given.T @ covariance
+        by_features = np.linalg.lstsq(joint @ given, joint[:, :raw] @ explained, rcond=1e-5)[0] * (known > 1)
         by_count = np.array([average[:raw] @ explained - typical - design.centre[raw:] @ effect, effect[0]])
         by_partner = np.zeros((0, len(variance)), np.float32)
         if self._by_partner is not None and len(effect) > 1:
             by_partner = self._by_partner @ effect[1:].astype(np.float32)
-        counts = int(self._counts.min()), int(self._counts.max())
-        warm = Warm(by_count, by_partner, by_features, counts, variance, PRIOR_COUNT)
-        return Cold(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
+        counts = int(self.lines.counts.min()), int(self.lines.counts.max())
+        warm = WarmStart(by_count, by_partner, by_features, counts, variance, PRIOR_COUNT)
+        return ColdStart(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
 
     def left_out_means(self, mean: Array, variance: Array) -> Array:
         """Each row's prior mean from the user's features, as if the row had had no say in W."""
@@ -91,12 +102,12 @@ class RegressionPrior:
             array @ basis**2 for array in (self.variance, self.weight_variance, self.strength)
         )
 
-    def learn(self, mean: Array, variance: Array, expected: Array, workers: Workers) -> None:
+    def learn(self, mean: Array, variance: Array, expected: Array) -> None:
         """One step on every parameter, from the rows' posterior and their prior means `expected`.
 
         `mean` moves along with W, in place.
         """
-        columns, n = self.design.columns, len(mean)
+        columns, n, workers = self.design.columns, len(mean), self.lines.workers
         precision = (1 / self.variance).astype(mean.dtype)
 
         def gather(rows: slice) -> tuple[Array, ...]:
@@ -129,25 +140,16 @@ class RegressionPrior:
         fitted = data / curvature
         energy, freedom = self._members @ self.weights**2 / self.variance, self._members @ fitted
         family = (self._kin @ energy.sum(axis=1) + 1e-9) / (self._kin @ freedom.sum(axis=1) + 1e-9)
-        group = (energy.sum(axis=1) + _FAMILY_PULL * family[self.design.family]) / (freedom.sum(axis=1) + _FAMILY_PULL)
+        group = (energy.sum(axis=1) + _FAMILY_STRENGTH * family[self.design.family]) / (
+            freedom.sum(axis=1) + _FAMILY_STRENGTH
+        )
         self.strength = (
-            self.variance * (energy + _GROUP_PULL * np.maximum(group, 1e-6)[:, None]) / (freedom + _GROUP_PULL)
+            self.variance * (energy + _GROUP_STRENGTH * np.maximum(group, 1e-6)[:, None]) / (freedom + _GROUP_STRENGTH)
         )
         self.weight_variance = self.variance / curvature
         self.variance = np.maximum((scatter + self.variance * (undecided + fitted.sum(axis=0))) / n, 1e-16)
 
-    def pool(self, components: slice, noise: float) -> None:
-        """Draw the variances of the weak components together."""
-        variance = self.variance[components]
-        weak = 1 / (1 + (variance / (_WEAK * np.sqrt(noise))) ** 2)
-        if len(weak):
-            variance += _POOLING * weak * (weak @ variance / weak.sum() - variance)
-
-    def anchor(self, offsets: int) -> None:
-        """Draw variances to 1 as if by two more rows, and bound them.
-
-        Logits have that scale, and a field in which the better side always wins would push them up for ever.
-        """
-        drawn = self.variance + 2 * (1 - self.variance) / (len(self._counts) + 2)
-        self.variance = np.where((self.variance > 1) | (np.arange(len(drawn)) < offsets), drawn, self.variance)
-        self.variance, self.strength = (np.minimum(each, _WIDEST_LOGITS) for each in (self.variance, self.strength))
+    def temper(self, offsets: int, noise: float, logits: bool) -> None:
+        super().temper(offsets, noise, logits)
+        if logits:
+            self.strength = np.minimum(self.strength, WIDEST_LOGITS)

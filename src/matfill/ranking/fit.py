@@ -12,28 +12,28 @@ from matfill.data import ids
 from matfill.data.observations import Observations
 from matfill.errors import InputError, count
 from matfill.features.encoding import as_sources
-from matfill.fitting.options import check_penalty, check_ranks
 from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import Plan
+from matfill.fitting.plan import make_plan
 from matfill.fitting.prepare.sources import InMemory
+from matfill.frames import vectors
 from matfill.frames.containers import from_matrix
 from matfill.frames.sheet import from_frame, is_frame
-from matfill.likelihoods.bernoulli import Logistic
-from matfill.likelihoods.columns import Link
-from matfill.likelihoods.gaussian import Squared
+from matfill.likelihoods.columns import Columns
 from matfill.model.model import Model
 from matfill.progress import Report, reporting
-from matfill.ranking import game_weights as weighing
+from matfill.ranking import game_weights
 from matfill.ranking import games as parts
 from matfill.ranking.game_tables import from_matrix_entries, from_sheet, wants_margins
 from matfill.ranking.games import Games
-from matfill.ranking.pairing import Pairs
+from matfill.ranking.pairing import PairResults
 from matfill.ranking.result import Ranking
 from matfill.ranking.scores import standings
 from matfill.solvers.variational.solver import Variational
 from matfill.structures.skew import SkewSymmetric
 
-_SOLVER = Variational(first_rank=14, tolerance=2e-4, sweeps=120)  # a game says far less than a rating does
+
+class _Games(Variational):
+    takes_penalty = True  # margins come in the units that the penalty is meant for
 
 
 def fit_ranking(
@@ -86,11 +86,7 @@ def fit_ranking(
         columns["outcome"] = outcome
     given = _as_games(data, second, columns, words, wants_margins(loss))
     ids.report_lookalikes(given.players, "player")
-    check_penalty(penalty)
-    check_ranks(rank, max_rank, (len(given.players),) * 2)
     SkewSymmetric().bind((2, 2), rank or 0)
-    if features is not None and penalty is not None:
-        raise InputError("features need a learned prior, so leave out `penalty=`")
 
     drawn = given.outcome == (0 if given.margins else 0.5)
     usable = (given.a != given.b) & (given.weights > 0)
@@ -107,11 +103,11 @@ def fit_ranking(
 
     table = as_sources(features, games.players, "player", "features")
     with reporting(progress) as report:
-        plan = Plan(
+        plan = make_plan(
+            PairResults.of(games.take(np.arange(1))).entries(games)[0],
             structure=SkewSymmetric(),
-            loss=Squared() if games.margins else Logistic(),
-            solver=_SOLVER,
-            link=Link.none(),
+            loss="squared" if games.margins else "logistic",
+            solver=_Games(first_rank=14, tolerance=2e-4, sweeps=120),  # a game says far less than a rating does
             features=(table, table),
             rank=rank,
             max_rank=max_rank,
@@ -123,18 +119,25 @@ def fit_ranking(
             check=False,
             calibrate=False,
         )
+        plan = replace(plan, columns=replace(Columns.plain(), likelihood=plan.likelihood))  # cells are logits
 
         def fit_to(some: Games, **changes: Any) -> Model:
-            return fit(InMemory(*Pairs.of(some).entries(some)), replace(plan, **changes), started).model
+            entries, home = PairResults.of(some).entries(some)
+            return fit(InMemory(entries, len(entries), covariate=home), replace(plan, **changes))
 
-        games, half_life, said = weighing.weigh(games, half_life, fit_to)
+        games, half_life, said = game_weights.weigh(games, half_life, fit_to)
         model = fit_to(games)
-        if games.group is not None and rank is None and model.rank and not weighing.cycles_hold_up(games, fit_to, seed):
+        if (
+            games.group is not None
+            and rank is None
+            and model.rank
+            and not game_weights.cycles_hold_up(games, fit_to, seed)
+        ):
             model, said = (
                 fit_to(games, rank=0),
                 [*said, "a cyclic part did not predict held-out groups, so there is none"],
             )
-    model = replace(model, info=replace(model.info, notes=(*notes, *said), seconds=clock.perf_counter() - started))
+    model = model._with(model._posterior, notes=(*notes, *said), seconds=clock.perf_counter() - started)
     return standings(model, played, games, half_life, ties)
 
 
@@ -159,7 +162,7 @@ def _as_games(
     players, a, b = parts.joined(ids.factorize(data, "first player's"), ids.factorize(second, "second player's"))
 
     def numbers(role: str) -> Array:
-        return parts.numbers(columns.get(role), len(a), role, parts.game)
+        return vectors.numbers(columns.get(role), len(a), role, parts.game)
 
     if "score_a" in columns or "score_b" in columns:
         outcome = numbers("score_a") - numbers("score_b")

@@ -14,6 +14,7 @@ from matfill.data import ids
 from matfill.data.ids import aligned, cell_keys
 from matfill.data.observations import Observations
 from matfill.errors import InputError, show, some
+from matfill.frames import vectors
 from matfill.frames.columns import Column
 from matfill.frames.containers import from_matrix
 from matfill.frames.layout import arrange, without_blank_records
@@ -127,7 +128,7 @@ def from_sheet(
     players, a, b = parts.joined(*sides)
 
     def numbers(role: str, low: float = -np.inf) -> Array:
-        return parts.numbers(found[role].numbers(), size, role, place, low)
+        return vectors.numbers(found[role].numbers(), size, role, place, low)
 
     outcome = np.ones(size)
     if "score_a" in found:
@@ -151,7 +152,7 @@ def from_sheet(
         details["home"] = (1 - _flags(found["neutral"])) * (-1 if roles.swapped and roles.family == "venue" else 1)
     games = parts.with_details(Games(players, a, b, outcome, margins=margins), place, **details)
     if "wins_a" in found:
-        tied = sum((parts.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
+        tied = sum((vectors.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
         counts = np.concatenate([numbers("wins_a", 0), numbers("wins_b", 0), tied])
         games = games.take(np.tile(np.arange(size), 3))
         games = replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)

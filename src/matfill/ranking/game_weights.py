@@ -8,18 +8,25 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
 from matfill.errors import InputError
-from matfill.likelihoods.bernoulli import expit, moderation
+from matfill.likelihoods.bernoulli import moderation
+from matfill.likelihoods.transforms import expit
 from matfill.model.model import Model
 from matfill.ranking.games import Games
 
-Fit = Callable[..., Model]  # (games, changes to the plan)
+Refit = Callable[..., Model]  # (games, changes to the plan)
 _LATEST = 0.1  # the share of the games on which a half-life is chosen
 _FOLDS = 3
 
 
 def _expected(model: Model, games: Games) -> Array:
-    estimate = model.estimate_at(games.a, games.b) + (0 if games.home is None else model.info.effect[0] * games.home)
-    return estimate if games.margins else expit(estimate * moderation(model.deviation_at(games.a, games.b) ** 2))
+    estimate = model._posterior.estimate_at(games.a, games.b) + (
+        0 if games.home is None else model.info.effect[0] * games.home
+    )
+    return (
+        estimate
+        if games.margins
+        else expit(estimate * moderation(model._posterior.deviation_at(games.a, games.b) ** 2))
+    )
 
 
 def _losses(model: Model, games: Games) -> Array:
@@ -39,7 +46,7 @@ def _aged(games: Games, age: Array, half_life: float) -> Games:
     return replace(games, weight=games.weights * np.maximum(0.5 ** ((age - age.min()) / half_life), 1e-9))
 
 
-def _learn_half_life(games: Games, age: Array, fit: Fit) -> float:
+def _learn_half_life(games: Games, age: Array, fit: Refit) -> float:
     """The one under which the earlier games best predict the latest."""
     latest = age <= np.quantile(age, _LATEST)
     if latest.all() or latest.sum() < 10:
@@ -79,7 +86,7 @@ def _within_groups(games: Games, model: Model) -> tuple[Array, float]:
     return 1 / (1 + correlation * np.maximum(size[cell].reshape(2, -1).mean(axis=0) - 1, 0)), correlation
 
 
-def weigh(games: Games, half_life: float | None, fit: Fit) -> tuple[Games, float, list[str]]:
+def weigh(games: Games, half_life: float | None, fit: Refit) -> tuple[Games, float, list[str]]:
     """The games with their final weights, the half-life, and what was done."""
     notes = []
     if half_life is not None and (games.time is None or not half_life > 0):
@@ -102,7 +109,7 @@ def weigh(games: Games, half_life: float | None, fit: Fit) -> tuple[Games, float
     return games, half_life or np.inf, notes
 
 
-def cycles_hold_up(games: Games, fit: Fit, seed: int) -> bool:
+def cycles_hold_up(games: Games, fit: Refit, seed: int) -> bool:
     """Whether a cyclic part predicts the games of held-out groups better than scores alone."""
     assert games.group is not None
     groups = games.group.max() + 1

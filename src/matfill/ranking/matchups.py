@@ -1,43 +1,40 @@
 """Who counters whom: reading a ranking's cyclic part."""
 
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
 from matfill.engine.workers import spans
+from matfill.ranking.standings import Standings
 from matfill.theory.spectrum import spectrum
 
-if TYPE_CHECKING:
-    from matfill.ranking.result import Ranking
 
-
-def field(ranking: "Ranking", size: int) -> Array:
+def field(ranking: Standings, size: int) -> Array:
     """The players with most games. Searches over pairs and triples keep to these."""
     return np.sort(np.argsort(-ranking.games, kind="stable")[:size])
 
 
-def grid(ranking: "Ranking", first: Array, second: Array) -> tuple[Array, Array]:
+def grid(ranking: Standings, first: Array, second: Array) -> tuple[Array, Array]:
     """The logit or margin of each of `first` against each of `second`, and its deviation: infinite between groups."""
     a, b = np.repeat(first, len(second)), np.tile(second, len(first))
-    model = ranking.model
-    doubt = model.doubt_at(a, b) + (model.noise_at(a, b) if ranking.info.loss == "logistic" else 0)
-    deviation = np.where((ranking.league[a] == ranking.league[b]) & (a != b), np.sqrt(doubt) + 1e-300, np.inf)
+    model = ranking._posterior
+    unsure = model.variance_at(a, b) + (0 if model.likelihood.learns_noise else model.noise_at(a, b))
+    deviation = np.where((ranking.league[a] == ranking.league[b]) & (a != b), np.sqrt(unsure) + 1e-300, np.inf)
     return model.estimate_at(a, b).reshape(len(first), -1), deviation.reshape(len(first), -1)
 
 
-def cycles(ranking: "Ranking", n: int, level: float) -> pd.DataFrame:
+def cycles(ranking: Standings, n: int, level: float) -> pd.DataFrame:
     from scipy.special import ndtr
 
     players = field(ranking, 300 if ranking.rank else 1)
     mean, deviation = grid(ranking, players, players)
-    doubt = ndtr(-mean / deviation)
+    unsure = ndtr(-mean / deviation)
     found = [np.zeros((0, 5))]
     for a in range(len(players)):  # as the first of its triple
-        b, c = (a + 1 + np.flatnonzero(each[a + 1 :] < 1 - level) for each in (doubt[a], doubt[:, a]))
-        support = 1 - doubt[a, b, None] - doubt[np.ix_(b, c)] - doubt[c, a]
+        b, c = (a + 1 + np.flatnonzero(each[a + 1 :] < 1 - level) for each in (unsure[a], unsure[:, a]))
+        support = 1 - unsure[a, b, None] - unsure[np.ix_(b, c)] - unsure[c, a]
         strength = np.minimum(np.minimum(mean[a, b, None], mean[np.ix_(b, c)]), mean[c, a])
         i, j = np.nonzero(support >= level)
         best = np.argsort(-strength[i, j], kind="stable")[:n]
@@ -46,13 +43,13 @@ def cycles(ranking: "Ranking", n: int, level: float) -> pd.DataFrame:
     triples = np.concatenate(found)
     triples = triples[np.argsort(-triples[:, 3], kind="stable")[:n]]
     slots = dict(zip("abc", players[triples[:, :3].astype(int)].T, strict=True))
-    chances = {f"{x}_beats_{y}": ranking.chance_at(slots[x], slots[y]) for x, y in ("ab", "bc", "ca")}
+    chances = {f"{x}_beats_{y}": ranking._chance_at(slots[x], slots[y]) for x, y in ("ab", "bc", "ca")}
     return pd.DataFrame(
         {**{name: ranking.players[each] for name, each in slots.items()}, **chances, "support": triples[:, 4]}
     )
 
 
-def counters(ranking: "Ranking", players: Array, n: int) -> pd.DataFrame:
+def counters(ranking: Standings, players: Array, n: int) -> pd.DataFrame:
     """An opponent counts if its edge over what the scores say is positive with probability 0.9."""
     rivals, found = field(ranking, 500), [np.zeros((3, 0))]
     for part in spans(len(players), 500) if ranking.rank and len(players) else []:
@@ -65,10 +62,10 @@ def counters(ranking: "Ranking", players: Array, n: int) -> pd.DataFrame:
     own, rival, edge = np.concatenate(found, axis=1)
     own, rival = own.astype(int), rival.astype(int)
     names = {"player": ranking.players[own], "counter": ranking.players[rival]}
-    return pd.DataFrame({**names, "counter_wins": ranking.chance_at(rival, own), "edge": edge})
+    return pd.DataFrame({**names, "counter_wins": ranking._chance_at(rival, own), "edge": edge})
 
 
-def cyclic_plane(ranking: "Ranking", players: Array) -> Array:
+def cyclic_plane(ranking: Standings, players: Array) -> Array:
     """Coordinates (u, v) in the leading plane: a's edge over b there is u_a v_b - v_a u_b."""
     x, y = (factor[players] - factor[players].mean(axis=0) for factor in ranking.model.factors)
     found = spectrum((x, y))

@@ -13,7 +13,7 @@ _UNCOUNTED = 1000.0  # games that a rate is taken to rest on; the fit learns how
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairResults:
     """What each pair, at each venue, did: with a < b, so that the order within a game cannot matter."""
 
     a: Array
@@ -23,7 +23,7 @@ class Pairs:
     home: Array | None
 
     @classmethod
-    def of(cls, games: Games) -> "Pairs":
+    def of(cls, games: Games) -> "PairResults":
         swap = games.a > games.b
         a, b = np.minimum(games.a, games.b), np.maximum(games.a, games.b)
         value = np.where(swap, -games.outcome if games.margins else 1 - games.outcome, games.outcome)

@@ -1,19 +1,17 @@
 """Pictures of a ranking."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from matfill.plots import label, new_figure, save_figure
 from matfill.ranking.matchups import cyclic_plane, field
-
-if TYPE_CHECKING:
-    from matfill.ranking.result import Ranking
+from matfill.ranking.standings import Standings
 
 
-def draw_ranking(ranking: "Ranking", path: Path | None, top: int) -> Any:
-    table = ranking.table().head(top)
+def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> Any:
     slots, names, places = (
         ranking.players.get_indexer(table.index),
         [label(name) for name in table.index],
@@ -27,7 +25,7 @@ def draw_ranking(ranking: "Ranking", path: Path | None, top: int) -> Any:
     board.set_yticks(places, names, fontsize=8)
     board.grid(alpha=0.3)
 
-    chances = ranking.chance_at(np.repeat(slots, len(slots)), np.tile(slots, len(slots))).reshape(len(slots), -1)
+    chances = ranking._chance_at(np.repeat(slots, len(slots)), np.tile(slots, len(slots))).reshape(len(slots), -1)
     figure.colorbar(matchups.imshow(chances, cmap="RdBu", vmin=0, vmax=1, aspect="auto"))
     matchups.set(title="Chance that the row beats the column")
     matchups.set_xticks(places, names, rotation=90, fontsize=7)

@@ -10,28 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from matfill.archive import write_archive
+from matfill.archive import record, write_archive
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.errors import InputError, count, some, warn
-from matfill.likelihoods.bernoulli import expit, moderation
 from matfill.model.active_learning import most_informative
 from matfill.model.calibration import check_level
-from matfill.model.info import Info
-from matfill.model.model import Model
 from matfill.ranking import matchups
+from matfill.ranking.standings import Standings, draw_probability
 
 ELO_MEAN, ELO_UNIT = 1000.0, 400 / np.log(10)
 
 
-def draw_probability(expected: Array, odds: float) -> Array:
-    """Davidson's model, draw^2 = odds^2 * win * loss, for the expected result win + draw / 2."""
-    spread = expected * (1 - expected)
-    return 2 * odds * spread / (odds / 2 + np.sqrt(odds**2 / 4 + (4 - odds**2) * spread) + 1e-300)
-
-
+@record("ranking", "model scores score_root league games last_played intransitivity logits draw_odds half_life ties")
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranking:
+class Ranking(Standings):
     """The result of `fit_ranking`.
 
     Attributes:
@@ -40,56 +33,26 @@ class Ranking:
         intransitivity: the cyclic share of the logits' variance over the games played, from 0 to 1.
     """
 
-    model: Model
-    scores: Array
-    score_root: Array
-    league: Array
-    games: Array
-    last_played: Array | None
-    intransitivity: float
-    logits: float  # in one unit of score
-    draw_odds: float
-    half_life: float
-    ties: str
-
-    @property
-    def players(self) -> pd.Index:
-        return self.model.row_ids
-
-    @property
-    def rank(self) -> int:
-        """Of the cyclic part."""
-        return self.model.rank
-
-    @property
-    def info(self) -> Info:
-        return self.model.info
-
-    @property
-    def home_advantage(self) -> float:
-        """In the units of the scores."""
-        return self.info.effect[0]
-
     def win_probability(self, a: Any, b: Any, home: Any = 0) -> Array:
         """The expected result for each `a` against each `b`, a draw counting half. `home` is as in the fit."""
-        chance = self.chance_at(*self._slots(a, b), home)
+        chance = self._chance_at(*self._slots(a, b), home)
         return chance if self.ties == "half" else 0.5 + (chance - 0.5) * (1 - draw_probability(chance, self.draw_odds))
 
     def outcome_probabilities(self, a: Any, b: Any, home: Any = 0) -> pd.DataFrame:
         """The probabilities that `a` wins, draws and loses."""
-        chance = self.chance_at(*self._slots(a, b), home)
+        chance = self._chance_at(*self._slots(a, b), home)
         draw = draw_probability(chance, self.draw_odds)
         win = chance - draw / 2 if self.ties == "half" else chance * (1 - draw)
         return pd.DataFrame({"win": win, "draw": draw, "loss": np.maximum(1 - win - draw, 0)})
 
     def table(self, level: float = 0.9) -> pd.DataFrame:
         """The leaderboard, indexed by player, with intervals at `level`. Groups that never met are ranked apart."""
-        tails, n, root = 0.5 + np.array([-0.5, 0.5]) * check_level(level), len(self.scores), self.score_root
+        ends, n, root = 0.5 + np.array([-0.5, 0.5]) * check_level(level), len(self.scores), self.score_root
         deviation = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
         noise = np.random.default_rng(0).standard_normal((int(np.clip(3e6 / n, 60, 1000)), n), np.float32)
         draws = self.scores + (noise @ root.T if root.ndim == 2 else noise * root)
-        first, last = np.quantile(self._positions(draws), tails, axis=0, method="nearest")
-        position, reach = self._positions(self.scores[None])[0], NormalDist().inv_cdf(tails[1]) * deviation
+        first, last = np.quantile(self._positions(draws), ends, axis=0, method="nearest")
+        position, reach = self._positions(self.scores[None])[0], NormalDist().inv_cdf(ends[1]) * deviation
         columns = {
             "position": position,
             "score": self.scores,
@@ -117,34 +80,20 @@ class Ranking:
         """The games from which most would be learned, each allowing for those before it."""
         among = matchups.field(self, 600) if players is None else self._known(players)
         a, b = (among[each] for each in np.triu_indices(len(among), 1))
-        chosen, gain = most_informative(self.model, a, b, n)
+        chosen, gain = most_informative(self._posterior, a, b, n)
         a, b = a[chosen], b[chosen]
         return pd.DataFrame(
-            {"a": self.players[a], "b": self.players[b], "win_probability": self.chance_at(a, b), "gain": gain}
+            {"a": self.players[a], "b": self.players[b], "win_probability": self._chance_at(a, b), "gain": gain}
         )
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 30) -> Any:
         """A Matplotlib figure of the leaderboard, the matchups and the leading cyclic plane; also written to `path`."""
         from matfill.ranking.plots import draw_ranking
 
-        return draw_ranking(self, None if path is None else Path(path), top)
+        return draw_ranking(self, self.table().head(top), None if path is None else Path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(Path(path), self)
-
-    def chance_at(self, a: Array, b: Array, home: Any = 0) -> Array:
-        """At the model's slots, under the tie rule of the fit."""
-        home = np.asarray(home, float)
-        if home.size not in (1, len(a)):
-            raise InputError(f"`home=` has {home.size:,} values for {len(a):,} games")
-        # Both directions are averaged, so that their chances sum to 1 beyond rounding.
-        mean = (self.model.estimate_at(a, b) - self.model.estimate_at(b, a)) / 2 + self.home_advantage * home
-        deviation = self.model.deviation_at(np.minimum(a, b), np.maximum(a, b))
-        if self.info.loss == "logistic":
-            return expit(mean * moderation(deviation**2))
-        from scipy.special import ndtr
-
-        return ndtr(mean / np.maximum(deviation, 1e-300))
 
     def summary(self) -> str:
         cyclic = (
@@ -183,7 +132,7 @@ class Ranking:
         return found
 
     def _slots(self, a: Any, b: Any) -> tuple[Array, Array]:
-        side, n = self.model.sides[0], len(self.players)
+        side, n = self._posterior.sides[0], len(self.players)
         first, second = side.slots(a, "player"), side.slots(b, "player")
         if len(first) != len(second) and 1 not in (len(first), len(second)):
             raise InputError(f"players are paired in order, but there are {len(first)} and {len(second)}")

@@ -6,11 +6,11 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.connectivity import connected_players
-from matfill.likelihoods.bernoulli import Logistic
 from matfill.model.model import Model
 from matfill.ranking.games import Games
-from matfill.ranking.pairing import Pairs
-from matfill.ranking.result import Ranking, draw_probability
+from matfill.ranking.pairing import PairResults
+from matfill.ranking.result import Ranking
+from matfill.ranking.standings import draw_probability
 
 _JOINT = 1500  # players up to which the scores' whole covariance is kept
 
@@ -22,23 +22,23 @@ def _centred(values: Array, league: Array) -> Array:
     return values - (means.T / np.bincount(league)).T[league]
 
 
-def _score_root(model: Model, pairs: Pairs, logit: Array, league: Array, margins: bool) -> Array:
+def _score_root(model: Model, pairs: PairResults, logit: Array, league: Array, margins: bool) -> Array:
     """R with R R' the covariance of the centred scores; for many players, only their deviations.
 
     The fit's own variances treat each player's opponents as known. Within a league that plays mostly
     itself they share an error, so this inverts the whole Hessian.
     """
-    side, n = model.sides[0], len(league)
+    side, n = model._posterior.sides[0], len(league)
     own, prior = (
-        side.variances[:n, 0] * (side.scale[:n] * model.sides[1].scale[:n]) ** 2,
-        side.variances[-1, 0] * (side.scale[-1] * model.sides[1].scale[-1]) ** 2,
+        side.variances[:n, 0] * (side.scale[:n] * model._posterior.sides[1].scale[:n]) ** 2,
+        side.variances[-1, 0] * (side.scale[-1] * model._posterior.sides[1].scale[-1]) ** 2,
     )
     if n > _JOINT:
         return np.sqrt(own)
     if margins:
-        weight = pairs.weight / np.median(pairs.weight) / model.noise_at(pairs.a, pairs.b)
+        weight = pairs.weight / np.median(pairs.weight) / model._posterior.noise_at(pairs.a, pairs.b)
     else:
-        weight = pairs.weight * Logistic().working(pairs.value, logit, np.zeros(1), np.ones(1))[0]
+        weight = pairs.weight * model._posterior.likelihood.working(pairs.value, logit, np.zeros(1))[0]
         weight /= 1 + model.info.noise**2 * weight
     met = np.bincount(pairs.a * n + pairs.b, weight, n * n).reshape(n, n)
     met += met.T
@@ -57,12 +57,12 @@ def _draw_odds(expected: Array, weight: Array, draws: float) -> float:
 
 def standings(model: Model, played: Games, weighed: Games, half_life: float, ties: str) -> Ranking:
     """`played` are all real games, and `weighed` those of the fit."""
-    n, pairs = len(played.players), Pairs.of(weighed)
+    n, pairs = len(played.players), PairResults.of(weighed)
     league = connected_players(pairs.a, pairs.b, n)
     x, y = model.factors
     # A score is the mean logit against the league. What that leaves is the cyclic part.
     scores = _centred(np.sum(x * (y - _centred(y, league)), axis=1), league)
-    logit = model.estimate_at(pairs.a, pairs.b)
+    logit = model._posterior.estimate_at(pairs.a, pairs.b)
     ladder = scores[pairs.a] - scores[pairs.b]
     cyclic = pairs.weight @ (logit - ladder) ** 2 if model.rank else 0.0
     at_venue = logit + (0 if pairs.home is None else model.info.effect[0] * pairs.home)
@@ -90,11 +90,11 @@ def standings(model: Model, played: Games, weighed: Games, half_life: float, tie
     )
     if leagues := league.max():
         note = f"{leagues + 1:,} groups of players never met, and each is ranked by itself"
-        ranking = replace(ranking, model=replace(model, info=replace(model.info, notes=(*model.info.notes, note))))
+        ranking = replace(ranking, model=model._with(model._posterior, notes=(*model.info.notes, note)))
     counted = weighed if ties == "half" else played
     drawn = (
         counted.weights @ (counted.outcome == (0 if played.margins else 0.5)) / counted.weights.sum() * played.counted
     )
     some = slice(None, None, 1 + len(pairs.a) // 20_000)
-    expected = ranking.chance_at(pairs.a[some], pairs.b[some], 0 if pairs.home is None else pairs.home[some])
+    expected = ranking._chance_at(pairs.a[some], pairs.b[some], 0 if pairs.home is None else pairs.home[some])
     return replace(ranking, draw_odds=_draw_odds(expected, pairs.weight[some], drawn * pairs.weight[some].sum()))

@@ -9,12 +9,12 @@ import pandas as pd
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
-from matfill.engine.connectivity import connected_blocks
+from matfill.engine.local import LocalEngine
 from matfill.engine.sparse import Sparse
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, MatfillWarning
 from matfill.fitting.complete import complete
-from matfill.fitting.prepare.axes import Arrangement, Loading, arrange
+from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.frames.containers import take_observations
 from matfill.linalg.spectral import top_singular
 from matfill.model.model import Model
@@ -38,13 +38,13 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     elif not isinstance(model, Model):
         raise InputError(f"`model=` is a fitted model, not {type(model).__name__}")
     form = structure or Rectangular()
-    observations = form.place(observations).within((model.row_ids, model.col_ids), "the model")
+    observations = form.embed(observations).within((model.row_ids, model.col_ids), "the model")
     tied = bool(form.coupling and form.coupling.tied)
     with Workers(options.get("threads")) as workers:
-        arranged = arrange(observations, observations.values, Loading(), workers)
-        labels = connected_blocks(arranged.engine)
+        engine, axes = load(observations, observations.values, Loading(), workers)
+        labels = engine.connected_blocks()
         estimate, noise = _estimate(model)
-        weighed = _mostly_zeros(observations, arranged, model.rank) or estimate
+        weighed = _mostly_zeros(observations, engine, axes, model.rank) or estimate
 
     shape, rank = observations.shape, max(weighed.rank, form.coupling.step if form.coupling else 1)
     counts = np.bincount(observations.rows, minlength=shape[0]), np.bincount(observations.cols, minlength=shape[1])
@@ -58,7 +58,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     sizes = (
         np.bincount(labels[0]),
         np.bincount(labels[1]),
-        np.bincount(labels[1], arranged.engine.counts[1]).astype(int),
+        np.bincount(labels[1], engine.counts[1]).astype(int),
     )
     blocks = [(rows, cols, size) for rows, cols, size in zip(*(each.tolist() for each in sizes), strict=True)]
     leverage = weighed.leverage()
@@ -70,10 +70,10 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
     if not form.coupling:
         edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
-    check, calibration = model.info.check, model.calibration
+    check, calibration = model.info.check, model._posterior.calibration
     found = [
         *([findings.of_check(check)] if check else []),
-        *([findings.of_missing_ends(calibration.tails, calibration.scores)] if calibration.tails else []),
+        *([findings.of_missing_ends(calibration.dropout, calibration.scores)] if calibration.dropout else []),
         findings.of_entries(entries, freedom, rank, shape),
         findings.of_sparse_lines(sparse, rank),
         findings.of_blocks(blocks if all(free) else blocks[:1]),
@@ -104,18 +104,17 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
 def _estimate(model: Model) -> tuple[Spectrum, float]:
     """The model's components and its noise, without offsets, and with every line in a typical line's units."""
     factors = []
-    for side in model.sides:
+    for side in model._posterior.sides:
         n = len(side.ids)
         factor = side.factor[:n] * (np.median(side.scale) / side.scale[:n])[:, None]
         factors.append(factor - factor.mean(axis=0) if factor.shape[1] > model.rank else factor)
     return spectrum((factors[0], factors[1])).only(slice(model.rank)), model.info.noise
 
 
-def _mostly_zeros(observations: Observations, arranged: Arrangement, rank: int) -> Spectrum | None:
+def _mostly_zeros(observations: Observations, engine: LocalEngine, axes: Axes, rank: int) -> Spectrum | None:
     """A fit takes a few values among zeros for noise, so their leverage is read from the entries themselves."""
     if not 0 < np.count_nonzero(observations.values) <= max(1, len(observations) / 10):
         return None
-    engine = arranged.engine
     top = top_singular(
         Sparse(engine).product,
         engine.shape,
@@ -124,7 +123,7 @@ def _mostly_zeros(observations: Observations, arranged: Arrangement, rank: int) 
         np.random.default_rng(0),
     )
     left, right = (np.zeros((n, len(top.values))) for n in observations.shape)
-    left[arranged.layout.lines[0]], right[arranged.layout.lines[1]] = top.vectors
+    left[axes.lines[0]], right[axes.lines[1]] = top.vectors
     return Spectrum(left, top.values, right)
 
 

@@ -67,16 +67,16 @@ def evaluate(
 
     model = method(train, seed=seed, **options)
     shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
-    slots = model.slots(*cells)
+    posterior, slots = model._posterior, model._slots(*cells)
     misses = {
-        "matfill": model.values_at(*slots) - test.values,
+        "matfill": posterior.values_at(*slots) - test.values,
         "offsets": complete(train, rank=0, solver=_OFFSETS, **shared).predict(*cells) - test.values,
         "column mean": _column_moments(train)[0][test.cols] - test.values,
     }
     deviation = _column_moments(observations)[1][test.cols]
     inside = {}
-    for each in sorted({level, *_LEVELS}) if model.info.loss != "logistic" else ():
-        _, low, high = model.interval_at(*slots, each)
+    for each in sorted({level, *_LEVELS}) if posterior.likelihood.learns_noise else ():
+        _, low, high = posterior.interval_at(*slots, each)
         inside[each] = (low <= test.values) & (test.values <= high)
     return Evaluation(
         errors={

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.dropout import Tails
+from matfill.data.dropout import Dropout
 from matfill.data.observations import SIDES
 from matfill.errors import count, some
 from matfill.model.calibration import Scores
@@ -28,10 +28,10 @@ def of_check(check: Check) -> Finding:
     return Finding("held-out error", lost, compared(check.error, check.baseline), advice * lost)
 
 
-def of_missing_ends(tails: Tails, errors: dict[str, Scores]) -> Finding:
-    lines = count(int(np.isfinite(tails.start).sum()), SIDES[tails.side])
-    ends, scattered = (errors[kind].typical for kind in ("tails", "scattered"))
-    found = f"The {'end' if tails.direction > 0 else 'start'} of {lines} is missing, so fills there extrapolate."
+def of_missing_ends(dropout: Dropout, errors: dict[str, Scores]) -> Finding:
+    lines = count(int(np.isfinite(dropout.start).sum()), SIDES[dropout.side])
+    ends, scattered = (errors[kind].typical for kind in ("dropout", "scattered"))
+    found = f"The {'end' if dropout.direction > 0 else 'start'} of {lines} is missing, so fills there extrapolate."
     if ends <= _HARDER * scattered:
         return Finding("missing ends", False, found)
     found += f" Such cells are {ends / scattered:.1f} times as hard to predict as scattered ones."

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.atomic import replacing
 from matfill.data.observations import SIDES, Observations
 from matfill.errors import MatfillWarning, count
 from matfill.features.encoding import as_sources, each_source
 from matfill.fitting.complete import complete
-from matfill.io.write import replacing
 from matfill.model.model import Model
 from matfill.plots import new_figure
 from matfill.report.diagnose import diagnose

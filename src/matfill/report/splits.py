@@ -6,12 +6,12 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.dropout import Tails, find_tails
-from matfill.data.observations import SIDES, Observations
+from matfill.data.dropout import Dropout, find_dropout
+from matfill.data.observations import Observations
 from matfill.errors import InputError, some
-from matfill.frames.containers import as_dense, as_pairs, take_observations
-from matfill.frames.sheet import Sheet, as_pandas, from_frame, is_frame
-from matfill.ranking.games import times
+from matfill.frames.containers import take_observations
+from matfill.frames.sheet import Sheet, from_frame, is_frame
+from matfill.frames.vectors import times
 
 SPLITS = "auto", "entry", "block", "row", "col", "time"
 
@@ -34,13 +34,13 @@ def _some(n: int, share: float, rng: np.random.Generator) -> Array:
     return rng.permutation(n) < round(share * n)
 
 
-def _blocks(observations: Observations, share: float, tails: Tails | None, rng: np.random.Generator) -> Array:
+def _blocks(observations: Observations, share: float, dropout: Dropout | None, rng: np.random.Generator) -> Array:
     """Tails like the real ones; if there are none, the last part of twice `share` of the rows."""
-    side, direction = (tails.side, tails.direction) if tails else (0, 1)
+    side, direction = (dropout.side, dropout.direction) if dropout else (0, 1)
     n, length = observations.shape[side], observations.shape[1 - side]
-    starts = tails.start[np.isfinite(tails.start)] if tails else np.array([length * (1 - max(share, 0.5))])
+    starts = dropout.start[np.isfinite(dropout.start)] if dropout else np.array([length * (1 - max(share, 0.5))])
     chosen = _some(n, max(min(2 * share, 0.6), 1 / n), rng)
-    return Tails(side, direction, np.where(chosen, rng.choice(starts, n), np.inf)).contains(
+    return Dropout(side, direction, np.where(chosen, rng.choice(starts, n), np.inf)).contains(
         observations.rows, observations.cols
     )
 
@@ -83,13 +83,13 @@ def held_out(
     """A mask over the entries, and the split that was made."""
     if split not in SPLITS:
         raise InputError(f"`split=` is one of {some(SPLITS, 6)}, not {split!r}")
-    tails = find_tails(observations) if split in ("auto", "block") else None
-    split = split if split != "auto" else "time" if time is not None else "block" if tails else "entry"
+    dropout = find_dropout(observations) if split in ("auto", "block") else None
+    split = split if split != "auto" else "time" if time is not None else "block" if dropout else "entry"
     cells, cell = _cells(observations)
     if split == "entry":
         return _some(cells, share, rng)[cell], split
     if split == "block":
-        held = _blocks(observations, share, tails, rng)
+        held = _blocks(observations, share, dropout, rng)
     elif split == "time":
         moment = observations.cols if time is None else np.unique(time, return_inverse=True)[1]
         held = moment > np.quantile(moment, 1 - share, method="lower")
@@ -101,24 +101,3 @@ def held_out(
             (observations.rows, observations.cols)[side]
         ]
     return (np.bincount(cell, held) > 0)[cell], split
-
-
-def listed_cells(observations: Observations, cells: Any, option: str) -> tuple[Array, Array]:
-    """Positions among the ids, from (row ids, column ids), a frame of pairs, or a mask of the matrix's shape."""
-    if not isinstance(cells, tuple) and not is_frame(cells):
-        mask = as_dense(cells)
-        if mask.dtype != bool or mask.shape != observations.shape:
-            raise InputError(
-                f"`{option}=` is (row ids, column ids), a frame of pairs, or a boolean mask of the matrix's shape"
-            )
-        rows, cols = np.nonzero(mask)
-        return rows, cols
-    cells = as_pandas(cells) if is_frame(cells) else cells
-    if is_frame(cells) and all(dtype.kind == "b" for dtype in cells.dtypes):
-        cells = tuple(edge[at] for edge, at in zip(cells.axes, np.nonzero(cells.to_numpy()), strict=True))
-    found = []
-    for known, labels, side in zip(observations.ids, as_pairs(cells, observations.names, option), SIDES, strict=True):
-        found.append(ids.locate(known, labels, side))
-        if (unknown := found[-1] < 0).any():
-            raise InputError(f"`{option}=` names {side}s that the data do not have: {some(labels[unknown].unique())}")
-    return found[0], found[1]

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 
 from matfill.engine.misfit import mean_square
+from matfill.likelihoods.base import Likelihood
+from matfill.solvers.base import Request
 from matfill.solvers.gauss_newton.annealing import Annealing
 from matfill.solvers.gauss_newton.row_ridge import RowRidge
 from matfill.solvers.gauss_newton.solver import GaussNewton
-from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.problem import Problem
+from matfill.solvers.solution import Solution, Status
 from matfill.solvers.variational.solver import Variational
 from matfill.solvers.variational.sweeps import Sweeps
 from matfill.structures.base import Structure
@@ -23,11 +26,14 @@ class Automatic:
 
     name = "auto"
 
-    def standardised(self, structure: Structure, penalty: float | None) -> bool:
-        return structure.coupling is not None and penalty is None
+    def supports(self, request: Request) -> None:
+        (Variational() if self.learns_prior(request) else GaussNewton()).supports(request)
+
+    def learns_prior(self, request: Request) -> bool:
+        return _sweeps(request.structure, request.likelihood, request.penalty)
 
     def solve(self, problem: Problem) -> Solution:
-        if not self.standardised(problem.structure, problem.penalty):
+        if not _sweeps(problem.structure, problem.likelihood, problem.penalty):
             solver = GaussNewton()
             return replace(
                 solver.solve(problem) if problem.penalty is not None else solver.solve_validated(problem),
@@ -36,9 +42,13 @@ class Automatic:
         state, status, sweeps = Variational().run(problem)
         quiet = state.noise < _QUIET or (status != Status.CONVERGED and state.noise < 1e-3)
         solution = replace(Variational().finish(state, status, sweeps), solver=Variational.name)
-        if quiet and state.rows.rank and not state.working.active:
+        if quiet and state.rows.rank and not state.reweighting.active and problem.engine.local:
             return _polished(problem, state, solution) or solution
         return solution
+
+
+def _sweeps(structure: Structure, likelihood: Likelihood, penalty: float | None) -> bool:
+    return not likelihood.quadratic or (structure.coupling is not None and penalty is None)
 
 
 def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | None:
@@ -47,11 +57,11 @@ def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | No
     if problem.rank is None:  # what is left of a component without data is of the size of the noise
         state.balance(prune=False)
         state.keep(rows.signal > state.noise)
-    cold = [prior.cold() for prior in state.priors]
+    cold = [prior.cold_start() for prior in state.priors]
     fit = RowRidge(rows, rows.rank, 1.0, problem.rng, anchored=True)
     if fit.measurements <= fit.freedom or not rows.coupling.size:
         return None
-    run = Annealing(fit, mean_square(problem.engine), GaussNewton.tolerance, 40, problem.report)
+    run = Annealing(fit, mean_square(problem.local_engine), GaussNewton.tolerance, 40, problem.report)
     run.residual = state.noise
     run.settle(tolerance=0.02)
     if not run.exact:

@@ -6,9 +6,10 @@ import numpy as np
 
 from matfill.engine.misfit import Misfit, mean_square
 from matfill.errors import InputError, count
+from matfill.solvers.base import Request, require_plain
 from matfill.solvers.gauss_newton.convergence import runaway
-from matfill.solvers.problem import Problem, Solution, Status
-from matfill.structures.base import Structure
+from matfill.solvers.problem import Problem
+from matfill.solvers.solution import Solution, Status
 from matfill.structures.space import Space
 from matfill.theory.objective import Objective
 
@@ -40,17 +41,21 @@ class GradientDescent:
         if self.steps < 1 or self.least_step <= 0:
             raise InputError("`steps` and `least_step` must be positive")
 
-    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+    def supports(self, request: Request) -> None:
+        require_plain(request)
+        if request.rank is None:
+            raise InputError("gradient descent needs `rank=`")
+        if request.penalty:
+            raise InputError("the paper's objective has no ridge; leave out `penalty=`, or use `solver=gauss-newton`")
+
+    def learns_prior(self, request: Request) -> bool:
         return False
 
     def solve(self, problem: Problem) -> Solution:
-        if problem.rank is None:
-            raise InputError("gradient descent needs `rank=`")
-        if problem.penalty:
-            raise InputError("the paper's objective has no ridge; leave out `penalty=`, or use `solver=gauss-newton`")
+        assert problem.rank is not None
         space = Space(problem.structure, problem.shape, problem.lines, problem.rank, problem.offsets)
         objective = Objective.on(
-            problem.engine, space, problem.shape, problem.lines, alpha=self.alpha, strength=self.strength
+            problem.local_engine, space, problem.shape, problem.lines, alpha=self.alpha, strength=self.strength
         )
         theta = problem.rng.standard_normal(objective.size)
         if problem.start and problem.start.factors[0].shape[1] == space.width:
@@ -74,14 +79,14 @@ class GradientDescent:
                 problem.report(f"step {steps + 1}", (steps + 1) / self.steps)
             else:
                 steps = self.steps
-            if complaint := runaway(space.whole.at(theta), mean_square(problem.engine)):
+            if complaint := runaway(space.whole.at(theta), mean_square(problem.local_engine)):
                 status, warning = (
                     Status.DIVERGED,
                     f"{complaint}. `solver=gauss-newton` needs fewer entries, and takes data of any scale",
                 )
             noise = (
                 2
-                * Misfit(problem.engine, space.seen.at(theta)).gradient()[0]
-                / max(problem.engine.size - space.freedom, 1)
+                * Misfit(problem.local_engine, space.seen.at(theta)).gradient()[0]
+                / max(problem.local_engine.size - space.freedom, 1)
             )
         return Solution(space.whole.at(theta), problem.rank, noise, status, steps, warning=warning)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import Misfit, lowest_point
 from matfill.linalg.krylov import conjugate_gradients
 from matfill.structures.base import Parameterization
@@ -25,7 +25,7 @@ class Step:
 
 
 def newton_step(
-    engine: Engine,
+    engine: LocalEngine,
     space: Parameterization,
     theta: Array,
     ridge: Operator,

@@ -5,39 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from matfill.archive import read_archive
-from matfill.data.dropout import Tails
-from matfill.features.encoding import Encoder
-from matfill.features.relations import RelationEncoder
-from matfill.features.tables import TableEncoder
-from matfill.likelihoods.columns import Link
-from matfill.model.calibration import Calibration, Scores
-from matfill.model.info import Check, Info
+from matfill.likelihoods import options  # noqa: F401 (defining a likelihood registers it)
 from matfill.model.model import Model
-from matfill.model.side import Side
-from matfill.priors.cold_start import Warm
 from matfill.ranking.result import Ranking
-from matfill.solvers.problem import Status
-from matfill.theory.certificate import Certificate
-
-_PARTS = (
-    Model,
-    Ranking,
-    Side,
-    Warm,
-    Link,
-    Info,
-    Check,
-    Status,
-    Calibration,
-    Scores,
-    Tails,
-    Certificate,
-    Encoder,
-    TableEncoder,
-    RelationEncoder,
-)
+from matfill.storage import format1
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The `Model` or `Ranking` in a file that `save` wrote. No code in the file is ever run."""
-    return read_archive(Path(path), _PARTS)
+    """Open a file that `save` wrote, in this release or an earlier one. No code in the file is ever run.
+
+    Args:
+        path: the file.
+
+    Returns:
+        The `Model` or `Ranking`.
+
+    Raises:
+        InputError: if the file is damaged, is no model, or needs a later release.
+
+    Example:
+        >>> matfill.complete([[1.0, 2.0], [2.0, 4.0], [3.0, np.nan]]).save("small.matfill")
+        >>> matfill.load("small.matfill").shape
+        (3, 2)
+    """
+    return read_archive(Path(path), (Model, Ranking), {1: format1.upgraded})

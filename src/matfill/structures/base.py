@@ -48,11 +48,16 @@ class Structure(ABC):
     heights: tuple[int | None, int | None] = None, None  # the rows of X and of Y, where it fixes them
     coupling: Coupling | None = None  # set if it is row-wise: each row has a vector of its own
 
+    @property
+    def mirror(self) -> int:
+        """M' = mirror * M, or 0 if rows and columns are different things."""
+        return self.coupling.mirror if self.coupling and self.coupling.tied else 0
+
     @abstractmethod
     def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
         """The factors of a matrix of this shape, each with `rank` columns. Raises ValueError if there are none."""
 
-    def place(self, observations: Observations) -> Observations:
+    def embed(self, observations: Observations) -> Observations:
         """The observations in the matrix that the structure describes, whose ids may be more than theirs."""
         return observations
 

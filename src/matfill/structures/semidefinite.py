@@ -18,7 +18,7 @@ class PositiveSemidefinite(Structure):
 
     coupling = Coupling(0, tied=True)
 
-    def place(self, observations: Observations) -> Observations:
+    def embed(self, observations: Observations) -> Observations:
         observations = on_common_ids(observations, _NAME)
         diagonal, scale = diagonal_and_scale(observations)
         values = observations.values[diagonal]

@@ -23,7 +23,7 @@ class SkewSymmetric(Structure):
 
     coupling = Coupling(0, tied=True, mirror=-1)
 
-    def place(self, observations: Observations) -> Observations:
+    def embed(self, observations: Observations) -> Observations:
         observations = on_common_ids(observations, _NAME)
         diagonal, scale = diagonal_and_scale(observations)
         if len(diagonal) and np.median(np.abs(observations.values[diagonal])) > 0.75 * scale:

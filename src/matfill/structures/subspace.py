@@ -54,7 +54,7 @@ class Subspace(Structure):
             for name, basis in given.items()
         ]
 
-    def place(self, observations: Observations) -> Observations:
+    def embed(self, observations: Observations) -> Observations:
         rows, cols = (own if known is None else known for own, known in zip(observations.ids, self._ids, strict=True))
         return observations.within((rows, cols), "the basis")
 

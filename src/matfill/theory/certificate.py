@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.reprs import Printed
 
 
+@record("certificate", "optimal gap residual objective penalty dual proved_unique outside_norm reason")
 @dataclass(frozen=True, repr=False)
 class Certificate(Printed):
     """

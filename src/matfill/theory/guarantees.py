@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.sparse import Sparse
 from matfill.engine.workers import Workers
 from matfill.frames.containers import as_observations
@@ -60,7 +60,7 @@ def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
     """
     given = as_observations(noise)
     bases = _reach(structure, given.shape, structure.rank or rank)
-    engine = Engine.build(given.rows, given.cols, given.values, None, given.shape, Workers(1))
+    engine = LocalEngine.build(given.rows, given.cols, given.values, None, given.shape, Workers(1))
     coordinates = Coordinates(bases, given.shape)
     return spectral_norm(coordinates.products(Sparse(engine)), coordinates.shape)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import Misfit, polynomial
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
@@ -38,13 +38,19 @@ class Objective:
         strength: float | None = None,
     ) -> None:
         given = as_observations(data)
-        engine = Engine.build(given.rows, given.cols, given.values, given.weights, given.shape, Workers(1))
+        engine = LocalEngine.build(given.rows, given.cols, given.values, given.weights, given.shape, Workers(1))
         lines = np.arange(given.shape[0]), np.arange(given.shape[1])
         self._set(engine, Space(structure, given.shape, lines, rank), given.shape, lines, p, alpha, strength)
 
     @classmethod
     def on(
-        cls, engine: Engine, space: Space, shape: tuple[int, int], lines: Pair, alpha: float, strength: float | None
+        cls,
+        engine: LocalEngine,
+        space: Space,
+        shape: tuple[int, int],
+        lines: Pair,
+        alpha: float,
+        strength: float | None,
     ) -> "Objective":
         self = cls.__new__(cls)
         self._set(engine, space, shape, lines, None, alpha, strength)
@@ -52,7 +58,7 @@ class Objective:
 
     def _set(
         self,
-        engine: Engine,
+        engine: LocalEngine,
         space: Space,
         shape: tuple[int, int],
         lines: Pair,

@@ -7,7 +7,7 @@ import numpy as np
 
 from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import Misfit
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
@@ -73,7 +73,7 @@ class TangentSpace:
         given = as_observations(sample)
         if given.shape != self.shape:
             raise InputError(f"expected a sample of a matrix of shape {self.shape}, not {given.shape}")
-        engine = Engine.build(given.rows, given.cols, given.values, None, self.shape, Workers(1))
+        engine = LocalEngine.build(given.rows, given.cols, given.values, None, self.shape, Workers(1))
         sampled, p = (
             self.sampling(engine, Coordinates([None, None], self.shape)),
             len(given) / (self.shape[0] * self.shape[1]),
@@ -115,7 +115,7 @@ class TangentSpace:
 
         return lambda side, right: away(side, multiply(side, away(1 - side, right)))
 
-    def sampling(self, engine: Engine, coordinates: Coordinates) -> Callable[[Array], Array]:
+    def sampling(self, engine: LocalEngine, coordinates: Coordinates) -> Callable[[Array], Array]:
         """P_T R P_T for the engine's cells."""
         normal = Misfit(engine, coordinates.lifted(self.bases)).curvature()
 

@@ -18,11 +18,11 @@ def _products(left: Array, right: Array, rows: Array, cols: Array, out: Array) -
 
 
 @kernel
-def _quadratics(spread: Array, products: Array, rows: Array, cols: Array, out: Array) -> None:
+def _quadratics(packed_cov: Array, products: Array, rows: Array, cols: Array, out: Array) -> None:
     for e in range(len(out)):
         i, j, s = np.uintp(rows[e]), np.uintp(cols[e]), 0.0
         for q in range(products.shape[1]):
-            s += spread[i, q] * products[j, q]
+            s += packed_cov[i, q] * products[j, q]
         out[e] = max(s, 0.0)
 
 
@@ -55,13 +55,13 @@ def cell_products(left: Array, right: Array, rows: Array, cols: Array) -> Array:
     return out
 
 
-def cell_quadratics(spread: Array, pairs: Array, partner: Array, rows: Array, cols: Array) -> Array:
+def cell_quadratics(packed_cov: Array, pairs: Array, partner: Array, rows: Array, cols: Array) -> Array:
     """y' S y for y = partner[col], where the symmetric S holds spread[row] at `pairs`."""
     out, (rows, cols), (a, b) = np.empty(len(rows)), _cells(rows, cols), pairs.T
     step, twice = 1 + _PRODUCTS // (1 + len(pairs)), np.where(a == b, 1.0, 2.0)
 
     def evaluate(vectors: Array, cells: tuple[Array, Array], found: Array) -> Array:
-        _quadratics(read_only(spread), vectors.take(a, axis=1) * vectors.take(b, axis=1) * twice, *cells, found)
+        _quadratics(read_only(packed_cov), vectors.take(a, axis=1) * vectors.take(b, axis=1) * twice, *cells, found)
         return found
 
     if len(partner) <= min(step, len(cols)):

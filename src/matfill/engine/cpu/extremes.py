@@ -23,8 +23,8 @@ class Marked(NamedTuple):
     cols: Array
     repeat: Array
 
-    def transposed(self) -> "Marked":
-        return Marked(self.cols, self.rows, self.repeat)
+    def seen_by(self, side: int) -> "Marked":
+        return Marked(self.cols, self.rows, self.repeat) if side else self
 
 
 class Extremes(NamedTuple):

@@ -1,7 +1,7 @@
 """Compiled loops over the entries of one block.
 
 A block is in compressed-row form: row `i` owns entries `indptr[i]:indptr[i + 1]`, and `index` names
-each entry's partner on the other side. Tables that are read by vector (`partner`, `spread`, ...)
+each entry's partner on the other side. Tables that are read by vector (`partner`, `packed_cov`, ...)
 have a padded width. An empty `weight` means that every weight is 1.
 """
 

@@ -31,8 +31,8 @@ def table(array: Array, dtype: Any = None) -> Array:
 
 
 def own_table(array: Array) -> Array:
-    """A table as this processor's kernels read it. One from another machine of a cluster may be narrower."""
-    return array if array.shape[1] == padded(array.shape[1]) else table(array)
+    """`table`, unless this processor's kernels can read the array as it is. Another machine's may be narrower."""
+    return array if array.shape[1] == padded(array.shape[1]) and array.flags.c_contiguous else table(array)
 
 
 def product(block: Block, coefficient: Array, right: Array) -> Array:
@@ -135,6 +135,18 @@ def count_within(block: Block, low: float, high: float) -> Array:
     """How many of each row's values lie between `low` and `high`."""
     running = np.concatenate([[0], np.cumsum((block.value >= low) & (block.value <= high))])
     return np.diff(running[block.indptr])
+
+
+def count_weights(block: Block, least: float) -> int:
+    return int(np.count_nonzero(block.weight >= least))
+
+
+def link_partners(block: Block, parent: Array) -> None:
+    kernels.link_partners(block.indptr, block.index, parent)
+
+
+def first_partners(block: Block) -> Array:
+    return block.index[block.indptr[:-1]]
 
 
 def standardised(block: Block, own: bool, centre: Array, scale: Array) -> Block:

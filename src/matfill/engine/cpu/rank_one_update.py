@@ -7,7 +7,7 @@ from matfill.engine.cpu.jit import kernel
 
 
 @kernel
-def _absorb(
+def _update(
     line: Array,
     partner: Array,
     residual: Array,
@@ -36,12 +36,14 @@ def _absorb(
                     own[a, b] -= share * gain[b]
 
 
-def absorb(line: Array, partner: Array, residual: Array, noise: Array, regressors: Array, covariance: Array) -> Array:
+def rank_one_updates(
+    line: Array, partner: Array, residual: Array, noise: Array, regressors: Array, covariance: Array
+) -> Array:
     """The change of each line's mean, given that residual[e] = change[line[e]] . regressors[partner[e]] + noise.
 
     `covariance` holds each line's prior one, and is overwritten by the posterior one.
     """
     step = np.zeros(covariance.shape[:2])
     cells = (np.ascontiguousarray(each, np.int64) for each in (line, partner))
-    _absorb(*cells, residual, noise, np.ascontiguousarray(regressors), covariance, step, np.empty(step.shape[1]))
+    _update(*cells, residual, noise, np.ascontiguousarray(regressors), covariance, step, np.empty(step.shape[1]))
     return step

@@ -20,12 +20,12 @@ _tile1, _tile2, _tile3 = map(gram_tile, (1, 2, 3))
 
 @helper
 def _add_gram(
-    gram: Array, buffer: Array, n: int, d: int, partner: Array, spread: Array, index: Array, first: int
+    gram: Array, buffer: Array, n: int, d: int, partner: Array, packed_cov: Array, index: Array, first: int
 ) -> None:
     """Add buffer[:n].T @ buffer[:n] to the lower triangle of `gram`, and fetch what the next entries will need."""
     ahead = min(first + n, len(index) - n)
     for a in range(0, d, HEIGHT):
-        table, at = (spread, first) if a % LANES else (partner, ahead)
+        table, at = (packed_cov, first) if a % LANES else (partner, ahead)
         for c in range(0, a + 1, 3 * LANES):
             if a - c >= 2 * LANES:
                 _tile3(gram, a, c, buffer, n, table, a - a % LANES, index, at)
@@ -77,8 +77,8 @@ def row_moments(
     weight: Array,
     partner: Array,
     partner_weight: Array,
-    spread: Array,
-    place: Array,
+    packed_cov: Array,
+    position: Array,
     sign: Array,
     d: int,
     buffer: Array,
@@ -89,8 +89,8 @@ def row_moments(
 ) -> None:
     """For each row, H = sum of w E[p p'] over its entries. p is the partner, less the value in its last coordinate.
 
-    Then (z, 1)' H (z, 1) is the row's expected squared residual. `spread` holds the partners'
-    covariances; its column q belongs at `place[q]` of H's packed lower triangle, times `sign[q]`.
+    Then (z, 1)' H (z, 1) is the row's expected squared residual. `packed_cov` holds the partners'
+    covariances; its column q belongs at `position[q]` of H's packed lower triangle, times `sign[q]`.
     `weights` has room for a chunk's weights and their roots.
     Row i goes to `out[i // LANES, :, i % LANES]`, so that `solve_moments` treats a vector of rows at once.
     """
@@ -112,14 +112,14 @@ def row_moments(
                     store(buffer, t * width + c, broadcast(weights, CHUNK + t) * load(partner, j * width + c))
             for t in range(n):
                 buffer[t, np.uintp(d - 1)] -= weights[np.uintp(CHUNK + t)] * value[np.uintp(first + t)]
-            _add_gram(gram, buffer, n, d, partner, spread, index, first)
-            add_weighted_rows(summed, 0, spread, index, first, weights, n)
+            _add_gram(gram, buffer, n, d, partner, packed_cov, index, first)
+            add_weighted_rows(summed, 0, packed_cov, index, first, weights, n)
         batch, lane = np.uintp(i // LANES), np.uintp(i % LANES)
         for a in range(d):
             for b in range(a + 1):
                 out[batch, np.uintp(a * (a + 1) // 2 + b), lane] = gram[a, b]
-        for q in range(len(place)):
-            out[batch, np.uintp(place[q]), lane] += sign[q] * summed[q]
+        for q in range(len(position)):
+            out[batch, np.uintp(position[q]), lane] += sign[q] * summed[q]
 
 
 @kernel
@@ -133,7 +133,7 @@ def solve_moments(
     inverse: Array,
     work: Array,
     mean: Array,
-    spread: Array,
+    packed_cov: Array,
     misfit: Array,
 ) -> None:
     """The Gaussian posterior of each row, from `row_moments`, whose output it overwrites. One row to a lane.
@@ -209,7 +209,7 @@ def solve_moments(
             for a in range(k):
                 mean[row, a] = work[a, lane]
             for q in range(len(pairs)):
-                spread[row, q] = work[np.uintp(k + 1 + q), lane]
+                packed_cov[row, q] = work[np.uintp(k + 1 + q), lane]
 
 
 @dataclass(frozen=True)
@@ -219,8 +219,8 @@ class Partners:
     mean: Array  # a `table`; the last of its `size` coordinates is added to every prediction
     size: int
     weight: Array
-    spread: Array  # a `table`
-    place: Array
+    packed_cov: Array  # a `table`
+    position: Array
     sign: Array
     lanes: int = field(default_factory=lambda: LANES)  # of the process that asks, whose tables the answer must suit
 
@@ -229,15 +229,15 @@ def solve_rows(
     block: Block, partners: Partners, precision: Array, prior_mean: Array, prior_precision: Array, pairs: Array
 ) -> tuple[Array, Array, Array]:
     """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
-    partners = replace(partners, mean=own_table(partners.mean), spread=own_table(partners.spread))
+    partners = replace(partners, mean=own_table(partners.mean), packed_cov=own_table(partners.packed_cov))
     dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
     width, packed = partners.mean.shape[1], d * (d + 1) // 2
-    shapes = (CHUNK, width), (2 * CHUNK,), (width, width), (partners.spread.shape[1],)
+    shapes = (CHUNK, width), (2 * CHUNK,), (width, width), (partners.packed_cov.shape[1],)
     gathering = [aligned(shape, dtype) for shape in shapes]
     solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
     batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
     moments = aligned((batches, packed, LANES), dtype)
-    mean, spread, misfit = (
+    mean, packed_cov, misfit = (
         np.empty((rows, d - 1), dtype),
         aligned((rows, padded(len(pairs), partners.lanes)), dtype),
         np.empty(rows),
@@ -249,13 +249,13 @@ def solve_rows(
         live = moments[: -(-(part.stop - first) // LANES)]
         row_moments(
             *(block.indptr[first : part.stop + 1], block.index, block.value, block.weight),
-            *(partners.mean, partners.weight, partners.spread, partners.place, partners.sign, d),
+            *(partners.mean, partners.weight, partners.packed_cov, partners.position, partners.sign, d),
             *gathering,
             live,
         )
         solve_moments(
             *(live, precision[part], prior_mean[part], prior_precision, pairs, epsilon),
             *solving,
-            *(mean[part], spread[part], misfit[part]),
+            *(mean[part], packed_cov[part], misfit[part]),
         )
-    return mean, spread, misfit
+    return mean, packed_cov, misfit

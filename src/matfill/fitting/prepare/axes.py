@@ -4,39 +4,64 @@ Lines without entries are left out, the longer side comes first, rows are sorted
 entries. So neither the container nor the order of the entries can change a fit.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data import ids
+from matfill.data.dropout import Dropout
 from matfill.data.observations import Observations
-from matfill.engine.local import Engine
+from matfill.engine.base import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.workers import Workers
 from matfill.limits import require_memory
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Engine)
 
 
 @dataclass(frozen=True)
 class Loading:
     """How entries go into an engine. The defaults take them as they are."""
 
-    logit: bool = True  # see `Link.forward`
     unit_weight: float = 1.0
     may_transpose: bool = False
     column_order: Array | None = None  # in place of that of the ids
 
 
 @dataclass(frozen=True)
-class Layout:
-    sides: tuple[int, int]  # for each side of the engine, the user's side
-    lines: tuple[Array, Array]  # for each side of the engine, each line's position among the user's ids
+class Axes:
+    """How an engine's lines stand among the user's ids. Each pair is in the engine's order of sides."""
 
+    sides: tuple[int, int]  # the user's side
+    ids: tuple[pd.Index, pd.Index]
+    lines: Pair  # each line's position among those ids
 
-class Arrangement(NamedTuple):
-    engine: Engine
-    layout: Layout
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.ids[0]), len(self.ids[1])
+
+    @property
+    def columns(self) -> int:
+        """The engine's side that holds the user's columns."""
+        return self.sides.index(1)
+
+    def labels(self, s: int) -> pd.Index:
+        return self.ids[s][self.lines[s]]
+
+    def in_users_order(self, first: T, second: T) -> tuple[T, T]:
+        return (second, first) if self.sides[0] else (first, second)
+
+    def cells(self, rows: Array, cols: Array) -> Pair:
+        """From the engine's lines to the user's row and column positions."""
+        return self.in_users_order(self.lines[0][rows], self.lines[1][cols])
+
+    def turned(self, dropout: Dropout) -> Dropout:
+        """By the engine's sides."""
+        return replace(dropout, side=self.sides.index(dropout.side))
 
 
 def _number(positions: Array, labels: pd.Index, ordered: Array | None) -> tuple[Array, Array]:
@@ -52,25 +77,9 @@ def _number(positions: Array, labels: pd.Index, ordered: Array | None) -> tuple[
     return numbers[positions], lines
 
 
-def column_sums(part: Observations, marks: Array) -> Array:
-    """Each column's sums of 1, m, v, m v and v^2, over its entries' values v and their rows' `marks` m."""
-    own, values = marks[part.rows], part.values
-    return np.array(
-        [np.bincount(part.cols, each, part.shape[1]) for each in (None, own, values, own * values, values**2)]
-    )
-
-
-def by_content(sums: Array) -> Array:
-    """An order of the columns, from their `column_sums`, that their names and units have no part in."""
-    n, marks, values, products, squares = sums
-    n = np.maximum(n, 1)
-    spread = np.sqrt(np.maximum(squares - values**2 / n, 1e-13 * squares)) + 1e-300
-    return np.lexsort([(products - marks * values / n) / spread, marks])
-
-
-def arrange(
+def load(
     observations: Observations, values: Array, loading: Loading, workers: Workers, covariate: Array | None = None
-) -> Arrangement:
+) -> tuple[LocalEngine, Axes]:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
     sides = list(
@@ -80,11 +89,11 @@ def arrange(
         lambda side: _number(*side), sides
     )
     weights = None if observations.weights is None else observations.weights / loading.unit_weight
-    engine = Engine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers, covariate)
-    return oriented(engine, (row_lines, col_lines), loading.may_transpose)
+    engine = LocalEngine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers, covariate)
+    return oriented(engine, observations.ids, (row_lines, col_lines), loading.may_transpose)
 
 
-def oriented(engine: Engine, lines: tuple[Array, Array], may_transpose: bool) -> Arrangement:
+def oriented(engine: E, labels: tuple[pd.Index, pd.Index], lines: Pair, may_transpose: bool) -> tuple[E, Axes]:
     if not may_transpose or engine.shape[0] >= engine.shape[1]:
-        return Arrangement(engine, Layout((0, 1), lines))
-    return Arrangement(engine.transposed(), Layout((1, 0), lines[::-1]))
+        return engine, Axes((0, 1), labels, lines)
+    return engine.transposed(), Axes((1, 0), labels[::-1], lines[::-1])

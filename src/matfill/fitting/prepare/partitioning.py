@@ -17,12 +17,12 @@ from matfill.engine.dask.cluster import ClusterEngine
 from matfill.engine.dask.shards import Parcel, Shard, opened, require_same_source, shared
 from matfill.engine.workers import Workers
 from matfill.errors import InputError, some
-from matfill.fitting.prepare.axes import Arrangement, Loading, oriented
+from matfill.fitting.prepare.axes import Axes, Loading, oriented
 from matfill.fitting.prepare.scaling import line_of_slot
 from matfill.frames.containers import as_observations
 from matfill.frames.layout import Long, arrange
 from matfill.frames.sheet import from_frame
-from matfill.likelihoods.columns import Link
+from matfill.likelihoods.columns import Columns
 
 R = TypeVar("R")
 _PART = 2**25  # the most entries that one task sorts, unless one line has more
@@ -74,12 +74,12 @@ def _applied(part: Observations, call: Parcel) -> Any:
 
 
 def _dealt(
-    part: Observations, link: Link, loading: Loading, numbers: list[Array], edges: list[list[int]]
+    part: Observations, columns: Columns, loading: Loading, numbers: list[Array], edges: list[list[int]]
 ) -> list[list[Entries]]:
     """For each side, the part's entries between each two edges."""
     rows, cols = numbers[0][part.rows], numbers[1][part.cols]
     weights = np.empty(0) if part.weights is None else part.weights / loading.unit_weight
-    rest = link.forward(part, loading.logit), weights
+    rest = columns.forward(part), weights
     return [dealt(Entries(rows, cols, *rest), edges[0]), dealt(Entries(cols, rows, *rest), edges[1])]
 
 
@@ -102,10 +102,19 @@ class Partitioned:
     sample: Observations
     counts: tuple[Array, Array]  # for each id
 
-    local = False
+    withheld = cells = None
+
+    @property
+    def given(self) -> int:
+        return sum(self.sizes)
 
     @classmethod
-    def of(cls, data: Any, client: Any, **reading: Any) -> "Partitioned":
+    def of(cls, data: Any, client: Any, reading: dict[str, Any], **unsupported: object) -> "Partitioned":
+        """`unsupported` are the options that need all entries in one process."""
+        if given := [name for name, value in unsupported.items() if value is not None]:
+            raise InputError(
+                f"a cluster fits the default model by variational sweeps, so this `{given[0]}=` does not go"
+            )
         import dask.dataframe
 
         frame = dask.dataframe.read_parquet(os.fspath(data)) if isinstance(data, (str, os.PathLike)) else data
@@ -138,7 +147,7 @@ class Partitioned:
     def map(self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.client.gather(self._submit(function, *args))
 
-    def arranged(self, link: Link, loading: Loading, workers: Workers) -> Arrangement:
+    def load(self, columns: Columns, loading: Loading, workers: Workers) -> tuple[ClusterEngine, Axes]:
         order = np.arange(len(self.counts[1])) if loading.column_order is None else loading.column_order
         lines = np.flatnonzero(self.counts[0]), order[self.counts[1][order] > 0]
         counts = self.counts[0][lines[0]], self.counts[1][lines[1]]
@@ -150,9 +159,11 @@ class Partitioned:
         marks = size * np.arange(1, len(homes)) / len(homes)
         edges = [np.unique([0, *np.searchsorted(np.cumsum(own), marks), len(own)]).tolist() for own in counts]
         numbers = [line_of_slot(own, len(n)).astype(np.int32) for own, n in zip(lines, self.counts, strict=True)]
-        parts = self._submit(_dealt, link, loading, numbers, edges)
+        parts = self._submit(_dealt, columns, loading, numbers, edges)
         rows, cols = (self._shards(parts, side, edges[side], homes, len(lines[1 - side])) for side in (0, 1))
-        return oriented(ClusterEngine(self.client, (rows, cols), counts, workers), lines, loading.may_transpose)
+        return oriented(
+            ClusterEngine(self.client, (rows, cols), counts, workers), self.sample.ids, lines, loading.may_transpose
+        )
 
     def _shards(self, parts: list[Any], side: int, edges: list[int], homes: list[str], width: int) -> list[Shard]:
         """The lines between each two edges go to one of `homes`, in order."""

@@ -6,14 +6,12 @@ columns are then mapped onto the rest, and if there are many, every column is st
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.cpu.operations import count_within, standardised, table, weight_product
-from matfill.engine.local import Engine
-from matfill.engine.misfit import Misfit
+from matfill.engine.base import Engine
 from matfill.engine.summary import Summary
 
 _ENOUGH = 30  # entries from which a column's own mean and deviation are known to a fifth of that deviation
@@ -25,7 +23,7 @@ _ROUNDS = 4  # of alternating regressions for `whole_lines`
 _MIXED = 10.0  # the ratio between the large and the small columns of a matrix in mixed units
 # How many entries' worth a line's noise is drawn to its side's. The variables of a table do differ, and so do
 # the lines of the short side. The noise of a stray has nothing to do with the others'.
-_LONG_PULL, _SHORT_PULL, _STRAY_PULL = 100, 20, 2
+_LONG_STRENGTH, _SHORT_STRENGTH, _OTHER_UNITS_STRENGTH = 100, 20, 2
 
 
 def line_of_slot(lines: Array, ids: int) -> Array:
@@ -36,7 +34,7 @@ def line_of_slot(lines: Array, ids: int) -> Array:
 
 
 @dataclass
-class Units:
+class Scaling:
     """value = scales[0][i] * scales[1][j] * standard + shifts[0][i] @ shifts[1][j].
 
     Each array has one more row than its side has lines, for an id without entries.
@@ -44,18 +42,24 @@ class Units:
 
     scales: list[Array]
     shifts: list[Array]
-    pull: list[Array]  # see `priors.noise.learn_noise`
+    noise_prior_strength: list[Array]  # see `likelihoods.noise.learn_noise`
     side: int  # of the engine, whose lines may have units of their own
     own: Array  # which of them do
     mixed: bool = False  # whether they have them only because their values look unlike the others'
     unknown_level: float = 0.0  # the variance of the centre of a line without entries, in its standard units
-    applied: bool = False
+    steps: list[tuple[int, Array, Array]] = field(default_factory=list)  # see `apply`
+
+    @property
+    def applied(self) -> bool:
+        return bool(self.steps)
 
     @classmethod
-    def none(cls, shape: tuple[int, int], side: int) -> "Units":
-        pull = [np.full(n, float(least)) for n, least in zip(shape, (_LONG_PULL, _SHORT_PULL), strict=True)]
+    def none(cls, shape: tuple[int, int], side: int) -> "Scaling":
+        noise_prior_strength = [
+            np.full(n, float(least)) for n, least in zip(shape, (_LONG_STRENGTH, _SHORT_STRENGTH), strict=True)
+        ]
         scales, shifts = [np.ones(n + 1) for n in shape], [np.zeros((n + 1, 0)) for n in shape]
-        return cls(scales, shifts, pull, side, np.zeros(shape[side], bool))
+        return cls(scales, shifts, noise_prior_strength, side, np.zeros(shape[side], bool))
 
     @property
     def typical(self) -> float:
@@ -68,7 +72,7 @@ class Units:
         shift = np.sum(self.shifts[0][rows] * self.shifts[1][cols], axis=1)
         return [*(each * scale + shift for each in standard), scale]
 
-    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Units":
+    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Scaling":
         """The scales and shifts of all rows and columns, given where the lines are among them."""
         sources = [line_of_slot(each, n) for each, n in zip(lines, shape, strict=True)]
         scales, shifts = (
@@ -80,12 +84,16 @@ class Units:
     def apply(self, engine: Engine, centre: Array, scale: Array) -> None:
         """Standardise the engine's values by a centre and a scale for each line, or one for all."""
         side = self.side if centre.ndim else 1
-        for s in 0, 1:
-            engine.rewrite(s, standardised, s == side, centre, scale)
+        engine.standardise(side, centre, scale)
+        self.steps.append((side, centre, scale))
         if centre.any():
             self.shifts[side] = np.column_stack([self.shifts[side], self.scales[side] * centre])
             self.shifts[1 - side] = np.column_stack([self.shifts[1 - side], self.scales[1 - side]])
-        self.scales[side], self.applied = self.scales[side] * scale, True
+        self.scales[side] = self.scales[side] * scale
+
+    def undo(self, engine: Engine) -> None:
+        for side, centre, scale in reversed(self.steps):
+            engine.standardise(side, np.asarray(-centre / scale), np.asarray(1 / scale))
 
 
 def _bulk(summary: Summary, centred: bool) -> tuple[float, float]:
@@ -104,13 +112,13 @@ def _far(sizes: Array) -> Array:
     return logs / max(np.log(_FAR), _FAR_DEVIATIONS * 1.48 * float(np.nanmedian(np.abs(logs))))
 
 
-def _strays(engine: Engine, side: int, summary: Summary, centred: bool) -> Array:
+def _in_other_units(engine: Engine, side: int, summary: Summary, centred: bool) -> Array:
     """The lines that are in other units than the rest."""
     centre, scale = _bulk(summary, centred)
     large = _far(summary.distance(centre)) > 1
     if large.any():  # other units show in most of a line's values; an outlier shows in one
         reach = _FAR * scale
-        large &= 2 * engine.stack(side, count_within, centre - reach, centre + reach) < summary.count
+        large &= 2 * engine.count_within(side, centre - reach, centre + reach) < summary.count
     return large | (_far(summary.distance(0)) < -1) & (summary.count > 2) & (summary.squares > 0) & (
         summary.deviation < scale / _FAR
     )
@@ -144,18 +152,18 @@ def _own_units(summary: Summary, centred: bool, alike: Array | bool, enough: flo
     return mean, np.where(varied | (n < 8), blended, 1e-6 * blended)  # a constant line stays constant
 
 
-def _onto_the_rest(summary: Summary, strays: Array, centred: bool) -> tuple[Array, Array]:
+def _onto_the_rest(summary: Summary, other_units: Array, centred: bool) -> tuple[Array, Array]:
     """The centres and scales that make the strays look like the other lines.
 
     A factor alone keeps the rank, so it is preferred unless it leaves a large line's spread far off.
     """
     (centre, scale), (own_centre, own_scale) = _bulk(summary, centred), _own_units(summary, centred, False)
-    factor = summary.distance(0) / (np.median(summary.distance(0)[~strays]) or scale)
-    ratio = own_scale / np.median(own_scale[~strays])
+    factor = summary.distance(0) / (np.median(summary.distance(0)[~other_units]) or scale)
+    ratio = own_scale / np.median(own_scale[~other_units])
     enough = (ratio < 3 * factor) & (factor < 3 * ratio) & (np.abs(own_centre - factor * centre) < 3 * factor * scale)
     enough |= factor < 1
-    scales = np.where(strays, np.where(enough, factor, ratio), 1.0)
-    return np.append(np.where(strays & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
+    scales = np.where(other_units, np.where(enough, factor, ratio), 1.0)
+    return np.append(np.where(other_units & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
 
 
 def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
@@ -165,17 +173,17 @@ def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
     the lines tells how they differ from the rest. The correction is trusted as far as that component explains the
     line, and the more of the line is missing.
     """
-    zero = Misfit(engine, (np.zeros((engine.shape[0], 1)), np.zeros((engine.shape[1], 1))))
+    zero = np.zeros((engine.shape[0], 1)), np.zeros((engine.shape[1], 1))
 
     def sums(s: int, *vectors: Array) -> tuple[Array, Array]:
         """For each line of side `s`, its partners' `vectors`, summed with and without the values."""
         right = np.column_stack(vectors)
-        return zero.residual_product(s, right).T, engine.stack(s, weight_product, table(right)).T[: len(vectors)]
+        return engine.residual_product(s, zero, right).T, engine.weight_product(s, right).T
 
     level, slope = np.zeros(engine.shape[side]), np.ones(engine.shape[side])
     for _ in range(_ROUNDS):
-        (pull, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
-        score = (pull - shift) / (weight + 0.1 * np.mean(slope**2) + 1e-300)
+        (noise_prior_strength, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
+        score = (noise_prior_strength - shift) / (weight + 0.1 * np.mean(slope**2) + 1e-300)
         score = (score - score.mean()) / (score.std() + 1e-300)
         (total, product, _), (n, first, second) = sums(side, np.ones(len(score)), score, score**2)
         n = np.maximum(n, 1e-300)
@@ -191,30 +199,34 @@ def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
 
 def standardise(
     engine: Engine, side: int, summarise: Callable[[], Summary], centred: bool, by_line: bool | None, described: bool
-) -> Units:
+) -> Scaling:
     """Rewrite the engine's values to be of order 1. `by_line` forces or forbids scaling each line of `side`.
 
     `summarise` gives that side's summary as the engine stands. If the side is `described` by features, it is left
     in common units if it can be, since a line's own mean and scale are what its features are to predict.
     """
-    units, summary = Units.none(engine.shape, side), summarise()
+    scaling, summary = Scaling.none(engine.shape, side), summarise()
     lines, typical = len(summary.count), float(np.median(summary.count))
     if by_line is not False:
         tabular = by_line or (lines <= _TABLE_COLUMNS and typical >= min(_ENOUGH, lines) and not described)
-        strays = _strays(engine, side, summary, centred) & (lines > 2)
-        if strays.any() and not tabular:
-            units.apply(engine, *_onto_the_rest(summary, strays, centred))
-            units.own, units.pull[side][strays], summary = strays, _STRAY_PULL, summarise()
+        other_units = _in_other_units(engine, side, summary, centred) & (lines > 2)
+        if other_units.any() and not tabular:
+            scaling.apply(engine, *_onto_the_rest(summary, other_units, centred))
+            scaling.own, scaling.noise_prior_strength[side][other_units], summary = (
+                other_units,
+                _OTHER_UNITS_STRENGTH,
+                summarise(),
+            )
         mixed = _is_mixed(summary, centred)
-        units.mixed = not tabular and (mixed or bool(strays.any()))
+        scaling.mixed = not tabular and (mixed or bool(other_units.any()))
         if tabular or mixed:
             enough = min(_ENOUGH, max(typical / 2, 2)) if tabular else _ENOUGH
-            centres, scales = _own_units(summary, centred, ~strays & (not mixed), enough)
+            centres, scales = _own_units(summary, centred, ~other_units & (not mixed), enough)
             centre, scale = np.median(centres), _bulk(summary, centred)[1]
-            units.apply(engine, np.append(centres, centre), np.append(scales, scale))
-            units.own[:], units.pull[side][:] = True, _SHORT_PULL
-            units.unknown_level = float(np.mean(((centres - centre) / scale) ** 2))
-            return units
+            scaling.apply(engine, np.append(centres, centre), np.append(scales, scale))
+            scaling.own[:], scaling.noise_prior_strength[side][:] = True, _SHORT_STRENGTH
+            scaling.unknown_level = float(np.mean(((centres - centre) / scale) ** 2))
+            return scaling
     centre, scale = summary.pooled(centred)
-    units.apply(engine, np.array(centre), np.array(scale or 1e-9 * abs(centre) or 1e-30))
-    return units
+    scaling.apply(engine, np.array(centre), np.array(scale or 1e-9 * abs(centre) or 1e-30))
+    return scaling

@@ -6,20 +6,20 @@ from typing import Protocol
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.progress import Report
 from matfill.solvers.newton import Step
-from matfill.solvers.problem import Solution, Status
+from matfill.solvers.solution import Solution, Status
 
 _ROUNDING = 1e-22  # a residual below this share of the values' mean square that stops falling is rounding
 _ESCAPES, _REHEAT = 3, 10  # how often to leave a suspect minimum, and for how many times its noise
 _FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
 
 
-class Fit(Protocol):
+class Iterate(Protocol):
     """A Gauss-Newton iterate whose ridge follows a noise level."""
 
-    engine: Engine
+    engine: LocalEngine
     rank: int
     measurements: int
 
@@ -42,7 +42,7 @@ class Fit(Protocol):
 
 @dataclass
 class Annealing:
-    fit: Fit
+    fit: Iterate
     power: float  # the mean square of the values
     tolerance: float
     budget: int

@@ -5,7 +5,8 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.errors import count
 from matfill.solvers.gauss_newton.annealing import Annealing
-from matfill.solvers.problem import Problem, Status
+from matfill.solvers.problem import Problem
+from matfill.solvers.solution import Status
 from matfill.theory.spectrum import spectrum
 
 _SAFE = 5  # measurements for each degree of freedom from which one start is trusted

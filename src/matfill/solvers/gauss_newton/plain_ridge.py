@@ -3,16 +3,16 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.solvers.newton import Step, newton_step
-from matfill.solvers.problem import Solution, Status
+from matfill.solvers.solution import Solution, Status
 from matfill.structures.space import Space
 
 
 class PlainRidge:
     """At a noise level, the ridge is that of a Gaussian prior under which the entries have the size they have."""
 
-    def __init__(self, engine: Engine, space: Space, power: float, rng: np.random.Generator) -> None:
+    def __init__(self, engine: LocalEngine, space: Space, power: float, rng: np.random.Generator) -> None:
         """`power` is the mean square of the values."""
         self.engine, self.space, self.power, self.rng = engine.light(), space, power, rng
         self.rank, self.measurements, self.freedom = space.rank, engine.size, space.freedom
@@ -27,8 +27,8 @@ class PlainRidge:
         return False
 
     def solution(self, noise: float, status: Status, iterations: int) -> Solution:
-        spread = 1 + self.freedom / self.measurements  # the error of the estimate adds to that of a new value
-        return Solution(self.space.whole.at(self.theta), self.rank, noise * spread, status, iterations)
+        inflation = 1 + self.freedom / self.measurements  # the error of the estimate adds to that of a new value
+        return Solution(self.space.whole.at(self.theta), self.rank, noise * inflation, status, iterations)
 
     def factors(self) -> tuple[Array, Array]:
         return self.space.seen.at(self.theta)

@@ -9,15 +9,14 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cpu.cells import symmetric_products
-from matfill.engine.cpu.operations import weight_product
-from matfill.engine.cpu.row_solves import solve_rows
+from matfill.engine.local import LocalEngine
 from matfill.engine.workers import spans
-from matfill.priors.cold_start import Cold
+from matfill.priors.cold_start import ColdStart
 from matfill.solvers.newton import Operator, Step, newton_step
-from matfill.solvers.problem import Solution, Status
 from matfill.solvers.rowwise.growth import new_components
 from matfill.solvers.rowwise.side import covariance_pairs
-from matfill.solvers.rowwise.state import Rows
+from matfill.solvers.rowwise.state import RowwiseState
+from matfill.solvers.solution import Solution, Status
 from matfill.structures.base import Parameterization
 from matfill.structures.coupling import with_one
 
@@ -30,13 +29,16 @@ _FIRST_SHARE, _FIRST_REACH = (
 
 
 class RowRidge:
-    def __init__(self, rows: Rows, rank: int, power: float, rng: np.random.Generator, anchored: bool = False) -> None:
+    def __init__(
+        self, rows: RowwiseState, rank: int, power: float, rng: np.random.Generator, anchored: bool = False
+    ) -> None:
         """`power` is the mean square of the values.
 
         If `anchored`, `rows` hold a start that the ridge only damps steps from.
         """
         self.anchored = anchored
         self.rank, self._resets = rank, [np.zeros(len(side.mean), int) for side in rows.sides]
+        assert isinstance(rows.engine, LocalEngine)
         self.rows, self.rng, self.engine = rows, rng, rows.engine.light()
         self.copies = 2 if rows.coupling.tied else 1  # a tied fit's engine holds each measurement twice
         self.measurements = self.engine.size // self.copies
@@ -69,7 +71,7 @@ class RowRidge:
                 wild = np.maximum.accumulate(self._sizes(s) > 1, axis=1) & (resets < _RESETS)[:, None]
                 found = np.flatnonzero(wild[:, -1])
                 side.mean[wild], resets[found] = 0, resets[found] + 1
-                side.spread[found, : len(side.pairs)] *= ~wild[found][:, side.pairs].any(axis=2)
+                side.packed_cov[found, : len(side.pairs)] *= ~wild[found][:, side.pairs].any(axis=2)
                 side.variance[found] += wild[found] * self._variance(s)
             self.rows.turn(self.rows.singular_bases(), self.rows.known > _DEAD)
         self._grow(noise)
@@ -82,7 +84,7 @@ class RowRidge:
             return False
         for s, (side, lines) in enumerate(zip(self.rows.sides, wild, strict=True)):
             found, variance = np.flatnonzero(lines.any(axis=1)), self._variance(s)
-            side.mean[found] = side.spread[found] = 0
+            side.mean[found] = side.packed_cov[found] = 0
             side.variance[found], self._resets[s][:] = variance, 0
         keep = np.arange(self.rows.rank) < self.rows.rank - self.rows.coupling.step
         self.rows.turn(self.rows.singular_bases(), keep)
@@ -103,13 +105,13 @@ class RowRidge:
         ridges = []
         for s, variance in enumerate(variances):
             pairs, signs = rows.partner(s).as_met(rows.coupling, s)
-            summed = self.engine.stack(s, weight_product, rows.partner(s).spread)
+            summed = self.engine.weight_product(s, rows.partner(s).packed_cov)
             summed[:, : len(pairs)] *= signs * (pairs.max(axis=1) < k)
             pairs = np.where(pairs < k, pairs, 0)  # a partner's offset meets no free coordinate
             summed[:, :k] += noise / variance[pairs[:k, 0]]
             ridges.append((summed, pairs))
         ridge = self._blockwise(ridges, self.copies)
-        precondition = self._blockwise([(side.spread, side.pairs) for side in rows.sides], 1 / noise)
+        precondition = self._blockwise([(side.packed_cov, side.pairs) for side in rows.sides], 1 / noise)
         theta = np.concatenate([side.mean for side in rows.sides]).ravel()
         step = newton_step(self.engine, self._space(), theta, ridge, precondition, tolerance, limit, self.anchored)
         for side, mean in zip(rows.sides, self._split(step.theta), strict=True):
@@ -117,7 +119,9 @@ class RowRidge:
         return step
 
     def solution(self, noise: float, status: Status, iterations: int) -> Solution:
-        cold = [Cold(np.zeros((1, self.rows.coupling.size)), self._variance(s)) for s in range(len(self.rows.sides))]
+        cold = [
+            ColdStart(np.zeros((1, self.rows.coupling.size)), self._variance(s)) for s in range(len(self.rows.sides))
+        ]
         return self.rows.solution(noise, cold, status, iterations)
 
     def _variance(self, s: int) -> Array:
@@ -128,8 +132,10 @@ class RowRidge:
     def _solve(self, s: int, noise: float, variance: Array, take_mean: bool = False) -> None:
         rows, own, k = self.rows, self.rows.sides[s], self.rows.coupling.size
         partners = rows.as_partners(s)
-        beliefs = np.zeros_like(own.mean), 1 / variance, covariance_pairs(k, True)
-        mean, own.spread, _ = rows.engine.stack(s, solve_rows, partners, own.precision / noise, *beliefs)
+        prior = np.zeros_like(own.mean), 1 / variance
+        mean, own.packed_cov, _ = rows.engine.solve_rows(
+            s, partners, own.precision / noise, prior, covariance_pairs(k, True)
+        )
         own.full, own.mean = True, mean if take_mean else own.mean
 
     def _split(self, theta: Array) -> list[Array]:

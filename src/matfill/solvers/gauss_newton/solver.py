@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, replace
 
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import mean_square
 from matfill.errors import InputError
-from matfill.solvers.gauss_newton.annealing import Annealing, Fit
+from matfill.solvers.base import Request, require_plain
+from matfill.solvers.gauss_newton.annealing import Annealing, Iterate
 from matfill.solvers.gauss_newton.convergence import runaway, verdict
 from matfill.solvers.gauss_newton.plain_ridge import PlainRidge
 from matfill.solvers.gauss_newton.row_ridge import RowRidge
 from matfill.solvers.gauss_newton.validation import validate
-from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.rowwise.state import Rows
-from matfill.structures.base import Structure
+from matfill.solvers.problem import Problem
+from matfill.solvers.rowwise.state import RowwiseState
+from matfill.solvers.solution import Solution, Status
 from matfill.structures.space import Space
 
 
@@ -39,7 +40,10 @@ class GaussNewton:
         if min(self.steps, self.attempts) < 1 or self.tolerance < 0:
             raise InputError("`steps` and `attempts` must be positive, and `tolerance` must not be negative")
 
-    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+    def supports(self, request: Request) -> None:
+        require_plain(request)
+
+    def learns_prior(self, request: Request) -> bool:
         return False
 
     def solve(self, problem: Problem) -> Solution:
@@ -50,7 +54,11 @@ class GaussNewton:
     def solve_validated(self, problem: Problem) -> Solution:
         choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank, 1e-3))
         solution = self.solve_at(problem, choice.rank, choice.ridge)
-        if solution.beliefs is None and solution.noise > 1e-20 * mean_square(problem.engine) and choice.errors.any():
+        if (
+            solution.uncertainty is None
+            and solution.noise > 1e-20 * mean_square(problem.local_engine)
+            and choice.errors.any()
+        ):
             solution = replace(solution, scores=choice.errors / solution.noise**0.5)
         return solution
 
@@ -58,7 +66,7 @@ class GaussNewton:
         """`ridge` multiplies the one that the noise calls for."""
         runs: list[Annealing] = []
         for _ in range(self.attempts):
-            runs.append(self.attempt(problem, problem.engine, rank))
+            runs.append(self.attempt(problem, problem.local_engine, rank))
             run = min(
                 runs, key=lambda each: (bool(runaway(each.fit.factors(), each.power)) and not each.exact, each.residual)
             )
@@ -71,15 +79,15 @@ class GaussNewton:
             run.settle(ridge * noise)
         return replace(run.fit.solution(noise, status, sum(each.steps for each in runs)), warning=warning)
 
-    def attempt(self, problem: Problem, engine: Engine, rank: int, progress: float = 1e-5) -> Annealing:
+    def attempt(self, problem: Problem, engine: LocalEngine, rank: int, progress: float = 1e-5) -> Annealing:
         """One fit from a fresh start. On noisy data it ends when a step removes this share of the objective."""
         power, level = mean_square(engine), problem.penalty
-        fit: Fit
+        fit: Iterate
         start = problem.start
         if start and (start.factors[0].shape[1] != rank or problem.offsets):
             start = None
         if problem.structure.coupling and not problem.penalty and rank:
-            rows = Rows(engine, problem.coupling)
+            rows = RowwiseState(engine, problem.coupling)
             fit = RowRidge(rows, rank, power, problem.rng)
             if start:
                 rows.append(list(start.factors[: len(rows.sides)]), rank)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.cpu.operations import selected
-from matfill.engine.local import Engine
+from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import Misfit, mean_square
 from matfill.errors import InputError
 from matfill.solvers.gauss_newton.annealing import Annealing
@@ -49,10 +48,10 @@ def _clearly_better(new: Array, old: Array) -> bool:
     return bool(gain.mean() > 1.5 * gain.std() / np.sqrt(len(gain)) or np.sum(new**2) < np.sum(old**2) / 2)
 
 
-def validate(problem: Problem, attempt: Callable[[Engine, int], Annealing]) -> Choice:
+def validate(problem: Problem, attempt: Callable[[LocalEngine, int], Annealing]) -> Choice:
     """The lowest rank, and the plainest ridge, that no other clearly beats."""
     salt = int(problem.rng.integers(2**62))
-    test, train = (problem.engine.derived(selected, salt, *ends) for ends in ((0, _HELD_OUT), (_HELD_OUT, 1)))
+    test, train = problem.local_engine.split(_HELD_OUT, salt)
     if not test.size or not train.size:  # too few entries to judge by
         return Choice(next(_ranks(problem)), 1.0, np.zeros(0))
 

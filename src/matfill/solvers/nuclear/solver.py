@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from matfill.arrays import Array, Pair
-from matfill.engine.cpu.operations import selected
 from matfill.engine.misfit import Misfit
 from matfill.engine.sparse import Sparse
 from matfill.errors import InputError, count
+from matfill.solvers.base import Request, require_plain
 from matfill.solvers.gauss_newton.solver import GaussNewton
 from matfill.solvers.nuclear.convex import Result, largest_singular_value, match, minimise, polish
 from matfill.solvers.nuclear.penalised import Penalised
-from matfill.solvers.problem import Problem, Solution, Status
+from matfill.solvers.problem import Problem
+from matfill.solvers.solution import Solution, Status
 from matfill.structures.base import Structure
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.certificate import Certificate
@@ -22,6 +23,7 @@ from matfill.theory.duality import matching_gap
 from matfill.theory.spectrum import spectrum
 from matfill.theory.uniqueness import Lemma
 
+_HELD_OUT = 0.12  # the share of the entries on which a penalty is chosen
 _SMALL = 20_000  # entries; such a problem is solved well past the tolerance, which costs nothing
 
 
@@ -37,11 +39,20 @@ class Nuclear:
 
     name = "nuclear"
 
-    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+    def supports(self, request: Request) -> None:
+        require_plain(request)
+        self.require_subspace(request.structure)
+
+    @staticmethod
+    def require_subspace(structure: Structure) -> None:
+        if structure.bases is None:
+            raise InputError("the convex problem takes a Subspace or no structure")
+
+    def learns_prior(self, request: Request) -> bool:
         return False
 
     def solve(self, problem: Problem) -> Solution:
-        bases, engine = problem.structure.bases, problem.engine.light()
+        bases, engine = problem.structure.bases, problem.local_engine.light()
         assert bases is not None
         coordinates, values = Coordinates.of(bases, problem.lines), Sparse(engine)
         offsets = GaussNewton().solve_at(replace(problem, penalty=0.0), 0).factors if problem.offsets else None
@@ -116,7 +127,7 @@ class Nuclear:
 
     def _validate(self, values: Sparse, fit: Penalised, problem: Problem) -> tuple[float, Array, Array]:
         """Follow falling penalties on most of the entries, with warm starts, until the rest are predicted worse."""
-        test, train = (values.engine.derived(selected, 0, *ends) for ends in ((0, 0.12), (0.12, 1)))
+        test, train = values.engine.split(_HELD_OUT, 0)
         if min(test.size, train.size) < 2:
             raise InputError(
                 f"{count(values.engine.size, 'entry', 'entries')} are too few to choose a penalty; "

@@ -3,13 +3,12 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.misfit import Misfit
 from matfill.limits import require_memory
 from matfill.linalg.spectral import leading, orthonormal
-from matfill.solvers.rowwise.state import Rows
+from matfill.solvers.rowwise.state import RowwiseState
 
 
-def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
+def new_components(rows: RowwiseState, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
     """`number` coordinates of mean square 1 for each set of vectors.
 
     Side 0 of an untied fit gets zeros, and is solved next.
@@ -17,7 +16,7 @@ def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generat
     engine, coupling = rows.engine, rows.coupling
     rank = coupling.rank + number
     require_memory(24.0 * rank * (sum(engine.shape) + 16 * rank), f"a fit of rank {rank:,}")
-    misfit = Misfit(engine, rows.factors())
+    factors = rows.factors()
     # Damp the busiest and the noisiest lines, whose residuals would otherwise be the leading directions.
     powers = (-0.375, -0.375) if coupling.tied else (-0.5, -0.25)
     scales = [
@@ -27,7 +26,9 @@ def new_components(rows: Rows, number: int, noise: float, rng: np.random.Generat
 
     def multiply(out: int, right: Array) -> Array:
         side = 0 if coupling.tied else out  # its transpose is the same up to sign
-        return misfit.residual_product(side, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
+        return (
+            engine.residual_product(side, factors, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
+        )
 
     if coupling.tied:  # twice as many, since half of a symmetric residual's directions have the wrong sign
         found = orthonormal(leading(multiply, engine.shape, 1, 2 * number, rng, rounds))

@@ -20,14 +20,14 @@ def covariance_pairs(size: int, full: bool) -> Array:
 
 
 @dataclass
-class Posterior:
+class RowPosterior:
     mean: Array
-    spread: Array  # a table of each row's covariances at `pairs`
+    packed_cov: Array  # a table of each row's covariances at `pairs`
     full: bool  # False: only the variances are kept
     precision: Array  # entry (i, j) has noise precision `precision[i]` times its partner's
 
     @classmethod
-    def empty(cls, rows: int) -> "Posterior":
+    def empty(cls, rows: int) -> "RowPosterior":
         return cls(np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.float32), False, np.ones(rows))
 
     @property
@@ -36,7 +36,7 @@ class Posterior:
 
     @property
     def variance(self) -> Array:
-        return self.spread[:, : self.mean.shape[1]]
+        return self.packed_cov[:, : self.mean.shape[1]]
 
     def as_met(self, coupling: Coupling, side: int) -> Pair:
         """`pairs` as the coordinates of `side` that they meet, and the sign that each covariance has there."""
@@ -52,7 +52,7 @@ class Posterior:
             workers.fill(regressors, lambda rows: coupling.regressors(side, self.mean[rows])),
             coupling.size + 1,
             self.precision.astype(dtype),
-            self.spread,
+            self.packed_cov,
             high * (high + 1) // 2 + low,
             signs,
         )
@@ -63,10 +63,10 @@ class Posterior:
 
         def gather(rows: slice) -> tuple[Array, Array, Array]:
             mean = self.mean[rows]
-            return weight[rows] @ mean, (mean.T * weight[rows]) @ mean, weight[rows] @ self.spread[rows]
+            return weight[rows] @ mean, (mean.T * weight[rows]) @ mean, weight[rows] @ self.packed_cov[rows]
 
-        centre, second, spread = workers.total(gather, *self.mean.shape)
-        covariance = spread[self._square()] if self.full else np.diag(spread[: len(second)])
+        centre, second, packed_cov = workers.total(gather, *self.mean.shape)
+        covariance = packed_cov[self._square()] if self.full else np.diag(packed_cov[: len(second)])
         return second - centred * np.outer(centre, centre), covariance
 
     def change_basis(self, basis: Array, workers: Workers, exact: bool) -> None:
@@ -78,24 +78,24 @@ class Posterior:
         def turned(rows: slice) -> Array:
             if not full:
                 return self.variance[rows] @ basis**2
-            whole = self.spread[rows].take(square, axis=1)
+            whole = self.packed_cov[rows].take(square, axis=1)
             half = (whole.reshape(-1, old) @ basis).reshape(len(whole), old, new)
             return (basis.T @ half).reshape(len(whole), new * new).take(pairs[:, 0] * new + pairs[:, 1], axis=1)
 
-        self.spread, self.full = workers.fill(empty_table(height, len(pairs), basis.dtype), turned), full
+        self.packed_cov, self.full = workers.fill(empty_table(height, len(pairs), basis.dtype), turned), full
         self.mean = workers.fill(np.empty((height, new), basis.dtype), lambda rows: self.mean[rows] @ basis)
 
     def grow(self, mean: Array) -> None:
         """Add coordinates that are, for the moment, known exactly."""
         old, new = self.mean.shape[1], self.mean.shape[1] + mean.shape[1]
         self.full &= old > 1  # one coordinate has no covariances, so it needs no room for the new ones'
-        spread = empty_table(len(mean), len(covariance_pairs(new, self.full)), self.mean.dtype)
-        spread[:, :old] = self.variance
-        spread[:, new : new + len(self.pairs) - old] = self.spread[:, old : len(self.pairs)]
-        self.mean, self.spread = np.concatenate([self.mean, mean], axis=1, dtype=self.mean.dtype), spread
+        packed_cov = empty_table(len(mean), len(covariance_pairs(new, self.full)), self.mean.dtype)
+        packed_cov[:, :old] = self.variance
+        packed_cov[:, new : new + len(self.pairs) - old] = self.packed_cov[:, old : len(self.pairs)]
+        self.mean, self.packed_cov = np.concatenate([self.mean, mean], axis=1, dtype=self.mean.dtype), packed_cov
 
     def _square(self) -> Array:
-        """For each cell of a covariance matrix, its column in `spread`."""
+        """For each cell of a covariance matrix, its column in `packed_cov`."""
         square = np.zeros((self.mean.shape[1],) * 2, int)
         square[tuple(self.pairs.T)] = square[tuple(self.pairs.T[::-1])] = np.arange(len(self.pairs))
         return square

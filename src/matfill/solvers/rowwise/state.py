@@ -5,23 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.base import Engine
 from matfill.engine.cpu.cells import cell_products, cell_quadratics
 from matfill.engine.cpu.operations import table
 from matfill.engine.cpu.row_solves import Partners
-from matfill.engine.local import Engine, Rounded
+from matfill.engine.local import Rounded
 from matfill.engine.workers import spans
-from matfill.priors.cold_start import Cold
-from matfill.solvers.problem import Belief, Solution, Status
-from matfill.solvers.rowwise.side import Posterior
+from matfill.priors.cold_start import ColdStart
+from matfill.solvers.rowwise.side import RowPosterior
+from matfill.solvers.solution import SideUncertainty, Solution, Status
 from matfill.structures.coupling import Coupling, with_one
 
 
-class Rows:
-    """One `Posterior` for each side, or one for both if the coupling is tied."""
+class RowwiseState:
+    """One `RowPosterior` for each side, or one for both if the coupling is tied."""
 
     def __init__(self, engine: Engine, coupling: Coupling) -> None:
         self.engine, self.coupling = engine, coupling.at(0)
-        self.sides = [Posterior.empty(n) for n in engine.shape[: 1 if coupling.tied else 2]]
+        self.sides = [RowPosterior.empty(n) for n in engine.shape[: 1 if coupling.tied else 2]]
         self.share = [counts / engine.size for counts in engine.counts[: len(self.sides)]]
         self.append([np.zeros((len(side.mean), self.coupling.size)) for side in self.sides], 0)
         self.signal = np.zeros(0)  # each component's variance in the predictions
@@ -36,7 +37,7 @@ class Rows:
     def components(self) -> slice:
         return slice(int(self.coupling.offsets), None)
 
-    def partner(self, s: int) -> Posterior:
+    def partner(self, s: int) -> RowPosterior:
         return self.sides[-1 - s]
 
     def as_partners(self, s: int) -> Partners:
@@ -60,10 +61,10 @@ class Rows:
         first, second = self.sides[0], self.sides[-1]
         (pairs, signs), both = second.as_met(self.coupling, 0), np.zeros(y.shape)
         both[:, pairs[: self.coupling.size, 0]] = second.variance[partners]
-        doubt = cell_quadratics(first.spread[lines], first.pairs, y, i, j)
-        doubt += cell_quadratics(second.spread[partners, : len(pairs)] * signs, pairs, x, j, i)
-        doubt += cell_products(first.variance[lines].astype(float), both, i, j)
-        return np.array([cell_products(x, y, i, j), doubt])
+        posterior_variance = cell_quadratics(first.packed_cov[lines], first.pairs, y, i, j)
+        posterior_variance += cell_quadratics(second.packed_cov[partners, : len(pairs)] * signs, pairs, x, j, i)
+        posterior_variance += cell_products(first.variance[lines].astype(float), both, i, j)
+        return np.array([cell_products(x, y, i, j), posterior_variance])
 
     def append(self, means: list[Array], components: int) -> None:
         for side, mean in zip(self.sides, means, strict=True):
@@ -74,7 +75,7 @@ class Rows:
         if self.engine.rounded:
             raise Rounded
         for side in self.sides:
-            side.mean, side.spread = side.mean.astype(float), table(side.spread, float)
+            side.mean, side.packed_cov = side.mean.astype(float), table(side.packed_cov, float)
 
     def singular_bases(self) -> list[Array]:
         """The changes to the basis in which the components are uncorrelated. Sets what is known of each there."""
@@ -106,17 +107,17 @@ class Rows:
         self.coupling = self.coupling.at(int(keep.sum()))
         return whole
 
-    def solution(self, noise: float, cold: list[Cold], status: Status, iterations: int) -> Solution:
+    def solution(self, noise: float, cold: list[ColdStart], status: Status, iterations: int) -> Solution:
         """`cold` has one for each set of vectors."""
         width = self.rank + 2 * self.coupling.offsets  # without offsets, the fixed 1 meets nothing
-        beliefs = []
+        uncertainty = []
         for s in 0, -1:
             side, mean, variance, warm = self.sides[s], cold[s].mean, cold[s].variance, cold[s].warm
             mean, pairs = np.column_stack([mean, np.eye(len(mean), 1)]), side.pairs
-            spread = side.spread[:, : len(pairs)]
+            packed_cov = side.packed_cov[:, : len(pairs)]
             if s:
                 pairs, signs = side.as_met(self.coupling, 0)
-                spread, mean = spread * signs, mean @ self.coupling.matrix(0).T
+                packed_cov, mean = packed_cov * signs, mean @ self.coupling.matrix(0).T
             if s and warm and self.coupling.mirror < 0:
                 sign = self.coupling.destination(0)[1]
                 warm = replace(
@@ -126,6 +127,6 @@ class Rows:
                     by_features=warm.by_features * sign * sign[:, None],
                 )
             variance = np.pad(variance, (0, len(pairs) - len(variance)))
-            beliefs.append(Belief(spread, pairs, 1 / side.precision, mean[:, :width], variance, warm))
+            uncertainty.append(SideUncertainty(packed_cov, pairs, 1 / side.precision, mean[:, :width], variance, warm))
         rows, cols = (factor[:, :width] for factor in self.factors())
-        return Solution((rows, cols), self.rank, noise, status, iterations, (beliefs[0], beliefs[1]))
+        return Solution((rows, cols), self.rank, noise, status, iterations, (uncertainty[0], uncertainty[1]))

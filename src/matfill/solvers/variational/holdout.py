@@ -4,86 +4,59 @@ A few row solves without the hidden entries make the fit forget them. That costs
 second fit, and leaves the fit itself as it is.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.dropout import Tails
-from matfill.engine.blocks import Block
-from matfill.engine.cpu.operations import cell_hash, only
-from matfill.engine.cpu.row_solves import solve_rows
-from matfill.solvers.problem import HeldOut
-from matfill.solvers.rowwise.state import Rows
+from matfill.data.dropout import Dropout
+from matfill.engine.base import Hides
+from matfill.engine.cpu.operations import cell_hash
+from matfill.solvers.rowwise.state import RowwiseState
+from matfill.solvers.solution import HeldOut
 from matfill.solvers.variational.sweeps import Sweeps
 
-Hides = Callable[[Array, Array], Array]  # (rows, cols) -> mask
 _WANTED = 3000  # hidden entries; the share that a 90% interval covers is then known to about 0.5%
 _SHARE = 0.1  # the most to hide at a time
 
 
-def _mask(block: Block, side: int, hides: Hides) -> Array:
-    own = block.per_entry(np.arange(block.rows.stop, dtype=np.int32))
-    return hides(block.index, own) if side else hides(own, block.index)
-
-
-def _hidden_entries(block: Block, hides: Hides) -> tuple[Array, Array, Array]:
-    part = only(block, _mask(block, 0, hides))
-    return part.per_entry(np.arange(block.rows.stop)), part.index.astype(np.int32), part.value
-
-
-def _solve_without(block: Block, side: int, hides: Hides, *arguments: Any) -> tuple[Array, ...]:
-    return solve_rows(only(block, ~_mask(block, side, hides)), *arguments)
-
-
-def _copied(rows: Rows) -> Rows:
+def _copied(rows: RowwiseState) -> RowwiseState:
     other = copy(rows)
     other.sides = [replace(side) for side in rows.sides]
     return other
 
 
-def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> Rows:
+def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> RowwiseState:
     rows, engine = _copied(state.rows), state.rows.engine
     small = engine.local and engine.size < 2**20  # then it is faster to set the kept entries aside once
-    if small:
-        engine = engine.with_blocks(
-            (
-                engine.map(0, lambda b: only(b, ~_mask(b, 0, hides))),
-                engine.map(1, lambda b: only(b, ~_mask(b, 1, hides))),
-            )
-        )
+    engine = engine.without(hides) if small else engine
     for sweep in range(sweeps):
         for s, own in enumerate(rows.sides):
             before, arguments = own.mean, (*state.solve_arguments(rows, s), own.pairs)
-            own.mean, own.spread, _ = (
-                engine.stack(s, solve_rows, *arguments)
-                if small
-                else engine.stack(s, _solve_without, s, hides, *arguments)
-            )
+            own.mean, own.packed_cov, _ = engine.solve_rows(s, *arguments, None if small else hides)
             del arguments  # as large as the side
             if rows.coupling.tied and sweep:
                 own.mean = (own.mean + before) / 2
     return rows
 
 
-def _without_side(state: Sweeps, s: int) -> Rows:
+def _without_side(state: Sweeps, s: int) -> RowwiseState:
     """Every line of one side as it would be predicted from its features alone."""
     rows, prior = _copied(state.rows), state.priors[min(s, len(state.priors) - 1)]
     own = rows.sides[-s]
     if rows.coupling.tied:
         rows.sides = [own, replace(own)][:: 1 - 2 * s]
     own.mean, own.full = prior.left_out_means(own.mean, own.variance), False
-    own.spread = np.tile(prior.cold().variance, (len(own.mean), 1))
+    own.packed_cov = np.tile(prior.cold_start().variance, (len(own.mean), 1))
     return rows
 
 
-def _predicted(state: Sweeps, rows: Rows, hides: Hides) -> HeldOut:
-    i, j, value = map(np.concatenate, zip(*state.engine.map(0, _hidden_entries, hides), strict=True))
-    mean, doubt = rows.moments(i, j)
-    return HeldOut(i, j, value, mean, doubt, rows.noise_at(i, j, state.noise))
+def _predicted(state: Sweeps, rows: RowwiseState, hides: Hides) -> HeldOut:
+    i, j, value = state.engine.hold_out(hides)
+    mean, posterior_variance = rows.moments(i, j)
+    return HeldOut(i, j, value, mean, posterior_variance, rows.noise_at(i, j, state.noise))
 
 
 def _scattered(size: int) -> Iterator[Hides]:
@@ -92,34 +65,34 @@ def _scattered(size: int) -> Iterator[Hides]:
         yield lambda rows, cols, fold=fold: (cell_hash(rows, cols, 0) / share).astype(np.int32) == fold  # type: ignore[misc]
 
 
-def like_tails(tails: Tails, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
+def like_dropout(dropout: Dropout, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
     """Give the lines that have no tail one of the real ones, a few lines at a time."""
-    own, folds = lines[tails.side], round(1 / _SHARE)
+    own, folds = lines[dropout.side], round(1 / _SHARE)
     starts, fold = (
-        rng.choice(tails.start[np.isfinite(tails.start)], len(tails.start)),
-        rng.permutation(len(tails.start)) % folds,
+        rng.choice(dropout.start[np.isfinite(dropout.start)], len(dropout.start)),
+        rng.permutation(len(dropout.start)) % folds,
     )
-    whole = np.isinf(tails.start[own])
+    whole = np.isinf(dropout.start[own])
     if whole.mean() < 0.3:  # nearly all have one, so lengthen them
-        end = (tails.direction * lines[1 - tails.side]).max() + 1
-        starts = np.where(np.isinf(tails.start), starts, tails.start - (end - starts))
+        end = (dropout.direction * lines[1 - dropout.side]).max() + 1
+        starts = np.where(np.isinf(dropout.start), starts, dropout.start - (end - starts))
     for each in range(min(folds, 1 + 3000 // len(own))):
-        pretend = replace(tails, start=np.where(fold == each, starts, np.inf))
+        pretend = replace(dropout, start=np.where(fold == each, starts, np.inf))
         yield lambda rows, cols, pretend=pretend: pretend.contains(lines[0][rows], lines[1][cols])  # type: ignore[misc]
 
 
-def rehearse(state: Sweeps) -> dict[str, HeldOut]:
-    """Held-out predictions for each kind of hole: "scattered", "tails", and whole lines of side "0" or "1"."""
+def hold_out(state: Sweeps) -> dict[str, HeldOut]:
+    """Held-out predictions for each kind of hole: "scattered", "dropout", and whole lines of side "0" or "1"."""
     problem, size = state.problem, state.engine.size
     problem.report("calibrating", None)
     # Each sweep leaves about the share of a hidden entry's influence that the fit's doubt has in a prediction's.
     left = np.clip(state.rows.uncertain / (state.rows.uncertain + state.level), 0.01, 0.6)
     sweeps = 1 if size > 2**19 else int(np.ceil(np.log(0.1) / np.log(left)))
     found = {"scattered": [_predicted(state, _forgetting(state, hides, sweeps), hides) for hides in _scattered(size)]}
-    if problem.tails:
-        found["tails"] = [
+    if problem.dropout:
+        found["dropout"] = [
             _predicted(state, _forgetting(state, hides, 6), hides)
-            for hides in like_tails(problem.tails, problem.lines, problem.rng)
+            for hides in like_dropout(problem.dropout, problem.lines, problem.rng)
         ]
     share = 2 * _WANTED / size
     for s in 0, 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matfill.engine.local import Engine
+from matfill.engine.base import Engine
 from matfill.solvers.variational.sweeps import Sweeps
 
 _DEFAULT_MAX_RANK = 126
@@ -61,17 +61,17 @@ class RankSearch:
         order = np.argsort(rows.signal, kind="stable")
         signal = rows.signal[order]
         share, noise = np.cumsum(signal) / min(state.level, 1), signal < self._noise_edge() / 2
-        if any(len(prior.weights) > 4 for prior in state.priors):  # features can reveal components below the edge
+        if any(prior.informative for prior in state.priors):  # features can reveal components below the edge
             noise &= share < 20 * _NEGLIGIBLE
         gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > _GAP * signal
         drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
         if number := (drop.max(initial=-1) + 1) // step * step:
             state.keep(~np.isin(np.arange(rows.rank), order[:number]))
 
-    def _grow(self, rank: int, hope: float) -> None:
+    def _grow(self, rank: int, lower_noise: float) -> None:
         self.grown_at, self.age = self.state.level, 0
         self.state.grow(rank)
-        self.state.hope(hope)
+        self.state.lower_noise(lower_noise)
 
     def _challenge(self) -> bool:
         """Shrink the components below a gap, if they could be noise. Then those die, while real ones grow again."""

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from matfill.arrays import Pair
 from matfill.errors import InputError
-from matfill.priors.design import build_design
+from matfill.priors.base import Lines, Prior
 from matfill.priors.fixed import FixedPrior
-from matfill.priors.pattern import count_feature, pattern_features
+from matfill.priors.pattern import pattern_features
 from matfill.priors.regression import RegressionPrior
-from matfill.solvers.problem import Problem, Solution, Status
-from matfill.solvers.variational.holdout import rehearse
+from matfill.solvers.base import Request
+from matfill.solvers.problem import Problem
+from matfill.solvers.solution import Solution, Status
+from matfill.solvers.variational.holdout import hold_out
 from matfill.solvers.variational.rank_search import RankSearch
 from matfill.solvers.variational.sweeps import Sweeps
-from matfill.structures.base import Structure
 
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
@@ -35,6 +37,7 @@ class Variational:
             (more for a dense table), and otherwise only its variances. A side with very many entries
             for each coordinate keeps only its variances.
         calibrate: whether to calibrate intervals on held-out entries. If not, they are the posterior's.
+        prior: the kind of `Prior` on each side's vectors.
     """
 
     sweeps: int = 200
@@ -44,8 +47,10 @@ class Variational:
     pattern: int = 64
     covariance_bytes: int = 2**25
     calibrate: bool = True
+    prior: type[Prior] = RegressionPrior
 
     name = "variational"
+    takes_penalty = False  # with a learned noise, against which it would have no scale
 
     def __post_init__(self) -> None:
         if min(self.sweeps, self.first_rank) < 1 or self.first_noise <= 0:
@@ -56,7 +61,17 @@ class Variational:
         """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings."""
         return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0, calibrate=False)
 
-    def standardised(self, structure: Structure, penalty: float | None) -> bool:
+    def supports(self, request: Request) -> None:
+        if request.structure.coupling is None:
+            raise InputError(
+                "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
+            )
+        if request.penalty is not None and request.likelihood.learns_noise and not self.takes_penalty:
+            raise InputError("the variational solver learns its own regularisation; leave out `penalty=` or `solver=`")
+        if request.penalty is not None and any(request.features):
+            raise InputError("features need a learned prior, so leave out `penalty=`")
+
+    def learns_prior(self, request: Request) -> bool:
         return True
 
     def solve(self, problem: Problem) -> Solution:
@@ -64,14 +79,10 @@ class Variational:
         return self.finish(state, status, sweeps)
 
     def finish(self, state: Sweeps, status: Status, sweeps: int) -> Solution:
-        held_out = rehearse(state) if self.calibrate and state.problem.rehearse else {}
+        held_out = hold_out(state) if self.calibrate and state.problem.hold_out else {}
         return replace(state.solution(status, sweeps), held_out=held_out)
 
     def run(self, problem: Problem) -> tuple[Sweeps, Status, int]:
-        if problem.structure.coupling is None:
-            raise InputError(
-                "the variational solver needs a row-wise structure; use `solver=auto` or `solver=gauss-newton`"
-            )
         state = Sweeps(problem, self._priors(problem), self.covariance_bytes)
         rows, pace = state.rows, 2 if problem.coupling.tied else 1  # a tied sweep takes half a step
         for _ in range(pace * problem.offsets):
@@ -114,16 +125,15 @@ class Variational:
                 state.sweep()
         return state, status, sweep
 
-    def _priors(self, problem: Problem) -> list[RegressionPrior]:
-        engine, sets = problem.engine, 1 if problem.coupling.tied else 2
-        if problem.penalty is not None:
-            return [FixedPrior(counts, problem.penalty, engine.workers) for counts in engine.counts[:sets]]
-        patterned = self.pattern and problem.connected and min(engine.shape) > 1
-        patterns = pattern_features(engine, self.pattern, problem.rng) if patterned else []
-        priors = []
-        for s, counts in enumerate(engine.counts[:sets]):
-            features, by_partner = patterns[s] if patterns else (np.zeros((len(counts), 0)), None)
-            derived = [count_feature(counts), features] if problem.connected else []
-            design = build_design(counts, problem.features[s], derived, engine.workers)
-            priors.append(RegressionPrior(design, counts, by_partner))
-        return priors
+    def _priors(self, problem: Problem) -> list[Prior]:
+        engine, penalty, sides = problem.engine, problem.penalty, range(1 if problem.coupling.tied else 2)
+        patterns: list[Pair | None] = [None, None]
+        if penalty is None and self.prior.uses_pattern and problem.connected:
+            patterns[:] = pattern_features(engine, self.pattern, problem.rng)
+        lines = (
+            Lines(
+                problem.sides[s], problem.lines[s], engine.counts[s], problem.features[s], patterns[s], engine.workers
+            )
+            for s in sides
+        )
+        return [self.prior(each) if penalty is None else FixedPrior(each, penalty) for each in lines]

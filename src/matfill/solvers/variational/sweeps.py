@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from matfill.arrays import Array
-from matfill.engine.cpu.row_solves import Partners, solve_rows
+from matfill.arrays import Array, Pair
+from matfill.engine.cpu.row_solves import Partners
 from matfill.engine.cpu.simd import padded
 from matfill.likelihoods.noise import learn_noise
-from matfill.priors.regression import RegressionPrior
-from matfill.solvers.problem import Problem, Solution, Start, Status
+from matfill.priors.base import Prior
+from matfill.solvers.problem import Problem, Start
 from matfill.solvers.rowwise.growth import new_components
-from matfill.solvers.rowwise.state import Rows
-from matfill.solvers.variational.reweighting import Working
+from matfill.solvers.rowwise.state import RowwiseState
+from matfill.solvers.solution import Solution, Status
+from matfill.solvers.variational.reweighting import Reweighting
 from matfill.solvers.variational.tied_offsets import solve_offsets
 
 # A row's squared residual is a difference of sums of order 1, so it is lost below these variances.
@@ -25,14 +26,14 @@ _PROBE = 2048  # rows on which the change of the predictions is measured
 
 
 class Sweeps:
-    def __init__(self, problem: Problem, priors: list[RegressionPrior], covariance_bytes: int) -> None:
+    def __init__(self, problem: Problem, priors: list[Prior], covariance_bytes: int) -> None:
         self.problem, self.engine, self.priors = problem, problem.engine, priors
         self.covariance_bytes = covariance_bytes
-        self.rows = Rows(problem.engine, problem.coupling)
+        self.rows = RowwiseState(problem.engine, problem.coupling)
         if problem.screen:
             self.rows.engine = problem.screen.weighted()
-        self.working, self.noise = Working(problem), 1.0
-        self.learns_noise = problem.loss.noise is None and problem.penalty is None
+        self.reweighting, self.noise = Reweighting(problem), 1.0
+        self.learns_noise = problem.likelihood.learns_noise and problem.penalty is None
         if problem.penalty is not None:
             self.rows.to_double()
         for prior in priors:
@@ -41,25 +42,25 @@ class Sweeps:
     @property
     def level(self) -> float:
         """The variance of a typical entry about the low-rank matrix."""
-        return self.noise / self.working.weight
+        return self.noise / self.reweighting.weight
 
-    def hope(self, share: float) -> None:
+    def lower_noise(self, share: float) -> None:
         """Take the entries to be less noisy than they have seemed, for the next sweep."""
         self.noise *= share if self.learns_noise else 1
-        self.working.scatter *= share
+        self.reweighting.scatter *= share
 
     def sweep(self) -> float:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance."""
         if self.noise < _SINGLE_LIMIT and self.rows.sides[0].mean.dtype == np.float32:
             self.rows.to_double()
-        before, noise, effect = self._probe(), self.level, self.working.effect
+        before, noise, effect = self._probe(), self.level, self.reweighting.effect
         for s in range(len(self.priors)):
             self._update(s)
         after = self._probe()
         # X Y' - X0 Y0' = [X - X0, X0] [Y, Y - Y0]', which does not cancel.
         left, right = np.hstack([after[0] - before[0], before[0]]), np.hstack([after[1], after[1] - before[1]])
         change = np.sum((left.T @ left).astype(float) * (right.T @ right)) + (self.level - noise) ** 2 / self.level
-        change += (self.working.effect - effect) ** 2
+        change += (self.reweighting.effect - effect) ** 2
         return float(change / (min(self.level, 1) + self.rows.uncertain))
 
     def balance(self, prune: bool) -> None:
@@ -77,7 +78,7 @@ class Sweeps:
     def grow(self, rank: int) -> None:
         rows, number = self.rows, rank - self.rows.rank
         for s in range(len(self.priors)):
-            rows.engine = self.working.engine(rows, s, self.noise)
+            rows.engine = self.reweighting.engine(rows, s, self.noise)
         variance = np.sqrt(_NEW_SHARE * min(self.level, 1) / number)
         found = new_components(rows, number, self.noise, self.problem.rng, 2 if min(self.engine.shape) < 20_000 else 5)
         rows.append([each * np.sqrt(variance) for each in found], number)
@@ -106,14 +107,14 @@ class Sweeps:
         return number
 
     def solution(self, status: Status, sweeps: int) -> Solution:
-        working = self.working
+        reweighting = self.reweighting
         solution = self.rows.solution(
-            self.noise if self.problem.loss.noise is None else working.scatter,
-            [prior.cold() for prior in self.priors],
+            self.noise if self.problem.likelihood.learns_noise else reweighting.scatter,
+            [prior.cold_start() for prior in self.priors],
             status,
             sweeps,
         )
-        return replace(solution, effect=(working.effect, working.effect_variance))
+        return replace(solution, effect=(reweighting.effect, reweighting.effect_variance))
 
     def _turn(self, bases: list[Array], keep: Array) -> None:
         for prior, basis in zip(self.priors, self.rows.turn(bases, keep), strict=True):
@@ -138,36 +139,34 @@ class Sweeps:
             return False
         return lines * padded(k * (k + 1) // 2) * itemsize <= self.covariance_bytes * max(1, dense * size / _LARGE)
 
-    def solve_arguments(self, rows: Rows, s: int) -> tuple[Partners, Array, Array, Array]:
+    def solve_arguments(self, rows: RowwiseState, s: int) -> tuple[Partners, Array, Pair]:
         """What `solve_rows` takes, up to the pairs, for side `s` of `rows`, which may be a copy of this fit's."""
         own, prior, partners = rows.sides[s], self.priors[s], rows.as_partners(s)
         if self.problem.penalty is not None:  # a penalty asks for the mode, in which partners are certain
-            partners = replace(partners, place=partners.place[:0])
-        beliefs = prior.mean(self.engine.workers), 1 / prior.variance
-        expected, precision = (each.astype(own.mean.dtype, copy=False) for each in beliefs)
-        return partners, own.precision / self.noise, expected, precision
+            partners = replace(partners, position=partners.position[:0])
+        prior_moments = prior.mean(), 1 / prior.variance
+        expected, precision = (each.astype(own.mean.dtype, copy=False) for each in prior_moments)
+        return partners, own.precision / self.noise, (expected, precision)
 
     def _update(self, s: int) -> None:
         rows, prior = self.rows, self.priors[s]
-        engine = rows.engine = self.working.engine(rows, s, self.noise)
+        engine = rows.engine = self.reweighting.engine(rows, s, self.noise)
         own, counts, dtype = rows.sides[s], engine.counts[s], rows.sides[s].mean.dtype
         before = replace(own) if rows.coupling.tied else None
-        _, _, expected, _ = arguments = self.solve_arguments(rows, s)
+        _, _, (expected, _) = arguments = self.solve_arguments(rows, s)
         own.full = self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
         pairs = own.pairs
-        del own.mean, own.spread  # a solve does not start from them, and they are the largest arrays of a fit
-        own.mean, own.spread, misfit = engine.stack(s, solve_rows, *arguments, pairs)
-        prior.learn(own.mean, own.variance, expected, engine.workers)
-        prior.pool(rows.components, min(self.level, 1))
-        if self.problem.loss.noise and self.problem.penalty is None:
-            prior.anchor(rows.coupling.offsets)
+        del own.mean, own.packed_cov  # a solve does not start from them, and they are the largest arrays of a fit
+        own.mean, own.packed_cov, misfit = engine.solve_rows(s, *arguments, pairs)
+        prior.learn(own.mean, own.variance, expected)
+        prior.temper(rows.components.start, min(self.level, 1), not self.problem.likelihood.learns_noise)
         if self.learns_noise:
-            precision, noise = learn_noise(misfit, counts, self.problem.noise_pull[s])
+            precision, noise = learn_noise(misfit, counts, self.problem.noise_prior_strength[s])
             own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
             self.noise = max(noise, _SINGLE_LIMIT / 10 if dtype == np.float32 else _DOUBLE_LIMIT)
         if before:  # each row answered its partners' old values, so a full step would swing for ever
             own.mean = (own.mean + before.mean) / 2
-            if self.working.active and own.full == before.full:
-                own.spread += (before.spread - own.spread) / 2
+            if self.reweighting.active and own.full == before.full:
+                own.packed_cov += (before.packed_cov - own.packed_cov) / 2
             if rows.coupling.offsets:
-                solve_offsets(rows, self.noise, prior.design.columns @ prior.weights[:, 0], prior.variance[0])
+                solve_offsets(rows, self.noise, prior.offsets(), prior.variance[0])

@@ -6,21 +6,19 @@ Row by row they converge slowly wherever players meet mostly within their own le
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.cpu.operations import table, weight_product
-from matfill.engine.misfit import Misfit
 from matfill.linalg.krylov import conjugate_gradients
-from matfill.solvers.rowwise.state import Rows
+from matfill.solvers.rowwise.state import RowwiseState
 
 
-def solve_offsets(rows: Rows, noise: float, expected: Array, variance: float) -> None:
+def solve_offsets(rows: RowwiseState, noise: float, expected: Array, variance: float) -> None:
     """A Newton step on the offsets, whose prior is N(expected, variance)."""
     side, engine = rows.sides[0], rows.engine
 
     def summed(vector: Array) -> Array:
-        column = table((side.precision * vector)[:, None], side.mean.dtype)
-        return side.precision / noise * engine.stack(0, weight_product, column)[:, 0]
+        column = (side.precision * vector)[:, None].astype(side.mean.dtype)
+        return side.precision / noise * engine.weight_product(0, column)[:, 0]
 
-    residual = Misfit(engine, rows.factors()).residual_product(0, side.precision[:, None])[:, 0]
+    residual = engine.residual_product(0, rows.factors(), side.precision[:, None])[:, 0]
     gradient = side.precision / noise * residual - (side.mean[:, 0] - expected) / variance
     diagonal = summed(np.ones(len(expected))) + 1 / variance
     step = conjugate_gradients(

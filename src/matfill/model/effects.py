@@ -1,0 +1,56 @@
+"""Observed minus predicted, in cells that were withheld from a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.errors import count
+from matfill.model.calibration import Scores
+from matfill.model.posterior import Posterior
+from matfill.model.records import Withheld
+from matfill.model.sampling import draw
+
+_DRAWS, _DRAWN_CELLS = (200, 2000), 2e7  # the fewest and most draws of the mean, and the cells in them all
+
+
+@dataclass(frozen=True, repr=False)
+class Effects:
+    """Observed minus predicted, in the cells that were withheld from a fit: each in `table`, and their mean."""
+
+    table: pd.DataFrame
+    mean: float
+    low: float
+    high: float
+    level: float
+
+    def __repr__(self) -> str:
+        interval = f"{self.level:.0%} interval {self.low:.4g} to {self.high:.4g}"
+        return (
+            f"Observed minus predicted in {count(len(self.table), 'withheld cell')}: "
+            f"{self.mean:.4g} on average ({interval})"
+        )
+
+
+def mean_effect(posterior: Posterior, withheld: Withheld, level: float) -> tuple[float, float, float]:
+    """With the ends of its interval: that of joint draws, or that of placebos if it is wider."""
+    rows, cols, observed = withheld.rows, withheld.cols, withheld.value
+    draws = draw(posterior, rows, cols, int(np.clip(_DRAWN_CELLS / len(rows), *_DRAWS)), True, np.random.default_rng(0))
+    low, high = np.quantile(np.mean(observed - draws, axis=1), [0.5 - level / 2, 0.5 + level / 2])
+    mean, reach = np.mean(observed - posterior.values_at(rows, cols)), _placebo_reach(posterior, rows, cols, level)
+    return float(mean), float(min(low, mean - reach)), float(max(high, mean + reach))
+
+
+def _placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) -> float:
+    """How far the mean error of these cells reaches, as that of other lines' hidden ends did."""
+    dropout, errors = posterior.calibration.dropout, posterior.calibration.scores.get("dropout means", Scores()).errors
+    if dropout is None or errors is None:
+        return 0.0
+    from scipy.special import stdtrit
+
+    reach = stdtrit(len(errors), 0.5 + level / 2) * np.sqrt(np.mean(errors**2))
+    estimate, deviation = posterior.estimate_at(rows, cols), posterior.deviation_at(rows, cols)
+    low, high = (posterior.columns.values(estimate + step, rows, cols, False) for step in (-deviation, deviation))
+    by_line = np.bincount((rows, cols)[dropout.side], dropout.contains(rows, cols) * (high - low) / 2)
+    return float(reach * np.linalg.norm(by_line) / len(rows))
