@@ -17,6 +17,9 @@ from matfill.engine.workers import Workers, spans
 MANY = 2**24
 _ROW_COST = 40  # solving a row costs about as much as this many entries
 _BLOCK_COSTS = 2**15, 2**19  # below: a thread is not worth waking; above: Ctrl-C would wait
+# A thread sorts at least this many entries, and this many for each line, since it needs a cursor for every line.
+_SORTED, _SORTED_PER_LINE = 2**16, 8
+_MOVED = 2**18  # entries at a time, which bounds the copies of their partners
 
 
 class Entries(NamedTuple):
@@ -95,7 +98,7 @@ def _group(
     """
     key, value, weight = map(read_only, (key if key.dtype == np.uint16 else np.asarray(key, np.int32), value, weight))
     n, index = shape[0], np.empty(len(key), np.uint16 if len(key) >= MANY and shape[1] <= 2**16 else np.int32)
-    pieces = spans(len(key), max(2**16, 8 * n, len(key) // workers.threads))
+    pieces = spans(len(key), max(_SORTED, _SORTED_PER_LINE * n, len(key) // workers.threads))
     cursors = np.zeros((len(pieces), n), np.int64)
     workers.map(lambda p: _count(key[pieces[p]], cursors[p]), range(len(pieces)))
     indptr = np.concatenate([[0], np.cumsum(cursors.sum(axis=0))])
@@ -103,8 +106,8 @@ def _group(
     block = Block(slice(0, n), indptr, index, np.empty_like(value), np.empty_like(weight))
 
     def move(p: int) -> None:
-        for first in range(pieces[p].start, pieces[p].stop, 2**18):
-            part = slice(first, min(first + 2**18, pieces[p].stop))
+        for first in range(pieces[p].start, pieces[p].stop, _MOVED):
+            part = slice(first, min(first + _MOVED, pieces[p].stop))
             other = read_only(np.asarray(others(part), np.int32))
             _scatter(key[part], other, value[part], weight[part], cursors[p], block.index, block.value, block.weight)
 

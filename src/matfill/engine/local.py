@@ -14,7 +14,7 @@ from matfill.engine.cpu.operations import aligned, selected
 from matfill.engine.workers import Workers
 
 R = TypeVar("R")
-_FEW = 2**16
+_FEW = 2**16  # entries, on which a cheap pass does not repay waking a thread
 
 
 class Rounded(Exception):

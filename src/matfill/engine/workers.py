@@ -16,6 +16,9 @@ from matfill.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
+# Numbers in a piece of a tall array, whose rows count as at least this wide. Smaller pieces would not repay a task,
+# and larger ones make large temporaries. They set the order of sums, so they must not depend on the threads.
+_PIECE, _LEAST_WIDTH = 2**17, 32
 
 
 @cache
@@ -109,7 +112,7 @@ class Workers:
 
 
 def row_spans(height: int, width: int) -> list[slice]:
-    return spans(height, 1 + 2**17 // max(width, 32))
+    return spans(height, 1 + _PIECE // max(width, _LEAST_WIDTH))
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -21,9 +21,12 @@ from matfill.frames.layout import Wide, arrange, without_blank_records
 from matfill.frames.sheet import Sheet, as_pandas, from_frame, is_frame
 from matfill.linalg.spectral import orthonormal
 
-_MOST = 192  # eigenvectors
+_MOST = 192  # eigenvectors. Each is a feature, so more cost time in every sweep, and fewer lose fine detail
 _BANDS = 4, 16, 64  # each band of the spectrum learns its own strength, and so how smooth the effect is
 _DENSE = 600  # ids up to which the eigenvectors are exact
+_SPARE, _ROUNDS = 16, 8  # further vectors, and rounds of subspace iteration, so that the last ones converge too
+_NEGLIGIBLE = 1e-6  # of the largest eigenvalue. Features are divided by an eigenvalue's root, which amplifies rounding
+_DIAGONAL = 0.1  # of the typical distance. A diagonal above it is no rounding, and suggests a similarity
 
 
 class Relation:
@@ -127,7 +130,7 @@ class Distance(_Square):
             raise InputError(
                 "a sparse matrix would put most pairs at distance 0; give all distances, or use matfill.Graph"
             )
-        if values.min() < 0 or (len(diagonal) and np.median(diagonal) > 0.1 * np.median(values) > 0):
+        if values.min() < 0 or (len(diagonal) and np.median(diagonal) > _DIAGONAL * np.median(values) > 0):
             raise InputError(
                 "distances are at least 0, and 0 on the diagonal. This looks like a similarity; use matfill.Similarity"
             )
@@ -178,11 +181,11 @@ class Graph(Relation):
 def _eigenvectors(kernel: Any, rng: np.random.Generator) -> tuple[Array, Array]:
     """The leading positive ones of a symmetric matrix, with their values."""
     n = kernel.shape[0]
-    basis = np.eye(n) if n <= _DENSE else rng.standard_normal((n, _MOST + 16))
-    for _ in range(0 if n <= _DENSE else 8):
+    basis = np.eye(n) if n <= _DENSE else rng.standard_normal((n, _MOST + _SPARE))
+    for _ in range(0 if n <= _DENSE else _ROUNDS):
         basis = orthonormal(kernel @ basis)
     values, vectors = np.linalg.eigh(basis.T @ (kernel @ basis))
-    keep = np.flatnonzero(values > 1e-6 * values.max())[::-1][:_MOST]
+    keep = np.flatnonzero(values > _NEGLIGIBLE * values.max())[::-1][:_MOST]
     return values[keep], basis @ vectors[:, keep]
 
 

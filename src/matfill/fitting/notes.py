@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from matfill.arrays import Array
 from matfill.data.observations import SIDES, Observations
 from matfill.engine.summary import Summary
 from matfill.errors import count, some
@@ -11,6 +12,14 @@ from matfill.solvers.solution import Solution, Status
 
 _MORE = "matfill.diagnose says more"
 _JUDGED = 10  # lines on each side. A smaller matrix seldom has two entries for each degree of freedom
+_FEW = 2  # entries for each degree of freedom of the lowest rank; with fewer, a learned rank says little
+_FEWEST_ONES = 100  # values that must all be 1 before they look like clicks rather than a small example
+_SAMPLE = 50_000  # values with which a pile is compared; all of them would have to be sorted
+_PILE, _PILE_SHARE = 5, 0.005  # the fewest values in a pile, and their least share. Fewer tie by chance or rounding
+_FEWEST_OTHERS = 5  # values outside the pile, whose range its distance is measured in
+# A limit of detection holds this share of the values, and this many times what a typical value does. The second keeps
+# the ends of a rating scale from passing for one.
+_LIMIT_SHARE, _LIMIT_EXCESS = 0.02, 10
 
 
 def describe_choices(prepared: Prepared, trust: Trust) -> list[str]:
@@ -56,34 +65,38 @@ def undetermined(prepared: Prepared, solution: Solution) -> list[str]:
     entries, rank = int(prepared.counts[0].sum()) // (2 if coupling.tied else 1), plan.rank or coupling.step
     freedom = coupling.at(rank).freedom(shape)
     if (plan.rank and not plan.penalty and entries < freedom) or (
-        plan.rank is None and min(shape) >= _JUDGED and entries < 2 * freedom
+        plan.rank is None and min(shape) >= _JUDGED and entries < _FEW * freedom
     ):
         size = f"{count(entries, 'entry', 'entries')} are too few for the {freedom:,} degrees of freedom of rank {rank}"
         found.append(f"{size}, so the data cannot determine the answer, and the prior fills in. {_MORE}")
     return found
 
 
+def _typical_ties(values: Array) -> float:
+    return np.unique(values, return_counts=True)[1].mean()
+
+
 def find_piles(observations: Observations, summary: Summary) -> tuple[list[str], list[str]]:
     """Of extremes that many values share: notes on likely detection limits, and warnings of likely missing codes."""
     values, total = observations.values, int(summary.count.sum())
     notes, warnings = [], []
-    if summary.low.min() == summary.high.max() == 1 and 100 <= total < np.prod(observations.shape, dtype=float) / 2:
+    cells = np.prod(observations.shape, dtype=float)
+    if summary.low.min() == summary.high.max() == 1 and _FEWEST_ONES <= total < cells / 2:
         warnings.append("every value is 1, so every fill is 1. Clicks or purchases alone need a model of their own")
-    sample = values[:: 1 + len(values) // 50_000]
+    sample = values[:: 1 + len(values) // _SAMPLE]
     for sign, ends, ties in (1, summary.high, summary.at_high), (-1, summary.low, summary.at_low):
         end = sign * np.max(sign * ends)
         size, rest = int(ties @ (ends == end)), sample[sample != end]
-        if size < max(5, 0.005 * total) or len(rest) < 5 or np.sum(ends == end) < 2:  # or it is one column's range
+        shared = np.sum(ends == end) >= 2  # or it is one column's range
+        if size < max(_PILE, _PILE_SHARE * total) or len(rest) < _FEWEST_OTHERS or not shared:
             continue
-        nearest, found = (
-            sign * np.max(sign * rest),
-            f"{count(size, 'value')} ({size / total:.1%}) are exactly {end:g}",
-        )
+        nearest = sign * np.max(sign * rest)
+        found = f"{count(size, 'value')} ({size / total:.1%}) are exactly {end:g}"
         if abs(end - nearest) > max(np.ptp(rest), 0) > 0 and size < total / 2:
             warnings.append(
                 f"{found}, far from all others. If that stands for a missing value, "
                 "name it with `missing=` or make it NaN"
             )
-        elif size > 0.02 * total and size / total > 10 * np.unique(rest, return_counts=True)[1].mean() / len(sample):
+        elif size > _LIMIT_SHARE * total and size / total > _LIMIT_EXCESS * _typical_ties(rest) / len(sample):
             notes.append(f"{found}, which may be a limit of detection; they are fitted as they are")
     return notes, warnings

@@ -22,6 +22,10 @@ from matfill.structures.base import Structure, bound
 from matfill.theory.certificate import Certificate
 from matfill.theory.spectrum import spectrum
 
+# Default tolerances. With a penalty the data are noisy, and further digits would hardly change a prediction.
+_MATCHING_TOLERANCE, _PENALISED_TOLERANCE = 1e-6, 1e-4
+_CERTIFYING_STEPS = 1000  # as many as `complete_nuclear` takes by default, since the dual may need a whole solve
+
 
 def complete_nuclear(
     data: Any,
@@ -70,7 +74,7 @@ def complete_nuclear(
     if candidates and 0 in candidates:
         raise InputError("the candidates for `penalty=` must be above 0")
     if tolerance is None:
-        tolerance = 1e-6 if candidates is None and not penalty else 1e-4
+        tolerance = _MATCHING_TOLERANCE if candidates is None and not penalty else _PENALISED_TOLERANCE
     factors = None if start is None else _factors(start, observations)
     with reporting(progress) as report:
         plan = make_plan(
@@ -116,7 +120,7 @@ def certify(
             > tolerance * size
         ):
             raise InputError("the candidate does not lie within the subspaces")
-    solver = _solver(tolerance, 1000, start=factors, candidate=True)
+    solver = _solver(tolerance, _CERTIFYING_STEPS, start=factors, candidate=True)
     plan = make_plan(observations, structure=form, solver=solver, penalty=0.0, threads=threads)
     certificate = _fit(observations, plan).certificate
     assert certificate is not None

@@ -10,6 +10,10 @@ from matfill.errors import InputError
 from matfill.likelihoods.base import Likelihood
 from matfill.likelihoods.transforms import expit
 
+# Far on the wrong side the curvature vanishes but the slope does not, and Newton's step would overshoot without end.
+# So a target is never more than this many logits past zero, which is odds of 150 to 1.
+_REACH = 5
+
 
 def moderation(variance: Array) -> Array:
     """The mean of expit over a Gaussian is about expit of its mean times this."""
@@ -36,7 +40,5 @@ class Bernoulli(Likelihood):
     def working(self, value: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
         shrink = moderation(variance)
         p = expit(shrink * mean)
-        # Far on the wrong side the curvature vanishes but the slope does not, and Newton's step would
-        # overshoot without end. So a target is never more than a few logits past zero.
-        weight = np.maximum(shrink * p * (1 - p), np.abs(value - p) / (np.abs(mean) + 5)) + 1e-12
+        weight = np.maximum(shrink * p * (1 - p), np.abs(value - p) / (np.abs(mean) + _REACH)) + 1e-12
         return weight, mean + (value - p) / weight

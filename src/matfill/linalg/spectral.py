@@ -13,7 +13,10 @@ Multiply: TypeAlias = Callable[[int, Array], Array]  # (0, B) -> A @ B and (1, B
 # Up to these sizes the decomposition is exact. It then involves no random numbers, so the order of
 # rows and columns cannot matter.
 _EXACT_SIDE, _EXACT_CELLS = 256, 2**22
-_LANCZOS_STEPS, _LANCZOS_BLOCKS = 150, 8
+_LANCZOS_STEPS = 150  # bounds the time; an error that remains goes into `Top.bound`
+_LANCZOS_BLOCK = 16  # the fewest vectors in a block, so that a cluster of leading values does not slow it
+_LANCZOS_BLOCKS = 8  # of that size, after which it restarts, to bound the memory
+_NORM_ERROR = 1e-7  # relative, of `spectral_norm`
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def top_singular(
 ) -> Top:
     """Up to `k` leading singular triples, by block Lanczos, until the first's are `enough(value, error)`."""
     short = int(shape[1] <= shape[0])
-    n, block = shape[short], max(k, 16)
+    n, block = shape[short], max(k, _LANCZOS_BLOCK)
     if (n <= max(_EXACT_SIDE, 2 * block) and shape[0] * shape[1] <= _EXACT_CELLS) or n <= block:
         image = multiply(1 - short, np.eye(n))
         values, vectors = principal(image, k)
@@ -85,7 +88,7 @@ def top_singular(
             error = np.sqrt(value**2 + np.linalg.norm(images @ ritz[:, 0] - squares[0] * (basis @ ritz[:, 0]))) - value
             if error <= 1e-12 * value or (step > 0 and enough(value, error)) or basis.shape[1] >= n:
                 break
-            if basis.shape[1] >= max(_LANCZOS_BLOCKS * 16, 4 * block):  # restart from the best vectors
+            if basis.shape[1] >= max(_LANCZOS_BLOCKS * _LANCZOS_BLOCK, 4 * block):  # restart from the best vectors
                 kept = ritz[:, : 2 * block]
                 new = new - basis @ overlap
                 basis, images, gram = basis @ kept, images @ kept, np.diag(squares[: 2 * block])
@@ -96,4 +99,5 @@ def top_singular(
 
 
 def spectral_norm(multiply: Multiply, shape: tuple[int, int]) -> float:
-    return top_singular(multiply, shape, 1, lambda value, error: error < 1e-7 * value, np.random.default_rng(0)).bound
+    rng = np.random.default_rng(0)
+    return top_singular(multiply, shape, 1, lambda value, error: error < _NORM_ERROR * value, rng).bound

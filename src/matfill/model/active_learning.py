@@ -16,7 +16,8 @@ from matfill.model.fold_in import with_ids
 from matfill.model.posterior import Posterior
 from matfill.model.side import paired_slots
 
-_CANDIDATES, _LINES = 200_000, 5000  # the most cells, and lines of a side, that are weighed
+_CANDIDATES, _LINES = 200_000, 5000  # the most cells, and lines of a side, that are weighed, to bound time and memory
+_NEARLY_BEST = 0.98  # of the next candidate's gain. At 1, near ties would be recomputed over and over
 
 
 class _Covariances:
@@ -82,7 +83,7 @@ def most_informative(
         moves = [side.covariance[lines[at]] @ partner for (side, lines), partner in zip(ends, partners, strict=True)]
         total = noise[at] + moves[0] @ partners[0] + moves[1] @ partners[1] + 1e-300
         gain = sum(move @ side.reach @ move for (side, _), move in zip(ends, moves, strict=True)) / total
-        if queue and gain / price[at] < -0.98 * queue[0][0]:
+        if queue and gain / price[at] < -_NEARLY_BEST * queue[0][0]:
             heapq.heappush(queue, (-gain / price[at], at))
             continue
         for (side, lines), move in zip(ends, moves, strict=True):
@@ -93,18 +94,16 @@ def most_informative(
 
 
 def _missing(posterior: Posterior, lines: list[Array]) -> tuple[Array, Array]:
-    """The missing cells among these slots. Of very many, a sample that favours the lines most in doubt."""
+    """The missing cells among these slots. Of very many, a sample that favours the least certain lines."""
     if posterior.seen is None:
         raise InputError("a model fitted on a cluster does not hold which cells were seen; give `candidates=`")
     width = len(posterior.sides[1].factor)
     if len(lines[0]) * len(lines[1]) > _CANDIDATES:
         rng, picks = np.random.default_rng(0), []
         for side, own in zip(posterior.sides, lines, strict=True):
-            posterior_variance = side.variances[own].sum(axis=1) + 1e-300
-            own, posterior_variance = (
-                each[np.argsort(-posterior_variance, kind="stable")[:_LINES]] for each in (own, posterior_variance)
-            )
-            picks.append(rng.choice(own, _CANDIDATES, p=posterior_variance / posterior_variance.sum()))
+            variance = side.variances[own].sum(axis=1) + 1e-300
+            top = np.argsort(-variance, kind="stable")[:_LINES]
+            picks.append(rng.choice(own[top], _CANDIDATES, p=variance[top] / variance[top].sum()))
         rows, cols = np.divmod(np.sort(pd.unique(cell_keys(picks[0], picks[1], width))), width)
     else:
         rows, cols = np.repeat(lines[0], len(lines[1])), np.tile(lines[1], len(lines[0]))

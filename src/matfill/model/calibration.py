@@ -12,7 +12,12 @@ from matfill.data.dropout import Dropout
 from matfill.errors import InputError, count, warn
 
 KINDS = "scattered", "dropout", "row", "column"
+# Candidates for the weight of the posterior variance. Most exceed 1, since variational Bayes tends to understate it.
 _VARIANCE_WEIGHTS = 1, 0.5, 2, 0.25, 4, 8, 16, 64
+_HANDICAP = 1.005  # on the score of any weight but 1, so that a near tie keeps the posterior as it is
+_FEWEST = 100  # errors to choose a weight on; with fewer, under ten misses would decide
+_LEVEL, _MISS_COST = 0.9, 10  # of the interval score. The cost is 1 / (1 - level), which makes the score proper
+_GAUSSIAN_MEDIAN = 0.674  # of the absolute error, in deviations
 
 
 def check_level(level: float) -> float:
@@ -24,21 +29,25 @@ def check_level(level: float) -> float:
 @record("scores", "errors variance_weight")
 @dataclass(frozen=True)
 class Scores:
-    """Held-out errors, sorted, each over sqrt(noise + doubt * posterior variance). None stands for Gaussian errors."""
+    """Held-out errors, sorted, each over sqrt(noise + variance_weight * posterior variance).
+
+    None stands for Gaussian errors.
+    """
 
     errors: Array | None = None
     variance_weight: float = 1.0
 
     @classmethod
     def fit(cls, error: Array, noise: Array, variance: Array) -> "Scores":
-        """With the share of doubt that gives the best 90% intervals, by the interval score."""
+        """With the weight of the posterior variance that gives the best 90% intervals, by the interval score."""
 
         def cost(variance_weight: float) -> float:
             deviation = np.sqrt(noise + variance_weight * variance) + 1e-300
-            reach = np.quantile(error / deviation, 0.9) * deviation
-            return float(np.mean(reach + 10 * np.maximum(error - reach, 0))) * (1 if variance_weight == 1 else 1.005)
+            reach = np.quantile(error / deviation, _LEVEL) * deviation
+            score = float(np.mean(reach + _MISS_COST * np.maximum(error - reach, 0)))
+            return score * (1 if variance_weight == 1 else _HANDICAP)
 
-        variance_weight = min(_VARIANCE_WEIGHTS, key=cost) if len(error) >= 100 else 1.0
+        variance_weight = min(_VARIANCE_WEIGHTS, key=cost) if len(error) >= _FEWEST else 1.0
         return cls(
             np.sort(error / (np.sqrt(noise + variance_weight * variance) + 1e-300)).astype(np.float32), variance_weight
         )
@@ -46,7 +55,9 @@ class Scores:
     @property
     def typical(self) -> float:
         """The median error, in deviations."""
-        return 0.674 if self.errors is None or not len(self.errors) else float(np.median(self.errors)) + 1e-12
+        if self.errors is None or not len(self.errors):
+            return _GAUSSIAN_MEDIAN
+        return float(np.median(self.errors)) + 1e-12
 
     def reach(self, level: float) -> float:
         """In deviations, to each side. Infinite if there were too few errors to vouch for `level`."""

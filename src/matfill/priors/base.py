@@ -13,6 +13,7 @@ from matfill.priors.cold_start import ColdStart
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
 _WEAK, _POOLING = 0.4, 0.35
 WIDEST_LOGITS = 25.0  # a variance. One deviation is then odds of 150 to 1, or 870 Elo points
+_LOGIT_STRENGTH = 2  # lines' worth by which variances of logits are drawn to 1, so that few players stay moderate
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Prior:
         weak = 1 / (1 + (variance / (_WEAK * np.sqrt(noise))) ** 2)
         if len(weak):
             variance += _POOLING * weak * (weak @ variance / weak.sum() - variance)
-        if logits:  # as if by two more lines
-            drawn = self.variance + 2 * (1 - self.variance) / (len(self.lines.counts) + 2)
+        if logits:
+            drawn = self.variance + _LOGIT_STRENGTH * (1 - self.variance) / (len(self.lines.counts) + _LOGIT_STRENGTH)
             moved = (self.variance > 1) | (np.arange(len(drawn)) < offsets)
             self.variance = np.minimum(np.where(moved, drawn, self.variance), WIDEST_LOGITS)

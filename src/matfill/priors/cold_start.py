@@ -25,7 +25,10 @@ class WarmStart:
     prior_count: float = 0.0  # see `pattern.PRIOR_COUNT`
 
     def shift(self, line: Array, partner: Array, cold: Array) -> Array:
-        """From the cold mean to this one, for lines 0, 1, ... with these entries. `cold` is what their features add."""
+        """From the cold-start mean to this one, for lines 0, 1, ... with these entries.
+
+        `cold` is what their features add.
+        """
         from scipy.sparse import coo_array
 
         n = np.bincount(line)

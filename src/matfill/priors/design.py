@@ -7,6 +7,9 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.workers import Workers
 
+# A direction with less than these shares of its group's variance and mean square is single-precision rounding.
+_OF_VARIANCE, _OF_POWER = 1e-5, 1e-10
+
 
 @dataclass(frozen=True)
 class Design:
@@ -56,7 +59,7 @@ def build_design(counts: Array, given: list[Array], derived: list[Array], worker
         rest = np.eye(len(gram))[:, own] - basis @ (basis.T @ gram[:, own] / norms[:, None])
         squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
         variance = np.trace(gram[own, own])
-        keep = squares > 1e-5 * variance + 1e-10 * power[own].sum()  # the rest is single-precision rounding
+        keep = squares > _OF_VARIANCE * variance + _OF_POWER * power[own].sum()
         if keep.any():
             basis = np.hstack([basis, rest @ vectors[:, keep] / np.sqrt(variance)])
             norms = np.concatenate([norms, squares[keep] / variance])

@@ -10,6 +10,14 @@ from matfill.linalg.spectral import leading
 # from the pattern is shrunk as if by this many more. On MovieLens it costs nothing, and 1 in 8 users had been
 # offered a film with one rating.
 PRIOR_COUNT = 3.0
+_BY_CHANCE = 2  # directions above the noise that a random mask has too: the counts, and perhaps their saturation
+# A line is scaled by its count to the first power, so that busy lines do not dominate, and a partner to the second,
+# because having seen what everyone has seen says little.
+_POWERS = -0.5, -0.25
+_ROUNDS = 3, 2  # of subspace iteration, for each side. Each costs two passes, and features need not be exact
+# The noise edge is widened by a factor, and by a multiple of its own fluctuation. Narrower, random masks would give
+# features; wider, faint patterns would give none.
+_MARGIN, _FLUCTUATIONS = 1.01, 1.5
 
 
 def count_feature(counts: Array) -> Array:
@@ -25,7 +33,7 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
         return [(np.zeros((n, 0)), np.zeros((0, 0))) for n in engine.shape]
     found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
     real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
-    if max(map(np.count_nonzero, real)) > 2:  # one direction is the counts, and a second may be their saturation
+    if max(map(np.count_nonzero, real)) > _BY_CHANCE:
         real = [np.ones(len(each), bool) for each in real]
     for (features, _), counts in zip(found, engine.counts, strict=True):
         features *= (counts / (counts + PRIOR_COUNT))[:, None]
@@ -35,18 +43,14 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
 
 
 def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Leading singular vectors, times their values, of the 0/1 mask.
-
-    A row is scaled by count^-1/2, so that busy rows do not dominate, and a partner by count^-1/4,
-    because having seen what everyone has seen says little.
-    """
-    powers = (-0.25, -0.5) if side else (-0.5, -0.25)
+    """Leading singular vectors, times their values, of the 0/1 mask, scaled by the lines' counts."""
+    powers = _POWERS[::-1] if side else _POWERS
     first, second = ((counts**power).astype(np.float32) for counts, power in zip(engine.counts, powers, strict=True))
 
     def multiply(out: int, right: Array) -> Array:
         return engine.mask_product(out, right, (first, second))
 
-    partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=3 - side)
+    partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=_ROUNDS[side])
     partners = partners.astype(np.float32, copy=False)
     partners /= _norms(partners)
     features = multiply(side, partners)
@@ -60,8 +64,7 @@ def _norms(tall: Array) -> Array:
 
 def _noise_edge(own: Array, partner: Array) -> float:
     """About the largest singular value that chance gives a scaled mask with these counts."""
-    variance = (
-        np.sqrt(partner) * np.maximum(1 - partner / len(own), 0) / partner.sum()
-    )  # of a cell, in each partner's column
-    margin = 1.01 + 1.5 * min(len(own), len(partner)) ** (-2 / 3)  # it fluctuates at this order
+    # Of a cell, in each partner's column.
+    variance = np.sqrt(partner) * np.maximum(1 - partner / len(own), 0) / partner.sum()
+    margin = _MARGIN + _FLUCTUATIONS * min(len(own), len(partner)) ** (-2 / 3)  # it fluctuates at this order
     return margin * float(np.sqrt(variance.sum()) + np.sqrt(len(own) * variance.max())) + 1e-3

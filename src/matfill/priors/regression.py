@@ -13,10 +13,15 @@ from matfill.priors.pattern import PRIOR_COUNT, count_feature
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
 _FEW_FEATURES = 4  # the constant, the count and what a random pattern gives
-_MOMENTUM = 0.35
+_MOMENTUM = 0.35  # the share of the last step on W that is repeated. It cancels a mild zigzag; more would overshoot
+# The share of a Jacobi step that is taken at first, its factor whenever a zigzag grows, and a floor to keep W moving.
+_FIRST_DAMPING, _DAMPING_FALL, _LEAST_DAMPING = 0.6, 0.7, 0.1
 # Variances are drawn together as if by this many degrees of freedom: a group's to its family's, and
 # one coordinate's to its group's.
 _FAMILY_STRENGTH, _GROUP_STRENGTH = 10, 3
+_CONSTANT_STRENGTH = 100  # times a coordinate's mean square, which leaves the constant all but free
+# Limits on the correction for leaving a row out, which would explode for a row that has a feature to itself.
+_MOST_LEVERAGE, _MOST_INFLUENCE = 0.8, 4
 
 
 class RegressionPrior(Prior):
@@ -37,7 +42,7 @@ class RegressionPrior(Prior):
         self._by_partner, self.lines = lines.pattern and lines.pattern[1], replace(lines, pattern=None)
         self._members = np.eye(len(design.family))[design.group].T
         self._kin = np.eye(design.family.max() + 1)[design.family].T
-        self._damping, self._last_gain = 0.6, np.inf
+        self._damping, self._last_gain = _FIRST_DAMPING, np.inf
         self.strength = np.zeros((len(design.family), 0))
         self.weights = self.weight_variance = self._last_step = np.zeros((len(design.group), 0))
 
@@ -81,9 +86,10 @@ class RegressionPrior(Prior):
         """Each row's prior mean from the user's features, as if the row had had no say in W."""
         known = slice(self.design.cold.shape[1])
         expected = self.design.columns[:, known] @ self.weights[known]
-        pull = self.design.columns[:, known] ** 2 @ self.weight_variance[known] / self.variance
-        leverage = np.clip(pull * (1 - variance / self.variance), 0, 0.8)
-        return expected - np.minimum(pull, 4) / (1 - leverage) * (mean - self.design.columns @ self.weights)
+        influence = self.design.columns[:, known] ** 2 @ self.weight_variance[known] / self.variance
+        leverage = np.clip(influence * (1 - variance / self.variance), 0, _MOST_LEVERAGE)
+        correction = np.minimum(influence, _MOST_INFLUENCE) / (1 - leverage)
+        return expected - correction * (mean - self.design.columns @ self.weights)
 
     def grow(self, variance: Array) -> None:
         """Add coordinates that no feature predicts yet."""
@@ -118,15 +124,15 @@ class RegressionPrior(Prior):
             own = columns[rows].T
             return np.square(own) @ decided, own @ deviation, *powers, np.einsum("ik->k", undecided)
 
-        data, pull, power, scatter, undecided = workers.total(gather, *mean.shape)
-        self.strength[0] = 100 * (self.variance + power / n)  # the constant is all but free
+        data, slope, power, scatter, undecided = workers.total(gather, *mean.shape)
+        self.strength[0] = _CONSTANT_STRENGTH * (self.variance + power / n)
         ridge = self.variance / self.strength[self.design.group]
 
         # A Jacobi step on W. It ignores how coordinates interact, so it can overshoot. Momentum
         # cancels a mild zigzag, and one that grows is damped.
-        curvature, gradient = data + ridge, pull - ridge * self.weights
+        curvature, gradient = data + ridge, slope - ridge * self.weights
         if np.sum(gradient * self._last_step / self.variance) < -self._last_gain:
-            self._damping = max(0.7 * self._damping, 0.1)
+            self._damping = max(_DAMPING_FALL * self._damping, _LEAST_DAMPING)
         step = self._damping * gradient / curvature + _MOMENTUM * self._last_step
         self._last_step, self._last_gain = step, abs(np.sum(gradient * step / self.variance))
         self.weights = self.weights + step

@@ -31,6 +31,9 @@ from matfill.ranking.scores import standings
 from matfill.solvers.variational.solver import Variational
 from matfill.structures.skew import SkewSymmetric
 
+# A game says far less than a rating does, so the search starts from a lower rank and stops sooner.
+_FIRST_RANK, _TOLERANCE, _SWEEPS = 14, 2e-4, 120
+
 
 class _Games(Variational):
     takes_penalty = True  # margins come in the units that the penalty is meant for
@@ -107,7 +110,7 @@ def fit_ranking(
             PairResults.of(games.take(np.arange(1))).entries(games)[0],
             structure=SkewSymmetric(),
             loss="squared" if games.margins else "logistic",
-            solver=_Games(first_rank=14, tolerance=2e-4, sweeps=120),  # a game says far less than a rating does
+            solver=_Games(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS),
             features=(table, table),
             rank=rank,
             max_rank=max_rank,

@@ -39,6 +39,11 @@ _ROLES = (
     "time",
     "groups",
 )
+# How far a cell and its mirror image may typically miss their total, as rates. Whole numbers get only the rounding of
+# percentages, or counts of about 100 games would pass for rates.
+_WHOLE_SLACK, _RATE_SLACK = 0.011, 0.1
+_TALLEST = 4  # rows for each column of a matrix of players; a longer table is a list of games
+_FEW_COLUMNS = 3  # a square of numbers no wider than this may as well be games: two players and an outcome
 
 
 def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Games, str]:
@@ -66,7 +71,7 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     whole = bool(np.all(values == np.rint(values)))
     for top in 1, 100:
         rates = (
-            np.median(np.abs(totals / top - 1)) < (0.011 if whole else 0.1)
+            np.median(np.abs(totals / top - 1)) < (_WHOLE_SLACK if whole else _RATE_SLACK)
             if len(totals)
             else top == 1 or margins is False
         )
@@ -101,12 +106,12 @@ def _is_matrix(sheet: Sheet) -> bool:
     edge = sheet.columns[0].cells if sheet.index is None else sheet.index
     if (
         sheet.header
-        and len(sheet) <= 4 * len(names)
+        and len(sheet) <= _TALLEST * len(names)
         and names[1:].isin(pd.Index(edge).astype(str).str.strip()).mean() > 0.5
         and len(names) > 1
     ):
         return sheet.index is not None or edge.is_unique
-    return len(sheet) == len(names) > 3 and all(column.is_numeric for column in sheet.columns)
+    return len(sheet) == len(names) > _FEW_COLUMNS and all(column.is_numeric for column in sheet.columns)
 
 
 def from_sheet(

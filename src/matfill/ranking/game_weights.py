@@ -14,8 +14,13 @@ from matfill.model.model import Model
 from matfill.ranking.games import Games
 
 Refit = Callable[..., Model]  # (games, changes to the plan)
-_LATEST = 0.1  # the share of the games on which a half-life is chosen
-_FOLDS = 3
+_LATEST = 0.1  # the share of the games on which a half-life is chosen; more would reach too far into the past
+_FEWEST_LATEST = 10  # games; with fewer, chance would choose
+# Half-lives fall from the games' whole span by this factor, this many times, or until this many in a row do worse.
+# Each costs a fit.
+_FALL, _CANDIDATES, _PATIENCE = 0.6, 14, 3
+_FOLDS = 3  # of the groups, to test a cyclic part. Each costs two fits
+_IN_YEARS = 730  # days from which a half-life is told in years
 
 
 def _expected(model: Model, games: Games) -> Array:
@@ -49,17 +54,17 @@ def _aged(games: Games, age: Array, half_life: float) -> Games:
 def _learn_half_life(games: Games, age: Array, fit: Refit) -> float:
     """The one under which the earlier games best predict the latest."""
     latest = age <= np.quantile(age, _LATEST)
-    if latest.all() or latest.sum() < 10:
+    if latest.all() or latest.sum() < _FEWEST_LATEST:
         return np.inf
     train, test = games.take(~latest), games.take(latest)
     plain = best = _losses(fit(train, rank=0), test)
     chosen, worse = np.inf, 0
-    for half_life in age.max() * 0.6 ** np.arange(14):
+    for half_life in age.max() * _FALL ** np.arange(_CANDIDATES):
         losses = _losses(fit(_aged(train, age[~latest], half_life), rank=0), test)
         worse = 0 if losses.sum() < best.sum() else worse + 1
         if not worse:
             best, chosen = losses, float(half_life)
-        elif worse == 3:
+        elif worse == _PATIENCE:
             break
     return chosen if _clear_gain(plain - best) else np.inf
 
@@ -102,7 +107,8 @@ def weigh(games: Games, half_life: float | None, fit: Refit) -> tuple[Games, flo
         age = (games.time.max() - games.time) / (np.timedelta64(1, "D") if dated else 1)
         half_life = _learn_half_life(games, age, fit) if half_life is None else half_life
         games = _aged(games, age, half_life)
-        span = f"{half_life / 365.25:.1f} years" if dated and half_life > 730 else f"{half_life:.3g}" + " days" * dated
+        in_years = dated and half_life > _IN_YEARS
+        span = f"{half_life / 365.25:.1f} years" if in_years else f"{half_life:.3g}" + " days" * dated
         notes.append(
             f"a game counts half after {span}" if half_life < np.inf else "old games count as much as new ones"
         )

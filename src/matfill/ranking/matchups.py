@@ -10,6 +10,10 @@ from matfill.engine.workers import spans
 from matfill.ranking.standings import Standings
 from matfill.theory.spectrum import spectrum
 
+_CYCLE_FIELD, _COUNTER_FIELD = 300, 500  # players that are searched, to bound the time: triples grow as the cube
+_BATCH = 500  # players whose counters are sought at a time, to bound the memory
+_SURE = 0.9  # the probability that a counter's edge is positive; lower lists chance, and higher lists few
+
 
 def field(ranking: Standings, size: int) -> Array:
     """The players with most games. Searches over pairs and triples keep to these."""
@@ -28,7 +32,7 @@ def grid(ranking: Standings, first: Array, second: Array) -> tuple[Array, Array]
 def cycles(ranking: Standings, n: int, level: float) -> pd.DataFrame:
     from scipy.special import ndtr
 
-    players = field(ranking, 300 if ranking.rank else 1)
+    players = field(ranking, _CYCLE_FIELD if ranking.rank else 1)
     mean, deviation = grid(ranking, players, players)
     unsure = ndtr(-mean / deviation)
     found = [np.zeros((0, 5))]
@@ -50,12 +54,12 @@ def cycles(ranking: Standings, n: int, level: float) -> pd.DataFrame:
 
 
 def counters(ranking: Standings, players: Array, n: int) -> pd.DataFrame:
-    """An opponent counts if its edge over what the scores say is positive with probability 0.9."""
-    rivals, found = field(ranking, 500), [np.zeros((3, 0))]
-    for part in spans(len(players), 500) if ranking.rank and len(players) else []:
+    """An opponent counts if its edge over what the scores say is positive with probability `_SURE`."""
+    rivals, found = field(ranking, _COUNTER_FIELD), [np.zeros((3, 0))]
+    for part in spans(len(players), _BATCH) if ranking.rank and len(players) else []:
         mean, deviation = grid(ranking, players[part], rivals)
         edge = ranking.scores[players[part], None] - ranking.scores[rivals] - mean
-        surely = np.where(edge > NormalDist().inv_cdf(0.9) * deviation, -mean, -np.inf)
+        surely = np.where(edge > NormalDist().inv_cdf(_SURE) * deviation, -mean, -np.inf)
         best = np.argsort(-surely, axis=1, kind="stable")[:, :n]
         i, place = np.nonzero(np.take_along_axis(surely, best, axis=1) > -np.inf)
         found.append(np.array([players[part][i], rivals[best[i, place]], edge[i, best[i, place]]]))

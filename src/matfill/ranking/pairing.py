@@ -10,6 +10,7 @@ from matfill.data.observations import Observations
 from matfill.ranking.games import Games
 
 _UNCOUNTED = 1000.0  # games that a rate is taken to rest on; the fit learns how far cells really scatter
+_COUNTED_CELLS = 4  # possible cells for each game, up to which counting into a full table replaces a sort
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class PairResults:
             return cls(a[order], b[order], value[order], weight[order], None if home is None else home[order])
         venues, venue = (np.zeros(1), 0) if home is None else np.unique(home, return_inverse=True)
         keys = cell_keys(a, b, n) * len(venues) + venue
-        if n * n * len(venues) <= 4 * len(keys):
+        if n * n * len(venues) <= _COUNTED_CELLS * len(keys):
             cells = np.flatnonzero(np.bincount(keys))
             total, wins = np.bincount(keys, weight)[cells], np.bincount(keys, weight * value)[cells]
         else:

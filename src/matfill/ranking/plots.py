@@ -10,6 +10,8 @@ from matfill.plots import label, new_figure, save_figure
 from matfill.ranking.matchups import cyclic_plane, field
 from matfill.ranking.standings import Standings
 
+_POINTS, _NAMED = 300, 15  # players in the cyclic plane, and how many get a name; more would overlap
+
 
 def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> Any:
     slots, names, places = (
@@ -32,10 +34,10 @@ def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> 
     matchups.set_yticks(places, names, fontsize=7)
 
     for axes in plane:
-        players = np.union1d(field(ranking, 300), slots)
+        players = np.union1d(field(ranking, _POINTS), slots)
         points = cyclic_plane(ranking, players)
         figure.colorbar(axes.scatter(*points.T, c=ranking.scores[players], s=18), label="score")
-        for at in np.argsort(-np.linalg.norm(points, axis=1))[:15]:
+        for at in np.argsort(-np.linalg.norm(points, axis=1))[:_NAMED]:
             axes.annotate(
                 label(ranking.players[players[at]]), points[at], xytext=(3, 3), textcoords="offset points", fontsize=7
             )

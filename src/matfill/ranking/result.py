@@ -19,7 +19,11 @@ from matfill.model.calibration import check_level
 from matfill.ranking import matchups
 from matfill.ranking.standings import Standings, draw_probability
 
-ELO_MEAN, ELO_UNIT = 1000.0, 400 / np.log(10)
+ELO_MEAN, ELO_UNIT = 1000.0, 400 / np.log(10)  # on Elo's scale, 400 points are odds of 10 to 1
+# Intervals of positions come from draws of all scores: this many numbers, to bound the time, but at least enough draws
+# for a quantile, and no more than one needs.
+_DRAWN_SCORES, _DRAWS = 3e6, (60, 1000)
+_MATCH_FIELD = 600  # players among whom matches are proposed by default; the pairs grow as its square
 
 
 @record("ranking", "model scores score_root league games last_played intransitivity logits draw_odds half_life ties")
@@ -49,7 +53,7 @@ class Ranking(Standings):
         """The leaderboard, indexed by player, with intervals at `level`. Groups that never met are ranked apart."""
         ends, n, root = 0.5 + np.array([-0.5, 0.5]) * check_level(level), len(self.scores), self.score_root
         deviation = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
-        noise = np.random.default_rng(0).standard_normal((int(np.clip(3e6 / n, 60, 1000)), n), np.float32)
+        noise = np.random.default_rng(0).standard_normal((int(np.clip(_DRAWN_SCORES / n, *_DRAWS)), n), np.float32)
         draws = self.scores + (noise @ root.T if root.ndim == 2 else noise * root)
         first, last = np.quantile(self._positions(draws), ends, axis=0, method="nearest")
         position, reach = self._positions(self.scores[None])[0], NormalDist().inv_cdf(ends[1]) * deviation
@@ -78,7 +82,7 @@ class Ranking(Standings):
 
     def next_matches(self, n: int = 10, players: Any = None) -> pd.DataFrame:
         """The games from which most would be learned, each allowing for those before it."""
-        among = matchups.field(self, 600) if players is None else self._known(players)
+        among = matchups.field(self, _MATCH_FIELD) if players is None else self._known(players)
         a, b = (among[each] for each in np.triu_indices(len(among), 1))
         chosen, gain = most_informative(self._posterior, a, b, n)
         a, b = a[chosen], b[chosen]
@@ -140,9 +144,8 @@ class Ranking(Standings):
         first, second = np.broadcast_arrays(first, second)
         both = (first < n) & (second < n)
         apart = int(np.count_nonzero(self.league[first[both]] != self.league[second[both]]))
-        doubts = [count(unseen, "unseen player")] * bool(unseen) + [
-            f"{count(apart, 'pair')} from groups that never met"
-        ] * bool(apart)
-        if doubts:
-            warn(f"answered from the prior: {' and '.join(doubts)}")
+        causes = [count(unseen, "unseen player")] * bool(unseen)
+        causes += [f"{count(apart, 'pair')} from groups that never met"] * bool(apart)
+        if causes:
+            warn(f"answered from the prior: {' and '.join(causes)}")
         return first, second

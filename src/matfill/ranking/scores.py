@@ -12,7 +12,9 @@ from matfill.ranking.pairing import PairResults
 from matfill.ranking.result import Ranking
 from matfill.ranking.standings import draw_probability
 
-_JOINT = 1500  # players up to which the scores' whole covariance is kept
+_JOINT = 1500  # players up to which the scores' whole covariance is kept; its time grows as their cube
+_LOG_ODDS, _BISECTIONS = 12.0, 30  # the search for the odds of a draw: from next to none to nearly all, to 7 digits
+_SAMPLE = 20_000  # pairs on which those odds are found, since each bisection goes over them
 
 
 def _centred(values: Array, league: Array) -> Array:
@@ -48,8 +50,8 @@ def _score_root(model: Model, pairs: PairResults, logit: Array, league: Array, m
 
 def _draw_odds(expected: Array, weight: Array, draws: float) -> float:
     """The constant of Davidson's model that gives this many draws."""
-    low, high = -12.0, 12.0
-    for _ in range(30 if draws else 0):
+    low, high = -_LOG_ODDS, _LOG_ODDS
+    for _ in range(_BISECTIONS if draws else 0):
         middle = (low + high) / 2
         low, high = (middle, high) if weight @ draw_probability(expected, np.exp(middle)) < draws else (low, middle)
     return float(np.exp(low)) if draws else 0.0
@@ -95,6 +97,6 @@ def standings(model: Model, played: Games, weighed: Games, half_life: float, tie
     drawn = (
         counted.weights @ (counted.outcome == (0 if played.margins else 0.5)) / counted.weights.sum() * played.counted
     )
-    some = slice(None, None, 1 + len(pairs.a) // 20_000)
+    some = slice(None, None, 1 + len(pairs.a) // _SAMPLE)
     expected = ranking._chance_at(pairs.a[some], pairs.b[some], 0 if pairs.home is None else pairs.home[some])
     return replace(ranking, draw_odds=_draw_odds(expected, pairs.weight[some], drawn * pairs.weight[some].sum()))

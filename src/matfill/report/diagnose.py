@@ -24,6 +24,12 @@ from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.theory.spectrum import Spectrum, spectrum
 
+_MOSTLY_ZEROS = 10  # entries for each one that is not zero, from which a fit may take those for noise
+_ROUGHLY = 1e-3  # the relative error of the singular value there; leverage needs no more
+_FALSE_ALARMS = 100  # at most about one in this many Gaussian factors has a line whose leverage passes for heavy
+# A line with the first share of a component holds it alone. With the second, it is named even if it has no holes.
+_DOMINANT, _SOLE = 0.9, 0.99
+
 
 def diagnose(data: Any, model: Model | None = None, *, structure: Structure | None = None, **options: Any) -> Diagnosis:
     """Check whether the entries can determine the matrix, and say what would help.
@@ -113,13 +119,13 @@ def _estimate(model: Model) -> tuple[Spectrum, float]:
 
 def _mostly_zeros(observations: Observations, engine: LocalEngine, axes: Axes, rank: int) -> Spectrum | None:
     """A fit takes a few values among zeros for noise, so their leverage is read from the entries themselves."""
-    if not 0 < np.count_nonzero(observations.values) <= max(1, len(observations) / 10):
+    if not 0 < np.count_nonzero(observations.values) <= max(1, len(observations) / _MOSTLY_ZEROS):
         return None
     top = top_singular(
         Sparse(engine).product,
         engine.shape,
         max(rank, 1),
-        lambda value, error: error < 1e-3 * value,
+        lambda value, error: error < _ROUGHLY * value,
         np.random.default_rng(0),
     )
     left, right = (np.zeros((n, len(top.values))) for n in observations.shape)
@@ -129,12 +135,11 @@ def _mostly_zeros(observations: Observations, engine: LocalEngine, axes: Axes, r
 
 def _heavy(leverage: Array, counts: Array, length: int, rank: int) -> Array:
     """The lines that weigh more than chance allows, or than their entries can support, the heaviest first."""
-    chance = (
-        1 + 2 * np.sqrt(np.log(100 * len(counts)) / rank) + 2 * np.log(100 * len(counts)) / rank
-    )  # a chi-squared tail
-    dominant = (leverage * rank > 0.9 * len(counts)) & (len(counts) > 2 * rank)  # it holds a component alone
+    surprise = np.log(_FALSE_ALARMS * len(counts))
+    chance = 1 + 2 * np.sqrt(surprise / rank) + 2 * surprise / rank  # a chi-squared tail
+    dominant = (leverage * rank > _DOMINANT * len(counts)) & (len(counts) > 2 * rank)
     found = np.flatnonzero(
         (dominant | (leverage > chance) & (counts < leverage * rank)) & (counts < length)
-        | dominant & (leverage >= 0.99 * len(counts))
+        | dominant & (leverage >= _SOLE * len(counts))
     )
     return found[np.argsort(-leverage[found])]

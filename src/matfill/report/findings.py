@@ -14,6 +14,8 @@ from matfill.report.diagnosis import Finding
 
 _FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
 _HARDER = 1.5  # the ratio of two typical errors that is worth a warning
+_ADVISED = 3  # entries for each degree of freedom to aim for; with fewer, the default solver can miss weak components
+_MAXIMAL = 0.95  # of the largest possible coherence, from which it is called maximal; an estimate falls a little short
 
 
 def _named(ids: list[list[Any]]) -> str:
@@ -47,7 +49,7 @@ def of_entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) ->
         if entries < freedom
         else "That is near the limit of 1, where noise is amplified."
     )
-    wanted = min(3 * freedom, shape[0] * shape[1]) - entries
+    wanted = min(_ADVISED * freedom, shape[0] * shape[1]) - entries
     return Finding(
         "entries", True, f"{found} {meaning}", f"Measure about {wanted:,} more cells, or add features or a structure."
     )
@@ -79,7 +81,7 @@ def of_leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bo
     found = f"The coherence is {coherence:.3g}, on a scale from 1 (even) to {most:.3g}."
     if not any(heavy):
         return Finding("leverage", False, found)
-    if coherence > 0.95 * most:
+    if coherence > _MAXIMAL * most:
         found = f"The matrix is maximally coherent ({coherence:.3g})."
     found += (
         f" High leverage: {_named(heavy)} hold so much of a component "

@@ -15,6 +15,10 @@ from matfill.solvers.variational.sweeps import Sweeps
 from matfill.structures.base import Structure
 
 _QUIET = 1e-9  # a noise variance, of standardised values, at which sweeps hand over
+_NEARLY_QUIET = 1e-3  # the same for sweeps that ran out, whose noise may still have been falling
+# Gauss-Newton converges fast on exact data. So it gives up, and the sweeps' result stands, after this many steps or at
+# one that removes less than this share of the objective.
+_POLISH_STEPS, _POLISH_PROGRESS = 40, 0.02
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Automatic:
                 solver=solver.name,
             )
         state, status, sweeps = Variational().run(problem)
-        quiet = state.noise < _QUIET or (status != Status.CONVERGED and state.noise < 1e-3)
+        quiet = state.noise < _QUIET or (status != Status.CONVERGED and state.noise < _NEARLY_QUIET)
         solution = replace(Variational().finish(state, status, sweeps), solver=Variational.name)
         if quiet and state.rows.rank and not state.reweighting.active and problem.engine.local:
             return _polished(problem, state, solution) or solution
@@ -61,9 +65,9 @@ def _polished(problem: Problem, state: Sweeps, rough: Solution) -> Solution | No
     fit = RowRidge(rows, rows.rank, 1.0, problem.rng, anchored=True)
     if fit.measurements <= fit.freedom or not rows.coupling.size:
         return None
-    run = Annealing(fit, mean_square(problem.local_engine), GaussNewton.tolerance, 40, problem.report)
+    run = Annealing(fit, mean_square(problem.local_engine), GaussNewton.tolerance, _POLISH_STEPS, problem.report)
     run.residual = state.noise
-    run.settle(tolerance=0.02)
+    run.settle(tolerance=_POLISH_PROGRESS)
     if not run.exact:
         return None
     solution = rows.solution(run.noise, cold, Status.CONVERGED, rough.iterations + run.steps)

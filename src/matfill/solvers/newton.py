@@ -11,7 +11,8 @@ from matfill.engine.misfit import Misfit, lowest_point
 from matfill.linalg.krylov import conjugate_gradients
 from matfill.structures.base import Parameterization
 
-_LARGE = 20_000  # entries
+_LARGE = 20_000  # entries from which Newton's curvature products are in single precision, which takes half the time
+_ROUGH_RANGE = 1e-12, 1e18  # misfits between which single precision neither underflows nor overflows
 
 Operator = Callable[[Array], Array]
 
@@ -41,17 +42,19 @@ def newton_step(
     """
     misfit = Misfit(engine, space.at(theta))
     value, gradient = misfit.gradient()
-    pull = np.zeros_like(theta) if damping else ridge(theta)
-    normal = misfit.curvature(exact, rough=exact and engine.size > _LARGE and 1e-12 < value < 1e18)
+    ridge_gradient = np.zeros_like(theta) if damping else ridge(theta)
+    rough = exact and engine.size > _LARGE and _ROUGH_RANGE[0] < value < _ROUGH_RANGE[1]
+    normal = misfit.curvature(exact, rough=rough)
     direction = conjugate_gradients(
         lambda change: space.adjoint(*normal(*space.factors(change))) + ridge(change),
-        -space.adjoint(*gradient) - pull,
+        -space.adjoint(*gradient) - ridge_gradient,
         precondition,
         tolerance,
         limit,
     )
     data = misfit.along(space.factors(direction))
-    objective = data + np.array([theta @ pull / 2, direction @ pull, direction @ ridge(direction) / 2, 0, 0])
+    of_ridge = [theta @ ridge_gradient / 2, direction @ ridge_gradient, direction @ ridge(direction) / 2, 0, 0]
+    objective = data + np.array(of_ridge)
     length = lowest_point(objective)
     powers = length ** np.arange(5)
     squares = max(2 * float(data @ powers), 1e-15 * value)  # the polynomial cancels below this

@@ -42,7 +42,7 @@ class Problem:
     max_rank: int | None
     penalty: float | None
     features: tuple[list[Array], list[Array]]  # groups of encoded features, for each side
-    noise_prior_strength: tuple[Array, Array]  # see `priors.noise.learn_noise`
+    noise_prior_strength: tuple[Array, Array]  # see `likelihoods.noise.learn_noise`
     rng: np.random.Generator
     report: Report
     dropout: Dropout | None = None  # by the engine's sides, and positions in the whole matrix

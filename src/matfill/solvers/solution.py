@@ -26,7 +26,7 @@ class HeldOut(NamedTuple):
     cols: Array
     value: Array
     mean: Array
-    posterior_variance: Array  # the posterior variance of the cell
+    posterior_variance: Array
     noise: Array
 
     def without(self, mask: Array) -> "HeldOut":

@@ -5,7 +5,8 @@ import numpy as np
 from matfill.errors import InputError
 from matfill.structures.base import Parameterization, Structure, bound
 
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-8  # relative: far above the rounding of double precision, and far below a mistake
+_TRIAL_SIDE, _TRIAL_RANK = 12, 2  # small, to be quick, and even, so that a skew-symmetric structure has it
 
 
 def check_parameterization(found: Parameterization, shape: tuple[int, int], rank: int) -> None:
@@ -44,9 +45,9 @@ def check_structure(structure: Structure, shape: tuple[int, int] | None = None, 
 
     Without `shape`, a small square is tried, and the structure's own factors may then correct it.
     """
-    rank = rank or structure.rank or 2
+    rank = rank or structure.rank or _TRIAL_RANK
     if shape is None:
-        shape = (structure.heights[0] or 12, structure.heights[1] or 12)
+        shape = (structure.heights[0] or _TRIAL_SIDE, structure.heights[1] or _TRIAL_SIDE)
         found = bound(structure, shape, rank)
         x, y = found.factors(np.zeros(found.size))
         shape = len(x), len(y)

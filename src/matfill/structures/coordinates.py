@@ -9,6 +9,8 @@ from matfill.engine.sparse import Sparse
 from matfill.linalg.krylov import conjugate_gradients
 from matfill.linalg.spectral import Multiply
 
+_MATCH = 1e-11, 2000  # the tolerance and the most products of `match`, whose error must be far below any gap
+
 
 class Coordinates:
     """Each of `maps` holds an orthonormal basis's rows for the engine's lines, or is None for the identity."""
@@ -57,5 +59,5 @@ class Coordinates:
         def back(matrix: Sparse) -> Array:
             return self.products(matrix)(1 - short, identity).ravel()
 
-        z = conjugate_gradients(lambda v: back(on_cells(v, 0)), back(target), lambda v: v, 1e-11, 2000)
+        z = conjugate_gradients(lambda v: back(on_cells(v, 0)), back(target), lambda v: v, *_MATCH)
         return float(np.linalg.norm(z.reshape(-1, n), "nuc")), on_cells(z, -1).norm()

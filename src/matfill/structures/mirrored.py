@@ -9,6 +9,9 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError, some
 
 _ROUNDING = 1e-9  # a mirror image that was computed rather than copied differs by less
+# The triangles contradict each other if their agreement, from -1 to 1, is below the first number over at least the
+# second number of cells. The fewer the cells, the lower noise alone can bring it.
+_CONTRADICTIONS = (-0.999, 0), (-0.5, 8), (0.1, 200)
 
 
 def require_square(shape: tuple[int, int], name: str) -> None:
@@ -68,7 +71,7 @@ def _refuse_contradiction(upper: pd.DataFrame, lower: Array, name: str) -> None:
     above, below = above.align(below, join="inner")
     pairs, power = len(above), float((above**2 + below**2).sum())
     agreement = 2 * float((above * below).sum()) / power if power else 1.0
-    if agreement < -0.999 or (agreement < -0.5 and pairs >= 8) or (agreement < 0.1 and pairs >= 200):
+    if any(agreement < least and pairs >= fewest for least, fewest in _CONTRADICTIONS):
         i, j = (above * below).idxmin()
         raise InputError(
             f"the data are not {name}: the {pairs:,} cells that are given in both triangles contradict each other, "

@@ -10,6 +10,7 @@ from matfill.structures.coupling import Coupling
 from matfill.structures.mirrored import diagonal_and_scale, mirrored, on_common_ids, require_square
 
 _NAME = "positive semidefinite"
+_NEGATIVE_DIAGONAL = -0.5  # its mean, over the values' root mean square. Noise may make it slightly negative
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class PositiveSemidefinite(Structure):
         observations = on_common_ids(observations, _NAME)
         diagonal, scale = diagonal_and_scale(observations)
         values = observations.values[diagonal]
-        if len(diagonal) and (values.mean() < -0.5 * scale or (len(diagonal) > 2 and values.max() <= 0 < scale)):
+        if len(diagonal) and (
+            values.mean() < _NEGATIVE_DIAGONAL * scale or (len(diagonal) > 2 and values.max() <= 0 < scale)
+        ):
             found = f"{values.min():g} at {observations.place(diagonal[values.argmin()])}"
             raise InputError(f"the data are not {_NAME}: the diagonal should be positive, but has {found}")
         return mirrored(observations, 1, "symmetric")

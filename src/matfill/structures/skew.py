@@ -12,6 +12,7 @@ from matfill.structures.coupling import Coupling
 from matfill.structures.mirrored import diagonal_and_scale, mirrored, on_common_ids, require_square
 
 _NAME = "skew-symmetric"
+_LARGE_DIAGONAL = 0.75  # its median size, over the values' root mean square. Pure Gaussian noise gives about 0.67
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class SkewSymmetric(Structure):
     def embed(self, observations: Observations) -> Observations:
         observations = on_common_ids(observations, _NAME)
         diagonal, scale = diagonal_and_scale(observations)
-        if len(diagonal) and np.median(np.abs(observations.values[diagonal])) > 0.75 * scale:
+        if len(diagonal) and np.median(np.abs(observations.values[diagonal])) > _LARGE_DIAGONAL * scale:
             entry = diagonal[np.abs(observations.values[diagonal]).argmax()]
             found = f"{observations.values[entry]:g} at {observations.place(entry)}"
             raise InputError(f"the data are not {_NAME}: the diagonal should be zero, but has {found}")

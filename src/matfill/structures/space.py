@@ -8,7 +8,8 @@ from matfill.structures.base import Parameterization, Structure, bound
 from matfill.structures.check import check_parameterization
 
 _DENSE = 1500  # up to this many parameters, the metric is inverted exactly
-_PROBES = 24
+_PROBES = 24  # estimate a larger metric's diagonal to about 30%, which is enough for a preconditioner
+_NEAREST = 1e-10, 200  # the tolerance and the most products of the solve for a start, which need not be exact
 
 
 def _gathered(whole: Parameterization, shape: tuple[int, int], lines: tuple[Array, Array]) -> Parameterization:
@@ -109,7 +110,7 @@ class Space:
         x, y = self.seen.at(np.zeros(self.whole.size))
         right = self.seen.adjoint(factors[0] - x, factors[1] - y)
         return conjugate_gradients(
-            lambda theta: self.seen.adjoint(*self.seen.factors(theta)), right, self.inverse_metric, 1e-10, 200
+            lambda theta: self.seen.adjoint(*self.seen.factors(theta)), right, self.inverse_metric, *_NEAREST
         )
 
     def variance(self, theta: Array) -> float:

@@ -11,6 +11,8 @@ from matfill.structures.coordinates import Coordinates
 from matfill.theory.spectrum import Spectrum
 from matfill.theory.tangent import TangentSpace
 
+_LARGEST_ERROR = 0.02  # relative. With more, Lanczos may not have found the top singular value yet
+
 
 @dataclass(frozen=True)
 class Dual:
@@ -53,7 +55,7 @@ def examine(
 
 def settles(tolerance: float) -> Callable[[float, float], bool]:
     """When a singular value and its error are good enough to compare with 1."""
-    return lambda value, error: error < max(tolerance / 4, abs(value - 1) / 4) and error < 0.02 * max(value, 1)
+    return lambda value, error: error < min(max(tolerance, abs(value - 1)) / 4, _LARGEST_ERROR * max(value, 1))
 
 
 def relative_gap(upper: float, lower: float) -> float:

@@ -17,8 +17,12 @@ from matfill.theory.duality import Dual, examine
 from matfill.theory.spectrum import Spectrum
 from matfill.theory.tangent import TangentSpace
 
-_ACCURACY, _PRODUCTS = 1e-10, 2000  # of a solve on T
-_ROUNDS = 120
+_ACCURACY, _PRODUCTS = 1e-10, 2000  # of a solve on T, whose error must be far below any tolerance
+_ROUNDS = 120  # of the search for a dual. Giving up early loses a proof, but never gives a false one
+# The search aims a margin below norm 1. After some rounds that gain only a small share of it, the margin falls, down to
+# the least, which also counts as clear of 1. A wide margin moves faster, but no dual may reach it.
+_FIRST_MARGIN, _IDLE_ROUNDS, _GAIN_DIVISOR, _MARGIN_FALL, _LEAST_MARGIN = 0.1, 4, 100, 3, 1e-3
+_CLIPPED = 16  # singular values outside T that a round clips; fewer take more rounds, and more slow each
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class Lemma:
             matrix,
             self.point,
             self.coordinates,
-            16,
+            _CLIPPED,
             lambda value, error: error < min(0.01, abs(value - 1) / 4 + 1e-8),
             self.rng,
         )
@@ -109,9 +113,9 @@ class Lemma:
     def _interior_dual(self) -> Dual:
         """The least-norm dual; then, in turn, clip the singular values outside T and project back."""
         best = current = self._examine(self._onto_constraint(self.values.plus(self.values, 0, 0), self.tangent.sign()))
-        margin, idle = 0.1, 0
+        margin, idle = _FIRST_MARGIN, 0
         for _ in range(_ROUNDS):
-            if best.outside.bound < 1 - min(margin / 10, 1e-3) or margin < 1e-3:
+            if best.outside.bound < 1 - min(margin / 10, _LEAST_MARGIN) or margin < _LEAST_MARGIN:
                 break
             excess = np.maximum(current.outside.values - (1 - margin), 0)
             left, right = self.coordinates.lifted(current.outside.vectors)
@@ -122,8 +126,8 @@ class Lemma:
             current = self._examine(
                 current.matrix.plus(direction, -float(excess @ excess) / direction.inner(direction))
             )
-            idle = 0 if current.outside.bound < best.outside.bound - margin / 100 else idle + 1
+            idle = 0 if current.outside.bound < best.outside.bound - margin / _GAIN_DIVISOR else idle + 1
             best = min(best, current, key=lambda each: each.outside.bound)
-            if idle >= 4:  # no dual reaches this margin
-                current, margin, idle = best, margin / 3, 0
+            if idle >= _IDLE_ROUNDS:  # no dual reaches this margin
+                current, margin, idle = best, margin / _MARGIN_FALL, 0
         return best

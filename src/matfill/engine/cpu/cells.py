@@ -56,7 +56,7 @@ def cell_products(left: Array, right: Array, rows: Array, cols: Array) -> Array:
 
 
 def cell_quadratics(packed_cov: Array, pairs: Array, partner: Array, rows: Array, cols: Array) -> Array:
-    """y' S y for y = partner[col], where the symmetric S holds spread[row] at `pairs`."""
+    """y' S y for y = partner[col], where the symmetric S holds packed_cov[row] at `pairs`."""
     out, (rows, cols), (a, b) = np.empty(len(rows)), _cells(rows, cols), pairs.T
     step, twice = 1 + _PRODUCTS // (1 + len(pairs)), np.where(a == b, 1.0, 2.0)
 

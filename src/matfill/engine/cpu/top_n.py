@@ -5,7 +5,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.cpu.jit import helper, kernel
 
-_STRIDE = 32
+_STRIDE = 32  # scores that are tested at once; a longer stretch is less often without a candidate
 
 
 @helper

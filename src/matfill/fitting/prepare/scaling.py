@@ -16,14 +16,27 @@ from matfill.engine.summary import Summary
 
 _ENOUGH = 30  # entries from which a column's own mean and deviation are known to a fifth of that deviation
 _TABLE_COLUMNS = 256  # among more, one column's units barely touch the others' predictions
-_FAR, _FAR_DEVIATIONS = 8.0, 4.0  # a stray differs from the rest by this factor, and by this many robust deviations
+# A line in other units differs from the rest by this factor, just short of a decimal place, and by this many robust
+# deviations, so that it also stands out among lines that vary widely.
+_FAR, _FAR_DEVIATIONS = 8.0, 4.0
 # A nearly whole line is half corrected if the leading component leaves this share of its variance.
 _NEARLY_ALL = 0.05
-_ROUNDS = 4  # of alternating regressions for `whole_lines`
+_ROUNDS = 4  # of alternating regressions for `whole_lines`; each takes four passes, and the fit corrects the rest
 _MIXED = 10.0  # the ratio between the large and the small columns of a matrix in mixed units
 # How many entries' worth a line's noise is drawn to its side's. The variables of a table do differ, and so do
-# the lines of the short side. The noise of a stray has nothing to do with the others'.
+# the lines of the short side. The noise of a line in other units has nothing to do with the others'.
 _LONG_STRENGTH, _SHORT_STRENGTH, _OTHER_UNITS_STRENGTH = 100, 20, 2
+_SMALL_AND_LARGE = 0.1, 0.9  # the quantiles that `_MIXED` compares; a few odd lines are mapped onto the rest instead
+_FEWEST = 8  # entries. With fewer, a line's deviation, even one of zero, may be chance
+_CONSTANT_SCALE = 1e-6  # of its guessed scale, for a constant line, so that its fills stay constant
+_BORROWED = 10  # entries' worth by which a short line's deviation is drawn to that of lines like it
+_LEAST_BETWEEN = 1e-3  # the least variance of lines' means, over that within a line; at zero all would share one
+_FACTOR_SLACK = 3  # how far a factor alone may leave a line's centre and deviation off, before it is shifted too
+_SCORE_RIDGE = 0.1  # entries' worth that keeps the score of a partner with few entries from running away
+_TOO_SHORT = 3  # entries, which a level and a slope fit almost whatever they are
+_LEAST_VARIANCE = 0.25  # of a whole line, over that of its seen cells, so that a correction at most halves its scale
+# For Gaussian values: the deviation over the median distance, and the variance over the median square.
+_MEDIAN_TO_DEVIATION, _MEDIAN_TO_VARIANCE = 1.48, 2.2
 
 
 def line_of_slot(lines: Array, ids: int) -> Array:
@@ -55,11 +68,9 @@ class Scaling:
 
     @classmethod
     def none(cls, shape: tuple[int, int], side: int) -> "Scaling":
-        noise_prior_strength = [
-            np.full(n, float(least)) for n, least in zip(shape, (_LONG_STRENGTH, _SHORT_STRENGTH), strict=True)
-        ]
+        strengths = [np.full(shape[0], float(_LONG_STRENGTH)), np.full(shape[1], float(_SHORT_STRENGTH))]
         scales, shifts = [np.ones(n + 1) for n in shape], [np.zeros((n + 1, 0)) for n in shape]
-        return cls(scales, shifts, noise_prior_strength, side, np.zeros(shape[side], bool))
+        return cls(scales, shifts, strengths, side, np.zeros(shape[side], bool))
 
     @property
     def typical(self) -> float:
@@ -104,12 +115,12 @@ def _bulk(summary: Summary, centred: bool) -> tuple[float, float]:
 
 
 def _far(sizes: Array) -> Array:
-    """Each size's log ratio to the typical one, in units of the ratio that makes a stray."""
+    """Each size's log ratio to the typical one, in units of the ratio that marks other units."""
     logs = np.log(sizes, where=sizes > 0, out=np.full(len(sizes), np.nan))
     if not sizes.any():
         return logs
     logs -= np.nanmedian(logs)
-    return logs / max(np.log(_FAR), _FAR_DEVIATIONS * 1.48 * float(np.nanmedian(np.abs(logs))))
+    return logs / max(np.log(_FAR), _FAR_DEVIATIONS * _MEDIAN_TO_DEVIATION * float(np.nanmedian(np.abs(logs))))
 
 
 def _in_other_units(engine: Engine, side: int, summary: Summary, centred: bool) -> Array:
@@ -125,13 +136,13 @@ def _in_other_units(engine: Engine, side: int, summary: Summary, centred: bool) 
 
 
 def _is_mixed(summary: Summary, centred: bool) -> bool:
-    """Whether the lines differ in spread, or lie far apart for their spread, more than lines in one unit do."""
-    usable = (summary.count >= min(8, np.median(summary.count))) & (summary.squares > 0)
+    """Whether the lines differ in deviation, or lie far apart for their deviation, more than lines in one unit do."""
+    usable = (summary.count >= min(_FEWEST, np.median(summary.count))) & (summary.squares > 0)
     if usable.sum() < 2:
         return False
     deviation = summary.deviation[usable] if centred else summary.distance(0)[usable]
-    small, large = np.quantile(deviation, [0.1, 0.9], method="nearest")
-    apart = np.ptp(np.quantile(summary.mean[usable], [0.1, 0.9], method="nearest")) * centred
+    small, large = np.quantile(deviation, _SMALL_AND_LARGE, method="nearest")
+    apart = np.ptp(np.quantile(summary.mean[usable], _SMALL_AND_LARGE, method="nearest")) * centred
     return bool(large > _MIXED * small or apart > _MIXED**2 * np.median(deviation))
 
 
@@ -142,25 +153,26 @@ def _own_units(summary: Summary, centred: bool, alike: Array | bool, enough: flo
     deviation = summary.deviation if centred else size
     varied = deviation > 0
     within = float(np.median(deviation[varied])) if varied.any() else scale
-    between = max(float(np.median((mean - centre) ** 2)) * 2.2, 1e-3 * within**2)
+    between = max(float(np.median((mean - centre) ** 2)) * _MEDIAN_TO_VARIANCE, _LEAST_BETWEEN * within**2)
     alike &= n < enough
     mean = np.where(alike, centre + n / (n + within**2 / between) * (mean - centre), mean)
     by_size = np.where(size > 0, size, scale) * (np.median(deviation[varied] / size[varied]) if varied.any() else 1.0)
     guess = np.where(alike, within, by_size)
-    trust = np.where(n < enough, (n - 1) / (n - 1 + np.where(alike, 10, 1)), 1.0)
+    trust = np.where(n < enough, (n - 1) / (n - 1 + np.where(alike, _BORROWED, 1)), 1.0)
     blended = np.where(varied, deviation, guess) ** trust * guess ** (1 - trust)
-    return mean, np.where(varied | (n < 8), blended, 1e-6 * blended)  # a constant line stays constant
+    return mean, np.where(varied | (n < _FEWEST), blended, _CONSTANT_SCALE * blended)
 
 
 def _onto_the_rest(summary: Summary, other_units: Array, centred: bool) -> tuple[Array, Array]:
-    """The centres and scales that make the strays look like the other lines.
+    """The centres and scales that make the lines in other units look like the rest.
 
-    A factor alone keeps the rank, so it is preferred unless it leaves a large line's spread far off.
+    A factor alone keeps the rank, so it is preferred unless it leaves a large line's deviation far off.
     """
     (centre, scale), (own_centre, own_scale) = _bulk(summary, centred), _own_units(summary, centred, False)
     factor = summary.distance(0) / (np.median(summary.distance(0)[~other_units]) or scale)
     ratio = own_scale / np.median(own_scale[~other_units])
-    enough = (ratio < 3 * factor) & (factor < 3 * ratio) & (np.abs(own_centre - factor * centre) < 3 * factor * scale)
+    enough = (ratio < _FACTOR_SLACK * factor) & (factor < _FACTOR_SLACK * ratio)
+    enough &= np.abs(own_centre - factor * centre) < _FACTOR_SLACK * factor * scale
     enough |= factor < 1
     scales = np.where(other_units, np.where(enough, factor, ratio), 1.0)
     return np.append(np.where(other_units & ~enough, own_centre - ratio * centre, 0.0), 0.0), np.append(scales, 1.0)
@@ -182,8 +194,8 @@ def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
 
     level, slope = np.zeros(engine.shape[side]), np.ones(engine.shape[side])
     for _ in range(_ROUNDS):
-        (noise_prior_strength, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
-        score = (noise_prior_strength - shift) / (weight + 0.1 * np.mean(slope**2) + 1e-300)
+        (along, _, _), (_, shift, weight) = sums(1 - side, slope, slope * level, slope**2)
+        score = (along - shift) / (weight + _SCORE_RIDGE * np.mean(slope**2) + 1e-300)
         score = (score - score.mean()) / (score.std() + 1e-300)
         (total, product, _), (n, first, second) = sums(side, np.ones(len(score)), score, score**2)
         n = np.maximum(n, 1e-300)
@@ -193,8 +205,8 @@ def whole_lines(engine: Engine, side: int) -> tuple[Array, Array]:
         slope = covariance / (seen + 1e-9 * n)
         level = (total - slope * first) / n
     missing = 1 - engine.counts[side] / len(score)
-    trust = np.where(engine.counts[side] > 3, 1 / (1 + (unexplained / (_NEARLY_ALL + missing)) ** 2), 0)
-    return trust * (level - total / n), np.sqrt(np.maximum(1 + trust * slope**2 * (1 - seen / n), 0.25))
+    trust = np.where(engine.counts[side] > _TOO_SHORT, 1 / (1 + (unexplained / (_NEARLY_ALL + missing)) ** 2), 0)
+    return trust * (level - total / n), np.sqrt(np.maximum(1 + trust * slope**2 * (1 - seen / n), _LEAST_VARIANCE))
 
 
 def standardise(
@@ -212,11 +224,8 @@ def standardise(
         other_units = _in_other_units(engine, side, summary, centred) & (lines > 2)
         if other_units.any() and not tabular:
             scaling.apply(engine, *_onto_the_rest(summary, other_units, centred))
-            scaling.own, scaling.noise_prior_strength[side][other_units], summary = (
-                other_units,
-                _OTHER_UNITS_STRENGTH,
-                summarise(),
-            )
+            scaling.noise_prior_strength[side][other_units] = _OTHER_UNITS_STRENGTH
+            scaling.own, summary = other_units, summarise()
         mixed = _is_mixed(summary, centred)
         scaling.mixed = not tabular and (mixed or bool(other_units.any()))
         if tabular or mixed:

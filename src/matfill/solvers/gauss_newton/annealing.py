@@ -14,6 +14,16 @@ from matfill.solvers.solution import Solution, Status
 _ROUNDING = 1e-22  # a residual below this share of the values' mean square that stops falling is rounding
 _ESCAPES, _REHEAT = 3, 10  # how often to leave a suspect minimum, and for how many times its noise
 _FEW = 3  # with fewer measurements for each degree of freedom, local minima are common
+# A schedule: the level's fall at a stall; the progress of a step, and the steps at one level, that make a stall; and
+# the residual over the level at which cooling ends. Slow cooling costs steps, but less often ends in a local minimum.
+_SLOW, _FAST = (1.5, 0.003, 20, 30), (3, 0.03, 6, 2)
+_STEEPEST_FALL = 100  # of the level in one step, so that the ridge is not gone before the weak components are found
+# The tolerance and the most products of conjugate gradients. Precision repays its cost only close to the end.
+_ROUGH, _PRECISE = (0.2, 60), (0.03, 300)
+_CLOSE = 1e-5  # a level, over the values' mean square, from which steps are precise
+SETTLED = 1e-5  # a step that removes less of the objective ends a fit of noisy data
+_NO_DECREASE = 1e-13  # of the values' sum of squares; a smaller decrease is near its rounding
+_LEAST_LEFT = 0.02  # the least share of the noise that a residual is taken to show, or it would imply infinite noise
 
 
 class Iterate(Protocol):
@@ -59,22 +69,22 @@ class Annealing:
     @property
     def noise(self) -> float:
         """The variance that the residual implies."""
-        return self.residual / max(1 - 1 / self.oversampling, 0.02) if self.fit.measurements else self.power
+        return self.residual / max(1 - 1 / self.oversampling, _LEAST_LEFT) if self.fit.measurements else self.power
 
     def cool(self, start: float, floor: float = 0.0) -> None:
         """From the level `start`.
 
         It goes on below the noise that the residual implies, in case that is a passing stall.
         """
-        shrink, stall, patience, overshoot = (1.5, 0.003, 20, 30) if 1 <= self.oversampling < _FEW else (3, 0.03, 6, 2)
+        shrink, stall, patience, overshoot = _SLOW if 1 <= self.oversampling < _FEW else _FAST
         level, age, escapes = max(start, floor), 0, _ESCAPES
         self.fit.refresh(level)
         while level > floor and self.steps < self.budget and not self.exact:
-            close = level < 1e-5 * self.power
-            progress = self._step(level, *((0.03, 300) if close else (0.2, 60))).progress
+            close = level < _CLOSE * self.power
+            progress = self._step(level, *(_PRECISE if close else _ROUGH)).progress
             age += 1
             if self.noise < level / shrink:
-                level = max(self.noise, level / 100)
+                level = max(self.noise, level / _STEEPEST_FALL)
             elif progress > stall and age <= patience:
                 continue
             elif self.residual > overshoot * level:
@@ -89,12 +99,12 @@ class Annealing:
                 self.fit.refresh(level)
             age = 0
 
-    def settle(self, level: float | None = None, tolerance: float | None = 1e-5) -> None:
+    def settle(self, level: float | None = None, tolerance: float | None = SETTLED) -> None:
         """Converge at a level, by default the noise's: to a relative `tolerance`, or to the values' precision."""
         while self.steps < self.budget and not (self.exact and not level) and not self.finished:
-            step = self._step(self.noise if level is None else level, 0.03, 300)
+            step = self._step(self.noise if level is None else level, *_PRECISE)
             self.finished = (
-                step.decrease < 1e-13 * self.power * self.fit.engine.size
+                step.decrease < _NO_DECREASE * self.power * self.fit.engine.size
                 if tolerance is None
                 else step.progress < tolerance
             )

@@ -10,8 +10,9 @@ from matfill.solvers.solution import Status
 from matfill.theory.spectrum import spectrum
 
 _SAFE = 5  # measurements for each degree of freedom from which one start is trusted
-_RUNAWAY = 10  # times the mean square of the known entries
+_RUNAWAY = 10  # times the mean square of the known entries; a matrix that they sample fairly has about 1
 _AS_GOOD_AS_EXACT = 1e-14  # the noise of values that were once in single precision
+_DETERMINED = 1.05  # measurements for each degree of freedom from which an exact fit is believed, however large
 
 
 def runaway(factors: tuple[Array, Array], power: float) -> str:
@@ -47,7 +48,7 @@ def verdict(run: Annealing, others: list[Annealing], problem: Problem) -> tuple[
                 f"{count(int(short), 'row or column has', 'rows or columns have')} fewer entries than the rank, "
                 "so other values would fit as well",
             )
-    if not (exact and run.oversampling > 1.05) and (complaint := runaway(fit.factors(), run.power)):
+    if not (exact and run.oversampling > _DETERMINED) and (complaint := runaway(fit.factors(), run.power)):
         return Status.DIVERGED, f"{complaint}. {advice}"
     if not run.finished:
         return Status.ITERATION_LIMIT, f"the fit had not converged after {count(run.steps, 'step')}"

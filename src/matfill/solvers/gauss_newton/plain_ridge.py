@@ -8,6 +8,8 @@ from matfill.solvers.newton import Step, newton_step
 from matfill.solvers.solution import Solution, Status
 from matfill.structures.space import Space
 
+_NUDGE = 0.01  # the size of a random change, over the noise: enough to grow from, and too little to spoil the fit
+
 
 class PlainRidge:
     """At a noise level, the ridge is that of a Gaussian prior under which the entries have the size they have."""
@@ -21,7 +23,7 @@ class PlainRidge:
 
     def refresh(self, noise: float) -> None:
         """A component that the ridge has shrunk to zero would stay there, so give it something to grow from."""
-        self.theta = self.theta + self.space.random(0.01 * noise / np.sqrt(self.power), self.rng)
+        self.theta = self.theta + self.space.random(_NUDGE * noise / np.sqrt(self.power), self.rng)
 
     def escape(self) -> bool:
         return False

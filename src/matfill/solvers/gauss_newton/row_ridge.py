@@ -2,7 +2,7 @@
 
 Near the information limit, one plain ridge lets rows with few entries run away. Here a row's ridge
 is the summed posterior covariance of its partners, at a noise level that the caller lowers: the
-variational objective, whose ridge is strong exactly where the partners are in doubt.
+variational objective, whose ridge is strong exactly where the partners are uncertain.
 """
 
 import numpy as np
@@ -22,10 +22,11 @@ from matfill.structures.coupling import with_one
 
 _DEAD = 0.02  # a component that is known less well than this is started afresh
 _RESETS = 3  # after this many, a wild row is taken to be real
-_FIRST_SHARE, _FIRST_REACH = (
-    0.4,
-    2,
-)  # new components: their share of the noise, and their largest coordinate in deviations
+_FIRST_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
+_FIRST_REACH = 2  # their largest coordinate, in deviations, so that none starts out in one line alone
+_ROUNDS = 4  # of subspace iteration for new components; they need only be a start
+_WILD_MARGIN = 8  # added to 2 log n, about the largest square of n Gaussians, so that chance seldom looks wild
+_PIECE = 2**14  # rows for one task; fewer would not repay waking a thread
 
 
 class RowRidge:
@@ -57,7 +58,7 @@ class RowRidge:
     def _grow(self, noise: float) -> None:
         rows, number = self.rows, self.rank - self.rows.rank
         if number:
-            found = new_components(rows, number, noise, self.rng, 4)
+            found = new_components(rows, number, noise, self.rng, _ROUNDS)
             size = (_FIRST_SHARE * noise / number) ** 0.25
             rows.append([np.clip(each, -_FIRST_REACH, _FIRST_REACH) * size for each in found], number)
             if not rows.coupling.tied:
@@ -93,7 +94,7 @@ class RowRidge:
     def _sizes(self, s: int) -> Array:
         """Each coordinate's square, in units of one that no Gaussian sample of this size should reach."""
         mean = self.rows.sides[s].mean
-        return mean**2 / self._variance(s) / (2 * np.log(mean.size) + 8)
+        return mean**2 / self._variance(s) / (2 * np.log(mean.size) + _WILD_MARGIN)
 
     def step(self, noise: float, tolerance: float, limit: int) -> Step:
         rows, k = self.rows, self.rows.coupling.size
@@ -143,7 +144,7 @@ class RowRidge:
         return [stacked[:n], stacked[n:]][: len(self.rows.sides)]
 
     def _blockwise(self, blocks: list[tuple[Array, Array]], scale: float) -> Operator:
-        pieces = [(s, rows) for s, (packed, _) in enumerate(blocks) for rows in spans(len(packed), 2**14)]
+        pieces = [(s, rows) for s, (packed, _) in enumerate(blocks) for rows in spans(len(packed), _PIECE)]
 
         def multiply(theta: Array) -> Array:
             out = np.empty_like(theta)

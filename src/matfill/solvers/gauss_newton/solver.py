@@ -6,15 +6,21 @@ from matfill.engine.local import LocalEngine
 from matfill.engine.misfit import mean_square
 from matfill.errors import InputError
 from matfill.solvers.base import Request, require_plain
-from matfill.solvers.gauss_newton.annealing import Annealing, Iterate
+from matfill.solvers.gauss_newton.annealing import SETTLED, Annealing, Iterate
 from matfill.solvers.gauss_newton.convergence import runaway, verdict
 from matfill.solvers.gauss_newton.plain_ridge import PlainRidge
 from matfill.solvers.gauss_newton.row_ridge import RowRidge
-from matfill.solvers.gauss_newton.validation import validate
+from matfill.solvers.gauss_newton.validation import TRIAL_PROGRESS, validate
 from matfill.solvers.problem import Problem
 from matfill.solvers.rowwise.state import RowwiseState
 from matfill.solvers.solution import Solution, Status
 from matfill.structures.space import Space
+
+# Noise levels, over the values' mean square. A higher first one shrinks all components to nothing, and a lower one
+# skips the benign part of the path. The second is added to a given start's, so that an exact one has a ridge too.
+_FIRST_LEVEL, _LEAST_FIRST_LEVEL = 0.3, 1e-6
+_NOISELESS = 1e-20  # a level at which held-out errors are rounding, and calibrate nothing
+_NO_RIDGE_PROGRESS = 1e-12  # with `penalty=0` the minimum itself is asked for, so steps go on to about rounding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,11 +58,11 @@ class GaussNewton:
         return self.solve_validated(problem)
 
     def solve_validated(self, problem: Problem) -> Solution:
-        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank, 1e-3))
+        choice = validate(problem, lambda engine, rank: self.attempt(problem, engine, rank, TRIAL_PROGRESS))
         solution = self.solve_at(problem, choice.rank, choice.ridge)
         if (
             solution.uncertainty is None
-            and solution.noise > 1e-20 * mean_square(problem.local_engine)
+            and solution.noise > _NOISELESS * mean_square(problem.local_engine)
             and choice.errors.any()
         ):
             solution = replace(solution, scores=choice.errors / solution.noise**0.5)
@@ -79,7 +85,7 @@ class GaussNewton:
             run.settle(ridge * noise)
         return replace(run.fit.solution(noise, status, sum(each.steps for each in runs)), warning=warning)
 
-    def attempt(self, problem: Problem, engine: LocalEngine, rank: int, progress: float = 1e-5) -> Annealing:
+    def attempt(self, problem: Problem, engine: LocalEngine, rank: int, progress: float = SETTLED) -> Annealing:
         """One fit from a fresh start. On noisy data it ends when a step removes this share of the objective."""
         power, level = mean_square(engine), problem.penalty
         fit: Iterate
@@ -98,6 +104,7 @@ class GaussNewton:
                 fit.theta = space.nearest(start.factors)
             level = problem.penalty and problem.penalty * fit.variance
         run = Annealing(fit, power, self.tolerance, self.steps, problem.report)
-        run.cool(min(0.3 * power, start.noise + 1e-6 * power) if start else 0.3 * power, level or 0.0)
-        run.settle(level, None if level else progress if level is None else 1e-12)
+        first = _FIRST_LEVEL * power
+        run.cool(min(first, start.noise + _LEAST_FIRST_LEVEL * power) if start else first, level or 0.0)
+        run.settle(level, None if level else progress if level is None else _NO_RIDGE_PROGRESS)
         return run

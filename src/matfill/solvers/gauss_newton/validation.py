@@ -13,10 +13,16 @@ from matfill.solvers.gauss_newton.annealing import Annealing
 from matfill.solvers.problem import Problem
 from matfill.structures.base import bound
 
-_HELD_OUT = 0.12
-_MOST_RANK = 64
-_PATIENCE = 2  # ranks past the best one
+_HELD_OUT = 0.12  # of the entries. More would starve the trial fits, and fewer would judge them by chance
+_MOST_RANK = 64  # without `max_rank=`; every rank up to it may cost a fit
+_PATIENCE = 2  # ranks past the best one, since one may fail by chance
 _RIDGES = 4, 16, 64, 0.25  # multiples of the one that the noise calls for
+TRIAL_PROGRESS = 1e-3  # a step that removes less of the objective ends a trial fit, which need only rank the choices
+_STANDARD_ERRORS = 1.5  # of a clear gain. Fewer let chance raise the rank, and more miss weak components
+# Components of equal size explain little one by one. So while over this share of the values is unexplained, a rank
+# without gain uses up only this much patience, unless there are so many measurements for each degree of freedom that
+# a gain would show.
+_UNEXPLAINED, _SLOW_IDLE, _PLENTY = 0.25, 0.25, 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def _ranks(problem: Problem) -> Iterator[int]:
 
 def _clearly_better(new: Array, old: Array) -> bool:
     gain = old**2 - new**2
-    return bool(gain.mean() > 1.5 * gain.std() / np.sqrt(len(gain)) or np.sum(new**2) < np.sum(old**2) / 2)
+    return bool(gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)) or np.sum(new**2) < np.sum(old**2) / 2)
 
 
 def validate(problem: Problem, attempt: Callable[[LocalEngine, int], Annealing]) -> Choice:
@@ -66,8 +72,7 @@ def validate(problem: Problem, attempt: Callable[[LocalEngine, int], Annealing])
         if best is None or _clearly_better(errors, best[1]):
             best, idle = (run, errors), 0
         else:
-            # Components of equal size explain little one by one, so look further while little is explained.
-            idle += 1 if np.mean(best[1] ** 2) < power / 4 or run.oversampling > 10 else 0.25
+            idle += 1 if np.mean(best[1] ** 2) < _UNEXPLAINED * power or run.oversampling > _PLENTY else _SLOW_IDLE
         if run.exact or run.oversampling < 1 or idle >= _PATIENCE:
             break
     assert best is not None
@@ -76,7 +81,7 @@ def validate(problem: Problem, attempt: Callable[[LocalEngine, int], Annealing])
     (run, errors), chosen, noise = best, 1.0, best[0].noise
     for ridge in _RIDGES if problem.penalty is None and not run.exact else ():
         run.finished = False
-        run.settle(ridge * noise, 1e-3)
+        run.settle(ridge * noise, TRIAL_PROGRESS)
         if _clearly_better(found := errors_of(run), errors):
             errors, chosen = found, ridge
     return Choice(run.fit.rank, chosen, np.sort(np.abs(errors)))

@@ -13,6 +13,27 @@ from matfill.theory.spectrum import Spectrum, spectrum
 from matfill.theory.uniqueness import Lemma, Proof
 
 _MATCHED = 1e-12  # a relative residual that is rounding
+_ROUGHLY = 0.02  # the relative error of the largest singular value, which only sets where penalties start
+_NO_PROGRESS, _IDLE_STEPS = 1e-17, 3  # this many steps whose progress is rounding end a solve short of its tolerance
+# The tolerance and the most products of conjugate gradients. Right after new components a rough step will do. Otherwise
+# the tolerance is the root of the gap, if that is less, so that steps converge faster than linearly.
+_GROWN_TOLERANCE, _GROWN_PRODUCTS, _TOLERANCE, _PRODUCTS = 0.3, 10, 0.1, 200
+
+# Polishing.
+_NEAR, _NEAR_TOLERANCE, _FAR_TOLERANCE = 1e-3, 0.01, 0.05  # below this relative residual, precise steps pay
+_FAST = 2.5  # the least fall of the residual in a step. At the right rank it falls faster, so a slower try is dropped
+_NEARLY_MATCHED = 100 * _MATCHED  # accepted too, since rounding may stop the fall a little early
+_VANISHED = 1e-9  # of the largest singular value; the lemma needs the true rank, so smaller components are dropped
+_GAP = 10  # a ratio of two singular values, below which the components may be artefacts
+
+# The augmented Lagrangian. Its penalty is a share of the largest singular value: a high one keeps the rank low and the
+# subproblems easy, and a low one makes the multiplier converge in fewer rounds.
+_FIRST_PENALTY, _PENALTY_FALL, _LEAST_PENALTY = 0.4, 2.5, 1e-4
+_RESIDUAL_FALL, _LARGE_RESIDUAL = 4, 0.1  # the penalty stays while a round cuts the residual by this, to below this
+_ROUND_STEPS = 20  # the most for one subproblem, which the next multiplier changes anyway
+# A subproblem's tolerance follows the residual and the gap, down to a share of the whole problem's. A tighter one
+# wastes steps, and under a looser one the multiplier does not converge.
+_FIRST_ACCURACY, _GAP_DIVISOR, _MARGIN, _FINEST = 0.1, 10, 5, 100
 
 
 @dataclass(frozen=True)
@@ -28,11 +49,8 @@ class Result:
 def largest_singular_value(values: Sparse, fit: Penalised) -> float:
     """Roughly. From this penalty up, the solution is zero."""
     products = fit.coordinates.products(values.weighted())
-    return float(
-        top_singular(products, fit.coordinates.shape, 1, lambda value, error: error < 0.02 * value, fit.rng).values.max(
-            initial=0
-        )
-    )
+    top = top_singular(products, fit.coordinates.shape, 1, lambda value, error: error < _ROUGHLY * value, fit.rng)
+    return float(top.values.max(initial=0))
 
 
 def _report(report: Report, fit: Penalised, gap: float, tolerance: float) -> None:
@@ -52,12 +70,13 @@ def minimise(values: Sparse, fit: Penalised, penalty: float, tolerance: float, b
         upper = squares / 2 + penalty * float(fit.point.values.sum())
         gap = relative_gap(upper, dual.scale * penalty * dual.matrix.inner(values) - dual.scale**2 * squares / 2)
         _report(report, fit, gap, tolerance)
-        if gap <= tolerance or fit.steps >= budget or idle >= 3:
+        if gap <= tolerance or fit.steps >= budget or idle >= _IDLE_STEPS:
             return Result(fit.point, dual, upper, gap)
         fit.prune(dual, penalty)
         grown = fit.grow(values, penalty, dual, tolerance / 4)
-        progress = fit.step(values, penalty, 0.3 if grown else min(0.1, gap**0.5), 10 if grown else 200).progress
-        idle = idle + 1 if progress < 1e-17 and not grown else 0
+        effort = (_GROWN_TOLERANCE, _GROWN_PRODUCTS) if grown else (min(_TOLERANCE, gap**0.5), _PRODUCTS)
+        progress = fit.step(values, penalty, *effort).progress
+        idle = idle + 1 if progress < _NO_PROGRESS and not grown else 0
 
 
 def polish(values: Sparse, fit: Penalised, budget: int) -> bool:
@@ -65,13 +84,14 @@ def polish(values: Sparse, fit: Penalised, budget: int) -> bool:
     start, size = fit.point, values.norm()
     before = fit.residual(values).norm()
     while before > _MATCHED * size and fit.steps < budget:
-        after = fit.step(values, 0.0, 0.01 if before < 1e-3 * size else 0.05, 200).squares ** 0.5
-        if after > before / 2.5:
+        tolerance = _NEAR_TOLERANCE if before < _NEAR * size else _FAR_TOLERANCE
+        after = fit.step(values, 0.0, tolerance, _PRODUCTS).squares ** 0.5
+        if after > before / _FAST:
             break
         before = after
-    if fit.residual(values).norm() <= 100 * _MATCHED * size:
+    if fit.residual(values).norm() <= _NEARLY_MATCHED * size:
         rank = fit.point.rank
-        fit.point = spectrum(fit.point.factors(), 1e-9)
+        fit.point = spectrum(fit.point.factors(), _VANISHED)
         if fit.point.rank == rank or polish(values, fit, budget):
             return True
     fit.point = start
@@ -84,7 +104,7 @@ def _polish_above_gap(values: Sparse, fit: Penalised, budget: int) -> bool:
     Those may be the penalty's artefacts. Each would settle on one line's missing cells, and fail the lemma slowly.
     """
     start, ratios = fit.point, fit.point.values[:-1] / fit.point.values[1:]
-    if ratios.max(initial=0) > 10:
+    if ratios.max(initial=0) > _GAP:
         fit.point = start.only(slice(ratios.argmax() + 1))
         if polish(values, fit, budget):
             return True
@@ -99,12 +119,11 @@ def match(values: Sparse, fit: Penalised, tolerance: float, budget: int, report:
     the entries and the lemma gives a dual point, far sooner than the multiplier would converge.
     """
     coordinates, top = fit.coordinates, largest_singular_value(values, fit) or 1.0
-    penalty, multiplier, accuracy, before = 0.4 * top, values.plus(values, 0, 0), 0.1, np.inf
+    penalty, multiplier, accuracy, before = _FIRST_PENALTY * top, values.plus(values, 0, 0), _FIRST_ACCURACY, np.inf
     tried: dict[int, Proof | None] = {}
     while True:
-        result = minimise(
-            values.plus(multiplier, penalty), fit, penalty, accuracy, min(budget, fit.steps + 20), lambda *_: None
-        )
+        limit = min(budget, fit.steps + _ROUND_STEPS)
+        result = minimise(values.plus(multiplier, penalty), fit, penalty, accuracy, limit, lambda *_: None)
         multiplier, rank, complete = result.dual.matrix, fit.point.rank, result.dual.outside.bound < 1
         gap, residual = matching_gap(values, fit.point, result.dual, coordinates)
         _report(report, fit, max(gap, residual), tolerance)
@@ -120,7 +139,7 @@ def match(values: Sparse, fit: Penalised, tolerance: float, budget: int, report:
             fit.point = result.point
         if done:
             return result
-        if result.residual > before / 4 or result.residual > 0.1:
-            penalty = max(penalty / 2.5, 1e-4 * top)
+        if result.residual > before / _RESIDUAL_FALL or result.residual > _LARGE_RESIDUAL:
+            penalty = max(penalty / _PENALTY_FALL, _LEAST_PENALTY * top)
         before, fit.steps = result.residual, fit.steps + 1
-        accuracy = max(min(accuracy, max(result.residual, result.gap / 10) / 5), tolerance / 100)
+        accuracy = max(min(accuracy, max(result.residual, result.gap / _GAP_DIVISOR) / _MARGIN), tolerance / _FINEST)

@@ -12,10 +12,17 @@ from matfill.structures.coordinates import Coordinates
 from matfill.theory.duality import Dual, examine, settles
 from matfill.theory.spectrum import Spectrum, spectrum
 
+_PIECE_ROWS, _PIECE_PRODUCTS = 1024, 2**22  # the least work for one task; less would not repay waking a thread
+_FEWEST_NEW, _MOST_NEW = 16, 64  # components sought in a step. Fewer take more steps, and more slow each search
+# A singular value above the first, with an error below this share of its excess over 1, is surely a missing component.
+# It need not be refined.
+_SURELY_MISSING, _ROUGH_EXCESS = 1.02, 0.3
+_WORTH_ADDING = 0.05  # of the largest excess. Smaller ones may vanish once the large ones are fitted
+
 
 def _levelling(both: Array, values: Array, workers: Workers) -> Operator:
     """Takes out of a step the part that only rotates both factors, along which Newton's model is flat and misleads."""
-    pieces = spans(len(both), max(1024, 2**22 // (1 + len(values) ** 2)))
+    pieces = spans(len(both), max(_PIECE_ROWS, _PIECE_PRODUCTS // (1 + len(values) ** 2)))
 
     def level(vector: Array) -> Array:
         step, out = vector.reshape(both.shape), np.empty(both.shape)
@@ -47,23 +54,24 @@ class Penalised:
 
     def dual(self, residual: Sparse, penalty: float, tolerance: float) -> Dual:
         """The weighted residual over the penalty. Its singular pairs above 1 outside T are the missing components."""
-        weighted, number = residual.weighted(), min(max(16, self.point.rank // 2), 64)
+        weighted, number = residual.weighted(), min(max(_FEWEST_NEW, self.point.rank // 2), _MOST_NEW)
         decided = settles(tolerance)
         return examine(
             weighted.plus(weighted, 0, 1 / penalty),
             self.point,
             self.coordinates,
             number,
-            lambda value, error: decided(value, error) or (value > 1.02 and error < 0.3 * (value - 1)),
+            lambda value, error: (
+                decided(value, error) or (value > _SURELY_MISSING and error < _ROUGH_EXCESS * (value - 1))
+            ),
             self.rng,
         )
 
     def grow(self, values: Sparse, penalty: float, dual: Dual, tolerance: float) -> int:
         """Add the components that the dual asks for, as far as they lower the objective. Returns their number."""
         excess = dual.outside.values - 1
-        number = min(
-            np.count_nonzero(excess > max(tolerance, 0.05 * excess.max(initial=0))), self.max_rank - self.point.rank
-        )
+        wanted = np.count_nonzero(excess > max(tolerance, _WORTH_ADDING * excess.max(initial=0)))
+        number = min(wanted, self.max_rank - self.point.rank)
         if number:
             rank = self.point.rank + number
             require_memory(
@@ -84,8 +92,8 @@ class Penalised:
     def prune(self, dual: Dual, penalty: float) -> None:
         """Drop the components whose best size, with all else fixed, is zero."""
         point = self.point
-        pull = np.sum(point.left * self.coordinates.products(dual.matrix)(0, point.right), axis=0) - 1
-        keep = point.values + penalty * pull / self._density(point.left, point.right) / 2 > 0
+        excess = np.sum(point.left * self.coordinates.products(dual.matrix)(0, point.right), axis=0) - 1
+        keep = point.values + penalty * excess / self._density(point.left, point.right) / 2 > 0
         self.point = point.only(keep)
 
     def step(self, values: Sparse, penalty: float, tolerance: float, limit: int) -> Step:

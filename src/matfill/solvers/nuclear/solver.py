@@ -23,8 +23,15 @@ from matfill.theory.duality import matching_gap
 from matfill.theory.spectrum import spectrum
 from matfill.theory.uniqueness import Lemma
 
-_HELD_OUT = 0.12  # the share of the entries on which a penalty is chosen
-_SMALL = 20_000  # entries; such a problem is solved well past the tolerance, which costs nothing
+_HELD_OUT = 0.12  # the share of the entries on which a penalty is chosen; more would starve the trial fits
+# Up to this many entries, with a penalty and without, a problem is solved this far past the tolerance at little cost.
+_SMALL, _SMALL_MATCHED, _PAST = 20_000, 2000, 100
+_INFEASIBLE = 1e-5  # a relative distance of the entries from the subspaces that is no longer rounding
+_SLACK = 10  # a candidate within this many tolerances is polished, and the dual that judges it is as much finer
+_MOST_INFLATION = 10  # of the residual's mean square, as an estimate of the noise, where few degrees of freedom remain
+_PATH_FALL, _PATH_LENGTH = 0.75, 40  # of the penalties. A steeper fall skips the best, and a gentler one takes longer
+_TRIAL_GAP, _TRIAL_STEPS = 1e-2, 15  # of a fit on the path, which starts from the last and need only rank the penalties
+_PATH_GAIN, _SHORTEST_PATH = 1e-3, 4  # the path ends, if this long, when two penalties gain less of the error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +76,10 @@ class Nuclear:
         penalty, path, errors = problem.penalty, None, np.zeros(0)
         if penalty is None:
             penalty, path, errors = self._validate(values, fit, problem)
-        tolerance = self.tolerance / 100 if engine.size <= (_SMALL if penalty else _SMALL / 10) else self.tolerance
+        tolerance = self.tolerance / _PAST if engine.size <= (_SMALL if penalty else _SMALL_MATCHED) else self.tolerance
         if penalty:
             result = minimise(values, fit, penalty, tolerance, fit.steps + self.steps, problem.report)
-        elif coordinates.match(values)[1] > 1e-5 * values.norm():
+        elif coordinates.match(values)[1] > _INFEASIBLE * values.norm():
             raise InputError(
                 "no matrix within the subspaces matches the entries. For noisy data, set `penalty=auto` or a number"
             )
@@ -91,7 +98,7 @@ class Nuclear:
         noise = (
             np.mean(errors**2)
             if len(errors)
-            else residual.weighted().inner(residual) / max(engine.size - freedom, engine.size / 10)
+            else residual.weighted().inner(residual) / max(engine.size - freedom, engine.size / _MOST_INFLATION)
         )
         status = Status.CONVERGED if certificate.optimal else Status.ITERATION_LIMIT
         warning = "" if certificate.optimal or self.candidate else certificate.reason
@@ -113,13 +120,13 @@ class Nuclear:
         """The candidate's gap against the best dual that can be found, and the lemma at the exact matrix next to it."""
         candidate, proof = fit.point, None
         fit.point = spectrum(candidate.factors(), self.tolerance)
-        if fit.residual(values).norm() <= 10 * self.tolerance * values.norm() and polish(values, fit, self.steps):
+        if fit.residual(values).norm() <= _SLACK * self.tolerance * values.norm() and polish(values, fit, self.steps):
             proof = Lemma(values, fit.point, fit.coordinates, fit.rng).prove()
         if proof and proof.unique and proof.dual:
             dual = proof.dual
         else:
             fit.point = Penalised(fit.coordinates, values.engine.counts, None, fit.rng).point
-            dual = match(values, fit, self.tolerance / 10, self.steps, problem.report).dual
+            dual = match(values, fit, self.tolerance / _SLACK, self.steps, problem.report).dual
         assert self.start is not None
         whole = float(spectrum(self.start, 0).values.sum())
         gap, residual = matching_gap(values, candidate, dual, fit.coordinates, whole)
@@ -133,14 +140,11 @@ class Nuclear:
                 f"{count(values.engine.size, 'entry', 'entries')} are too few to choose a penalty; "
                 "give `penalty=` as a number"
             )
-        penalties = sorted(self.penalties, reverse=True) or (
-            largest_singular_value(values, fit) or 1
-        ) * 0.75 ** np.arange(1, 41)
+        falling = _PATH_FALL ** np.arange(1, _PATH_LENGTH + 1)
+        penalties = sorted(self.penalties, reverse=True) or (largest_singular_value(values, fit) or 1) * falling
         # The penalty balances the noise's spectral norm, which grows as the root of the number of entries.
-        share, own = (
-            np.sqrt(train.size / values.engine.size),
-            Penalised(fit.coordinates, train.counts, fit.max_rank, fit.rng),
-        )
+        share = np.sqrt(train.size / values.engine.size)
+        own = Penalised(fit.coordinates, train.counts, fit.max_rank, fit.rng)
         path: list[Any] = []
         trials = []
         for penalty in penalties:
@@ -148,15 +152,16 @@ class Nuclear:
                 Sparse(train),
                 own,
                 share * penalty,
-                1e-2,
-                own.steps + 15,
+                _TRIAL_GAP,
+                own.steps + _TRIAL_STEPS,
                 lambda stage, _: problem.report(f"penalty {len(path) + 1}, {stage}", None),
             )
             errors = Misfit(test, fit.coordinates.lifted(own.point.factors())).residuals()
             path.append((penalty, own.point.rank, np.sqrt(np.mean(errors**2))))
             trials.append((own.point, errors))
             rmse = [each[2] for each in path]
-            if not self.penalties and len(path) > 3 and min(rmse[-2:]) > (1 - 1e-3) * min(rmse[:-2]) and own.point.rank:
+            flat = len(path) >= _SHORTEST_PATH and min(rmse[-2:]) > (1 - _PATH_GAIN) * min(rmse[:-2])
+            if flat and not self.penalties and own.point.rank:
                 break
         best = int(np.argmin(rmse))
         fit.point = trials[best][0]

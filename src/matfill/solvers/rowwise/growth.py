@@ -7,6 +7,11 @@ from matfill.limits import require_memory
 from matfill.linalg.spectral import leading, orthonormal
 from matfill.solvers.rowwise.state import RowwiseState
 
+# A line's residuals are scaled by its count to these powers, for each side. Without that, the busiest lines would be
+# the leading directions. A tied fit has one power for both sides, the mean of the two.
+_POWERS, _TIED_POWERS = (-0.5, -0.25), (-0.375, -0.375)
+_EXTRA_COUNT = 5.0  # added to each count, or lines with one or two entries would lead instead
+
 
 def new_components(rows: RowwiseState, number: int, noise: float, rng: np.random.Generator, rounds: int) -> list[Array]:
     """`number` coordinates of mean square 1 for each set of vectors.
@@ -18,9 +23,9 @@ def new_components(rows: RowwiseState, number: int, noise: float, rng: np.random
     require_memory(24.0 * rank * (sum(engine.shape) + 16 * rank), f"a fit of rank {rank:,}")
     factors = rows.factors()
     # Damp the busiest and the noisiest lines, whose residuals would otherwise be the leading directions.
-    powers = (-0.375, -0.375) if coupling.tied else (-0.5, -0.25)
+    powers = _TIED_POWERS if coupling.tied else _POWERS
     scales = [
-        ((counts + 5.0) ** power * np.sqrt(np.minimum(side.precision, 1))).astype(np.float32)[:, None]
+        ((counts + _EXTRA_COUNT) ** power * np.sqrt(np.minimum(side.precision, 1))).astype(np.float32)[:, None]
         for counts, power, side in zip(engine.counts, powers, (rows.sides[0], rows.sides[-1]), strict=True)
     ]
 

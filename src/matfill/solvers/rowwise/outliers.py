@@ -28,8 +28,10 @@ _QUIETEST = 0.02  # deviations of the values; nearer than this, a residual shows
 _FALSE_DISCOVERIES = 0.02  # among the rows that are taken to be extreme as a whole
 _LONGEST = 20.0  # far fences. Counts of visits and e-mails reach 10, and codes such as 9999 lie beyond
 _UNEXPLAINED = 0.25  # of a column's variance. If a fit leaves less, to take errors for a tail would double its error
-_SAMPLE = 2**15  # residuals from which their common fences are found
+_SAMPLE = 2**15  # residuals from which their common fences are found; all of them would have to be sorted
 _REVISIONS = 8  # after this many, the weights only swing back and forth
+_SKEWED = 2  # a column has a long tail on a side that reaches this many times as far from its mean as the other
+_SET_ASIDE = 0.5  # an entry with less than this share of its weight counts as left out of the fit
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Screen:
         """Once it is known that columns share a scale, look along the rows too: short columns hide their errors."""
         self.own_units, side, bulk = own_units, 1 - self.columns, self.summary(self.columns, False)
         above, below = bulk.high - bulk.mean, bulk.mean - bulk.low
-        self._skew = 1.0 * (above > 2 * below) - (below > 2 * above)
+        self._skew = 1.0 * (above > _SKEWED * below) - (below > _SKEWED * above)
         if not (own_units.all() or self._tame):
             found, aside = self._extreme_values(side, self.engine.summaries(side))
             entries = np.hstack([self._extreme, np.array([found.cols, found.rows, found.repeat])[:, aside]])
@@ -140,14 +142,14 @@ class Screen:
         weight = 1.0 * (excess <= 1) if self.drop else 1 / (1 + inflated)
 
         old = _looked_up(self._marked, self._weight, found, 1)
-        explained = np.sum(self._weight < 0.5) > np.sum(old < 0.5)
+        explained = np.sum(self._weight < _SET_ASIDE) > np.sum(old < _SET_ASIDE)
         changed = bool(explained or np.any(np.abs(weight - old) * scores**2 > _SUSPECT**2) or np.any(weight[old == 0]))
         if changed:
             self._set(np.array(found[:3]), weight)
             rows.engine = self.weighted()
         weight = weight if changed else old
         self._revisions, self._level = self._revisions + 1, np.inf if changed else noise
-        self._errors = Marked(*np.array(found[:3])[:, (weight < 0.5) & ~tail])
+        self._errors = Marked(*np.array(found[:3])[:, (weight < _SET_ASIDE) & ~tail])
         counts, shared = self.engine.counts[self.columns], ~self.own_units
         sums = np.bincount(found.rows, tail * (1 - weight) * (found.value - mean), len(counts))
         self.tails = np.where(shared, sums @ shared / max(int(counts @ shared), 1), sums / counts)

@@ -16,6 +16,8 @@ from matfill.solvers.rowwise.side import RowPosterior
 from matfill.solvers.solution import SideUncertainty, Solution, Status
 from matfill.structures.coupling import Coupling, with_one
 
+_BATCH = 4096  # cells whose moments are found at a time, which bounds the copies of their lines' covariances
+
 
 class RowwiseState:
     """One `RowPosterior` for each side, or one for both if the coupling is tied."""
@@ -53,7 +55,7 @@ class RowwiseState:
 
     def moments(self, i: Array, j: Array) -> Array:
         """The posterior mean and variance of these cells."""
-        return np.hstack([self._moments(i[part], j[part]) for part in spans(len(i), 4096)])
+        return np.hstack([self._moments(i[part], j[part]) for part in spans(len(i), _BATCH)])
 
     def _moments(self, i: Array, j: Array) -> Array:
         (lines, i), (partners, j) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
@@ -61,10 +63,10 @@ class RowwiseState:
         first, second = self.sides[0], self.sides[-1]
         (pairs, signs), both = second.as_met(self.coupling, 0), np.zeros(y.shape)
         both[:, pairs[: self.coupling.size, 0]] = second.variance[partners]
-        posterior_variance = cell_quadratics(first.packed_cov[lines], first.pairs, y, i, j)
-        posterior_variance += cell_quadratics(second.packed_cov[partners, : len(pairs)] * signs, pairs, x, j, i)
-        posterior_variance += cell_products(first.variance[lines].astype(float), both, i, j)
-        return np.array([cell_products(x, y, i, j), posterior_variance])
+        variance = cell_quadratics(first.packed_cov[lines], first.pairs, y, i, j)
+        variance += cell_quadratics(second.packed_cov[partners, : len(pairs)] * signs, pairs, x, j, i)
+        variance += cell_products(first.variance[lines].astype(float), both, i, j)
+        return np.array([cell_products(x, y, i, j), variance])
 
     def append(self, means: list[Array], components: int) -> None:
         for side, mean in zip(self.sides, means, strict=True):

@@ -19,7 +19,16 @@ from matfill.solvers.solution import HeldOut
 from matfill.solvers.variational.sweeps import Sweeps
 
 _WANTED = 3000  # hidden entries; the share that a 90% interval covers is then known to about 0.5%
-_SHARE = 0.1  # the most to hide at a time
+_SHARE = 0.1  # the most to hide at a time; without more, the fit would be much worse than the real one
+_LEAST_SHARE = 0.004  # to hide, so that a large matrix gives more than the wanted entries at the same cost
+_TINY, _MOST_FOLDS = 300, 5  # with fewer entries, each is hidden in turn; otherwise these folds bound the time
+_COPIED = 2**20  # entries. With fewer, it is faster to set the kept ones aside once than to pass over the hidden
+_ONE_SWEEP = 2**19  # entries. With more, one sweep must do, to bound the time
+_REMEMBERED = 0.1  # the share of a hidden entry's influence that may remain; more makes intervals too narrow
+_LEFT_BY_SWEEP = 0.01, 0.6  # limits on the share that a sweep is taken to leave, which allow 1 to 5 sweeps
+_DROPOUT_SWEEPS = 6  # a line's whole end has more influence to forget than a scattered entry
+_DROPOUT_ENTRIES = 3000  # one more fold of made-up ends for each time that the matrix's entries go into this
+_FEW_WHOLE = 0.3  # of the entries. With fewer in lines without dropout, those lines are too few to test on
 
 
 def _copied(rows: RowwiseState) -> RowwiseState:
@@ -30,7 +39,7 @@ def _copied(rows: RowwiseState) -> RowwiseState:
 
 def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> RowwiseState:
     rows, engine = _copied(state.rows), state.rows.engine
-    small = engine.local and engine.size < 2**20  # then it is faster to set the kept entries aside once
+    small = engine.local and engine.size < _COPIED
     engine = engine.without(hides) if small else engine
     for sweep in range(sweeps):
         for s, own in enumerate(rows.sides):
@@ -60,23 +69,24 @@ def _predicted(state: Sweeps, rows: RowwiseState, hides: Hides) -> HeldOut:
 
 
 def _scattered(size: int) -> Iterator[Hides]:
-    share = min(_SHARE, max(2 * _WANTED / size, 0.004))
-    for fold in range(10 if size < 300 else int(np.clip(np.ceil(_WANTED / 2 / (share * size)), 1, 5))):
+    share = min(_SHARE, max(2 * _WANTED / size, _LEAST_SHARE))
+    needed = int(np.clip(np.ceil(_WANTED / 2 / (share * size)), 1, _MOST_FOLDS))
+    for fold in range(round(1 / _SHARE) if size < _TINY else needed):
         yield lambda rows, cols, fold=fold: (cell_hash(rows, cols, 0) / share).astype(np.int32) == fold  # type: ignore[misc]
 
 
 def like_dropout(dropout: Dropout, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
-    """Give the lines that have no tail one of the real ones, a few lines at a time."""
+    """Give the lines that have no dropout one of the real missing ends, a few lines at a time."""
     own, folds = lines[dropout.side], round(1 / _SHARE)
     starts, fold = (
         rng.choice(dropout.start[np.isfinite(dropout.start)], len(dropout.start)),
         rng.permutation(len(dropout.start)) % folds,
     )
     whole = np.isinf(dropout.start[own])
-    if whole.mean() < 0.3:  # nearly all have one, so lengthen them
+    if whole.mean() < _FEW_WHOLE:  # so lengthen the real ends too
         end = (dropout.direction * lines[1 - dropout.side]).max() + 1
         starts = np.where(np.isinf(dropout.start), starts, dropout.start - (end - starts))
-    for each in range(min(folds, 1 + 3000 // len(own))):
+    for each in range(min(folds, 1 + _DROPOUT_ENTRIES // len(own))):
         pretend = replace(dropout, start=np.where(fold == each, starts, np.inf))
         yield lambda rows, cols, pretend=pretend: pretend.contains(lines[0][rows], lines[1][cols])  # type: ignore[misc]
 
@@ -85,13 +95,13 @@ def hold_out(state: Sweeps) -> dict[str, HeldOut]:
     """Held-out predictions for each kind of hole: "scattered", "dropout", and whole lines of side "0" or "1"."""
     problem, size = state.problem, state.engine.size
     problem.report("calibrating", None)
-    # Each sweep leaves about the share of a hidden entry's influence that the fit's doubt has in a prediction's.
-    left = np.clip(state.rows.uncertain / (state.rows.uncertain + state.level), 0.01, 0.6)
-    sweeps = 1 if size > 2**19 else int(np.ceil(np.log(0.1) / np.log(left)))
+    # Of a hidden entry's influence, a sweep leaves about the posterior's share of a prediction's variance.
+    left = np.clip(state.rows.uncertain / (state.rows.uncertain + state.level), *_LEFT_BY_SWEEP)
+    sweeps = 1 if size > _ONE_SWEEP else int(np.ceil(np.log(_REMEMBERED) / np.log(left)))
     found = {"scattered": [_predicted(state, _forgetting(state, hides, sweeps), hides) for hides in _scattered(size)]}
     if problem.dropout:
         found["dropout"] = [
-            _predicted(state, _forgetting(state, hides, 6), hides)
+            _predicted(state, _forgetting(state, hides, _DROPOUT_SWEEPS), hides)
             for hides in like_dropout(problem.dropout, problem.lines, problem.rng)
         ]
     share = 2 * _WANTED / size

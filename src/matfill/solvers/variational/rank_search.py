@@ -5,15 +5,26 @@ import numpy as np
 from matfill.engine.base import Engine
 from matfill.solvers.variational.sweeps import Sweeps
 
-_DEFAULT_MAX_RANK = 126
+_DEFAULT_MAX_RANK = 126  # bounds the time of a row's solve; with an offset and the value, it fills whole vectors
 _WELL_KNOWN = 0.3  # of a component's variance, the share in its mean; one fitted to pure noise mostly has less
-_NEGLIGIBLE, _GAP = 1e-3, 30  # a share of the noise variance, and a ratio of two components' variances
+_NEGLIGIBLE = 1e-3  # of the noise variance; dropping components that explain less adds at most this to the error
+_NEGLIGIBLE_WITH_FEATURES = 20 * _NEGLIGIBLE  # features can reveal components below the noise edge, so only these go
+_GAP = 30  # a ratio of two components' variances. A smaller one would also cut a spectrum that decays smoothly
+_NEAR_EDGE = 4  # times the noise edge, up to which a component below a gap could be noise
+_CHALLENGE = 0.5  # shrinks such components: too little spares noise, and too much costs real ones sweeps to regrow
+_MANY_LINES = 10_000  # with fewer, a first rank that is too high costs little
+_LOW_RANKS = 6, 14  # with an offset and the value, these fill whole vectors
+_COORDINATES_PER_ENTRY = 1.5  # of the lines' vectors. With more, the entries could not determine a higher rank
+_TALL = 5  # the ratio of the sides from which components that fit noise are well known too, and take long to die
+_ENOUGH_IDLE = 4  # ill-known components, with which a tall matrix has room to spare and gets no more
+_GROWTH = 16  # the capacity grows by about half, in multiples of this, so that vectors stay whole
+_REGROWTH = 4  # regrow one component for this many; few, because each new one's posterior variance counts as noise
 
 
 def _affordable(engine: Engine) -> int:
     """A rank to start from in a large matrix whose lines are too short to determine more."""
-    for rank in (6, 14) if sum(engine.shape) > 10_000 else ():  # with an offset and the value, whole vectors
-        if sum(np.minimum(counts, rank).sum() for counts in engine.counts) > 1.5 * engine.size:
+    for rank in _LOW_RANKS if sum(engine.shape) > _MANY_LINES else ():
+        if sum(np.minimum(counts, rank).sum() for counts in engine.counts) > _COORDINATES_PER_ENTRY * engine.size:
             return rank
     return sum(engine.shape)
 
@@ -29,8 +40,7 @@ class RankSearch:
             most = _DEFAULT_MAX_RANK if problem.max_rank is None else problem.max_rank
             self.ceiling = min(most, min(state.engine.shape) - problem.offsets) // step * step
             self.capacity = min(-(-min(first_rank, _affordable(state.engine)) // step) * step, self.ceiling)
-        # In a tall matrix, components that fit noise are well known too, and take dozens of sweeps to die.
-        self.tall = max(state.engine.shape) > 5 * min(state.engine.shape)
+        self.tall = max(state.engine.shape) > _TALL * min(state.engine.shape)
         self.suspicious = self.tall and problem.rank is None and state.learns_noise
         self.grown_at, self.age = state.level, 0
         self.resumed = state.resume(problem.start, self.ceiling) if problem.start else 0
@@ -45,11 +55,15 @@ class RankSearch:
         if self.suspicious and self._challenge():
             self.suspicious, self.age = False, 1
         elif rows.rank == self.capacity < self.ceiling and not idle:  # all were needed
-            self.capacity = min(self.ceiling, self.capacity + 16 * max(1, round(self.capacity / 32)))
+            self.capacity = min(self.ceiling, self.capacity + _GROWTH * max(1, round(self.capacity / (2 * _GROWTH))))
             self._grow(self.capacity, np.sqrt(self.first_noise))
-        elif rows.rank < self.capacity and self.state.level < self.grown_at / 2 and not (self.tall and idle >= 4):
-            # The noise that hid others has fallen. Few, because the doubt about each new one counts as noise.
-            more = rows.coupling.step * max(2, rows.rank // 4)
+        elif (
+            rows.rank < self.capacity
+            and self.state.level < self.grown_at / 2
+            and not (self.tall and idle >= _ENOUGH_IDLE)
+        ):
+            # The noise that hid others has fallen.
+            more = rows.coupling.step * max(2, rows.rank // _REGROWTH)
             self._grow(min(self.capacity, rows.rank + more), np.sqrt(self.first_noise))
         else:
             return False
@@ -61,24 +75,24 @@ class RankSearch:
         order = np.argsort(rows.signal, kind="stable")
         signal = rows.signal[order]
         share, noise = np.cumsum(signal) / min(state.level, 1), signal < self._noise_edge() / 2
-        if any(prior.informative for prior in state.priors):  # features can reveal components below the edge
-            noise &= share < 20 * _NEGLIGIBLE
+        if any(prior.informative for prior in state.priors):
+            noise &= share < _NEGLIGIBLE_WITH_FEATURES
         gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > _GAP * signal
         drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
         if number := (drop.max(initial=-1) + 1) // step * step:
             state.keep(~np.isin(np.arange(rows.rank), order[:number]))
 
-    def _grow(self, rank: int, lower_noise: float) -> None:
+    def _grow(self, rank: int, noise_share: float) -> None:
         self.grown_at, self.age = self.state.level, 0
         self.state.grow(rank)
-        self.state.lower_noise(lower_noise)
+        self.state.lower_noise(noise_share)
 
     def _challenge(self) -> bool:
         """Shrink the components below a gap, if they could be noise. Then those die, while real ones grow again."""
         signal = self.rows.signal
-        gaps = (signal[:-1] > _GAP * signal[1:]) & (signal[1:] < 4 * self._noise_edge())
+        gaps = (signal[:-1] > _GAP * signal[1:]) & (signal[1:] < _NEAR_EDGE * self._noise_edge())
         if gaps.any():
-            self.state.scale(np.where(np.arange(len(signal)) > gaps.argmax(), 0.5, 1))
+            self.state.scale(np.where(np.arange(len(signal)) > gaps.argmax(), _CHALLENGE, 1))
         return bool(gaps.any())
 
     def _noise_edge(self) -> float:

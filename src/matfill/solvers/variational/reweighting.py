@@ -7,7 +7,9 @@ from matfill.engine.base import Engine, Working
 from matfill.solvers.problem import Problem
 from matfill.solvers.rowwise.state import RowwiseState
 
-_MOST_SCATTER = 1.0
+_MOST_SCATTER = 1.0  # a variance of logits. Without a limit, scatter could take the place of the components
+_SCATTER_FALL = 4  # the most that it falls in one update, so that one low estimate cannot set it to zero
+_EFFECT_DAMPING = 0.7  # of Newton's step on the effect, which holds the rows fixed though they move too
 _MANY = 20  # trials in a typical cell. With fewer, scatter cannot be told from chance, or from weak components
 
 
@@ -58,9 +60,9 @@ class Reweighting:
         engine, (weight, excess, squares, slope, curvature) = self.data.reweight(s, working, rows.engine)
         self.weight = 1.0 if problem.likelihood.learns_noise else weight / self.data.size
         if self._scatters:
-            self.scatter = float(np.clip(excess / squares, self.scatter / 4, _MOST_SCATTER))
+            self.scatter = float(np.clip(excess / squares, self.scatter / _SCATTER_FALL, _MOST_SCATTER))
         if curvature:  # a unit normal prior keeps it finite if the home side always wins
             copies = 2 if rows.coupling.tied else 1
             self.effect_variance = 1 / (curvature / copies / noise + 1)
-            self.effect += 0.7 * self.effect_variance * (slope / copies / noise - self.effect)
+            self.effect += _EFFECT_DAMPING * self.effect_variance * (slope / copies / noise - self.effect)
         return engine

@@ -19,6 +19,13 @@ from matfill.solvers.variational.sweeps import Sweeps
 
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
+_FEWEST_RESUMED = 4  # sweeps after a start from an earlier fit, whose variances are near their end already
+_EMERGING = 1.03  # a sweep's growth of the signal. An emerging component changes little yet, but grows steadily
+# Sweeps that new components get before they may be pruned, and judged. Sooner, real ones would still look dead.
+_PRUNING_AGE, _MATURE_AGE = 2, 3
+_AFTER_SCREEN = 2  # sweeps that must follow a change of the outliers' weights
+_AFTER_REVISION = 4  # sweeps that must be left for a change of rank, or the fit would end with unsettled components
+_AFTER_PADDING = 3  # sweeps for the components that only fill up a given `rank=`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,27 +95,26 @@ class Variational:
         for _ in range(pace * problem.offsets):
             state.sweep()
         search, status = RankSearch(state, self.first_rank, self.first_noise), Status.ITERATION_LIMIT
-        fewest = 4 if search.resumed else _FEWEST_SWEEPS
+        fewest = _FEWEST_RESUMED if search.resumed else _FEWEST_SWEEPS
         tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
             signal = rows.signal.sum()
             if search.age:
-                state.balance(prune=search.age > 2 * pace)
+                state.balance(prune=search.age > _PRUNING_AGE * pace)
             change = state.sweep()
             search.age += 1
-            mature = search.age > 3 * pace
+            mature = search.age > _MATURE_AGE * pace
             if problem.keep and mature:  # younger components are no head start
                 problem.keep(state.start())
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
-            # A component that is still emerging changes little yet, but grows by a steady factor.
-            settled = mature and change <= _SETTLED and rows.signal.sum() <= 1.03 * signal
+            settled = mature and change <= _SETTLED and rows.signal.sum() <= _EMERGING * signal
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
-                fewest = max(fewest, sweep + 2)
+                fewest = max(fewest, sweep + _AFTER_SCREEN)
             elif (
                 settled
-                and not (sweep + 4 <= self.sweeps and search.revise())
+                and not (sweep + _AFTER_REVISION <= self.sweeps and search.revise())
                 and change < tolerance
                 and sweep >= fewest
             ):
@@ -121,7 +127,7 @@ class Variational:
             state.sweep()
         elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
             state.grow(problem.rank)
-            for _ in range(3):
+            for _ in range(_AFTER_PADDING):
                 state.sweep()
         return state, status, sweep
 

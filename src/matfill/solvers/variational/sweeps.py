@@ -20,9 +20,16 @@ from matfill.solvers.variational.tied_offsets import solve_offsets
 _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
-_LARGE = 2**20  # entries
+_LARGE = 2**20  # entries. With fewer, whole covariances cost too little time to be worth leaving out
 _SURE = 0.05  # a side with fewer coordinates for each entry adds at most this share of the noise to a prediction
-_PROBE = 2048  # rows on which the change of the predictions is measured
+_PROBE = 2048  # rows on which the change of the predictions is measured; all of them would cost a pass
+# Whole covariances matter most, and cost least per entry, in a table with this share of its cells and a noise below
+# this multiple of the posterior variance.
+_DENSE, _LITTLE_NOISE = 0.25, 4
+_OFFSET_VARIANCE = 0.3  # the offsets' first prior, for values of variance 1; it is learned from the first sweep on
+# Rounds of subspace iteration for new components. From this many lines on the short side a random start holds less of
+# the leading directions, and gets more.
+_ROUNDS, _WIDE, _WIDE_ROUNDS = 2, 20_000, 5
 
 
 class Sweeps:
@@ -37,7 +44,7 @@ class Sweeps:
         if problem.penalty is not None:
             self.rows.to_double()
         for prior in priors:
-            prior.grow(np.full(self.rows.coupling.size, 0.3))
+            prior.grow(np.full(self.rows.coupling.size, _OFFSET_VARIANCE))
 
     @property
     def level(self) -> float:
@@ -80,7 +87,8 @@ class Sweeps:
         for s in range(len(self.priors)):
             rows.engine = self.reweighting.engine(rows, s, self.noise)
         variance = np.sqrt(_NEW_SHARE * min(self.level, 1) / number)
-        found = new_components(rows, number, self.noise, self.problem.rng, 2 if min(self.engine.shape) < 20_000 else 5)
+        rounds = _ROUNDS if min(self.engine.shape) < _WIDE else _WIDE_ROUNDS
+        found = new_components(rows, number, self.noise, self.problem.rng, rounds)
         rows.append([each * np.sqrt(variance) for each in found], number)
         for prior in self.priors:
             prior.grow(np.full(number, variance))
@@ -133,8 +141,7 @@ class Sweeps:
     def _keeps_covariances(self, lines: int, k: int, itemsize: int) -> bool:
         """Whether a side's whole covariances repay being read for every entry, rather than its variances alone."""
         size, (height, width) = self.engine.size, self.engine.shape
-        # They matter most in a dense table with little noise, where they also cost least per entry.
-        dense = size > 0.25 * height * width and self.level < 4 * self.rows.uncertain
+        dense = size > _DENSE * height * width and self.level < _LITTLE_NOISE * self.rows.uncertain
         if size > _LARGE and not dense and lines * k < _SURE * size:
             return False
         return lines * padded(k * (k + 1) // 2) * itemsize <= self.covariance_bytes * max(1, dense * size / _LARGE)

@@ -9,6 +9,8 @@ from matfill.arrays import Array
 from matfill.linalg.krylov import conjugate_gradients
 from matfill.solvers.rowwise.state import RowwiseState
 
+_TOLERANCE, _PRODUCTS = 0.03, 50  # of conjugate gradients. A rough solve will do, since every sweep repeats it
+
 
 def solve_offsets(rows: RowwiseState, noise: float, expected: Array, variance: float) -> None:
     """A Newton step on the offsets, whose prior is N(expected, variance)."""
@@ -22,6 +24,10 @@ def solve_offsets(rows: RowwiseState, noise: float, expected: Array, variance: f
     gradient = side.precision / noise * residual - (side.mean[:, 0] - expected) / variance
     diagonal = summed(np.ones(len(expected))) + 1 / variance
     step = conjugate_gradients(
-        lambda v: diagonal * v + rows.coupling.mirror * summed(v), gradient, lambda v: v / diagonal, 0.03, 50
+        lambda v: diagonal * v + rows.coupling.mirror * summed(v),
+        gradient,
+        lambda v: v / diagonal,
+        _TOLERANCE,
+        _PRODUCTS,
     )
     side.mean[:, 0] += step
