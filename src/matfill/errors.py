@@ -8,11 +8,26 @@ from itertools import islice
 
 
 class InputError(ValueError):
-    """The data or an option cannot be used. The message names the cause."""
+    """The data or an option cannot be used. The message names the cause.
+
+    Example:
+        >>> try:
+        ...     matfill.complete(table, rank=-1)
+        ... except matfill.InputError as error:
+        ...     print(error)
+        `rank=` is a whole number of at least 0, not -1
+    """
 
 
 class MatfillWarning(UserWarning):
-    """The result stands, but part of it deserves less trust."""
+    """The result stands, but part of it deserves less trust.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):
+        ...     model.predict(999, "c0").shape  # a row that the data do not have
+        (1,)
+    """
 
 
 def warn(message: str) -> None:

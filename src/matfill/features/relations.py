@@ -104,9 +104,20 @@ class _Square(Relation):
 
 
 class Similarity(_Square):
-    """How alike each two ids are: a square frame labelled by id, or a matrix with `ids` or by position.
+    """How alike each two ids are. Pass it as `row_features=` or `col_features=`.
 
-    It may be slightly asymmetric or indefinite. For new ids it may have just their rows.
+    Args:
+        matrix: a square frame labelled by id, or an array or sparse matrix. It may be slightly asymmetric or
+            indefinite. For new ids, a frame may have just their rows.
+        ids: of an array's rows and columns. By default they are positions.
+
+    Raises:
+        InputError: if an array is not square, a number is not finite, or the diagonal is not positive.
+
+    Example:
+        >>> alike = matfill.Similarity(0.5 + 0.5 * np.eye(8), ids=table.columns)
+        >>> matfill.complete(table, col_features=alike).shape
+        (60, 8)
     """
 
     kind = "similarity"
@@ -121,7 +132,19 @@ class Similarity(_Square):
 
 
 class Distance(_Square):
-    """How far apart each two ids are. Given as for `Similarity`."""
+    """How far apart each two ids are. Their similarity is exp(-distance / median distance).
+
+    Args:
+        matrix, ids: as for `Similarity`, but not sparse.
+
+    Raises:
+        InputError: if an array is not square, a number is negative or not finite, or the diagonal is far from zero.
+
+    Example:
+        >>> apart = matfill.Distance(np.abs(np.arange(60) - np.arange(60)[:, None]))
+        >>> matfill.complete(table, row_features=apart).shape
+        (60, 8)
+    """
 
     kind = "distance"
 
@@ -143,7 +166,19 @@ class Distance(_Square):
 
 
 class Graph(Relation):
-    """Undirected links: pairs, a frame of two id columns and optional weights, or a sparse adjacency matrix."""
+    """Undirected links between ids that are expected to be alike. Pass it as `row_features=` or `col_features=`.
+
+    Args:
+        edges: pairs of ids, a frame of two id columns and optional weights, or a sparse adjacency matrix.
+
+    Raises:
+        InputError: if the edges have none of these forms, or a weight is negative.
+
+    Example:
+        >>> chain = matfill.Graph([(row, row + 1) for row in range(59)])
+        >>> matfill.complete(table, row_features=chain).shape
+        (60, 8)
+    """
 
     kind = "graph"
 

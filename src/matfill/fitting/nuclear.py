@@ -45,7 +45,10 @@ def complete_nuclear(
     progress: bool | Report = False,
     **reading: Any,
 ) -> Model:
-    """The completion of least nuclear norm. The model has a `certificate`.
+    """The completion of least nuclear norm.
+
+    Without a penalty this is problem (P1) of the notes *Matrix Completion*, which present the work of Candès, Recht
+    and Tao.
 
     Args:
         data, reading: as for `complete`, with `row`, `col`, `value`, `layout`, `ignore` and `weights`.
@@ -57,6 +60,19 @@ def complete_nuclear(
         start: a model, a matrix or a pair of factors to start from.
         offsets, scale: first take row and column offsets out, or put each column, or with "rows" each row, in
             its own units. The certificate is then for the values that are left.
+        bounds, transform, seed, threads, progress: as for `complete`, but without bounds by default.
+
+    Returns:
+        A `Model` with a `certificate`.
+
+    Raises:
+        InputError: if the data or an option cannot be used; or if there is no penalty and no matrix matches the
+            entries, because a cell has two values or they lie outside the subspaces.
+
+    Example:
+        >>> convex = matfill.complete_nuclear(np.array([[1, 1, np.nan], [1, 1, 1], [1, 1, 1]]))
+        >>> round(float(convex.predict(0, 2)[0]), 3), bool(convex.certificate.optimal)
+        (1.0, True)
     """
     started = time.perf_counter()
     observations, form = _placed(as_observations(data, **reading), structure)
@@ -106,7 +122,25 @@ def certify(
 ) -> Certificate:
     """Whether `candidate` has the least nuclear norm of all that match the entries, and whether it is the only such.
 
-    `candidate` is an array, a pair of factors (X, Y), or a frame or model, which is aligned by id.
+    Uniqueness follows the lemma in the notes *Matrix Completion*: sampling is injective on the tangent space, and a
+    dual point has norm below 1 outside it.
+
+    Args:
+        candidate: an array, a pair of factors (X, Y), or a frame or model, which is aligned by id.
+        data, reading, structure, threads: as for `complete_nuclear`.
+        tolerance: of the relative gap and the relative residual.
+
+    Returns:
+        A `Certificate`. A candidate that misses the entries is not `optimal`.
+
+    Raises:
+        InputError: if the candidate has holes, another shape or too few ids, or lies outside the subspaces; or if no
+            matrix matches the entries.
+
+    Example:
+        >>> holed = np.array([[1, 1, np.nan], [1, 1, 1], [1, 1, 1]])
+        >>> [bool(matfill.certify(np.nan_to_num(holed, nan=guess), holed).optimal) for guess in (1, 5)]
+        [True, False]
     """
     observations, form = _placed(as_observations(data, **reading), structure)
     factors = _factors(candidate, observations)

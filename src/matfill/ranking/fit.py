@@ -65,6 +65,7 @@ def fit_ranking(
     argument: a frame of games, `Games` from `read_games`, or a matrix of win rates, win counts or payoffs.
 
     Args:
+        data, second, outcome: the games, in one of those forms.
         columns: `weights`, `home` (1 or True if the first player is at home, -1 if the second is),
             `time` and `groups` (games that share a group are not independent), each with one value
             for each game. `score_a` and `score_b` may replace the outcome. With a frame, these name
@@ -77,6 +78,19 @@ def fit_ranking(
             By default it is learned; infinity counts all games alike.
         rank, max_rank: of the cyclic part; even. `rank=0` is plain Bradley-Terry.
         penalty: minimise the summed loss + penalty |parameters|^2 / 2, rather than learn a prior.
+        seed, threads, progress: as for `complete`.
+
+    Returns:
+        A `Ranking`.
+
+    Raises:
+        InputError: if an outcome or an option cannot be understood, or no game is between two different players.
+        TypeError: if no games are given, or a keyword does not go with their form.
+
+    Example:
+        >>> games = pd.DataFrame({"winner": ["ann", "ann", "bob"] * 10, "loser": ["bob", "cy", "cy"] * 10})
+        >>> matfill.fit_ranking(games).table().index.tolist()
+        ['ann', 'bob', 'cy']
     """
     started = clock.perf_counter()
     if ties not in ("half", "drop"):

@@ -207,8 +207,20 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
     """Read games from a file, for `fit_ranking`. Usual column names are recognised.
 
     Args:
+        path: a table with a line for each game or pair, or a matrix of players against players.
         options: the columns `a`, `b`, `outcome`, `score_a`, `score_b`, `wins_a`, `wins_b`, `draws`,
             `weights`, `home`, `neutral`, `time` and `groups`; `words` and `loss` as for `fit_ranking`;
             `header`, `missing`, `separator`, `decimal` and `sheet` as for `read`.
+
+    Returns:
+        The `Games`.
+
+    Raises:
+        InputError: if the file holds no games, or its players' columns or an outcome are not recognised.
+
+    Example:
+        >>> pd.DataFrame({"winner": ["ann", "bob"], "loser": ["bob", "cy"]}).to_csv("games.csv", index=False)
+        >>> matfill.read_games("games.csv")
+        <Games: 2 lines among 3 players>
     """
     return read_game_file(Path(path), **options)[0]

@@ -73,6 +73,12 @@ class Games:
         time: numbers or datetimes.
         group: a number that games share if they are not independent.
         counted: False if the outcomes are rates from an unknown number of games.
+
+    Example:
+        >>> players, a, b = pd.Index(["ann", "bob"]), np.array([0, 0]), np.array([1, 1])
+        >>> games = matfill.Games(players, a, b, outcome=np.array([1.0, 0.0]), weight=np.array([8.0, 2.0]))
+        >>> matfill.fit_ranking(games).table().games.tolist()
+        [10, 10]
     """
 
     players: pd.Index
@@ -94,9 +100,11 @@ class Games:
 
     @property
     def weights(self) -> Array:
+        """`weight`, or 1 for each line."""
         return np.ones(len(self)) if self.weight is None else self.weight
 
     def take(self, which: Array) -> "Games":
+        """The lines at these positions, or under this mask, among the same players."""
         arrays = {name: array[which] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]
 

@@ -35,22 +35,69 @@ class Ranking(Standings):
         model: of the logit, or the margin, with which one player beats another on neutral ground.
         scores: each player's mean logit, or margin, against its group, in the order of `players`.
         intransitivity: the cyclic share of the logits' variance over the games played, from 0 to 1.
+
+    Example:
+        >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+        >>> ranking.players[ranking.scores.argmax()]
+        'ann'
     """
 
     def win_probability(self, a: Any, b: Any, home: Any = 0) -> Array:
-        """The expected result for each `a` against each `b`, a draw counting half. `home` is as in the fit."""
+        """The expected result for each `a` against each `b`, a draw counting half.
+
+        Args:
+            a, b: players, paired in order. A single one is paired with all on the other side. Unseen players, and
+                pairs from groups that never met, are answered from the prior, with a warning.
+            home: 1 if `a` is at home, -1 if `b` is, or 0; one for each pair, or one for all.
+
+        Returns:
+            An array with a number from 0 to 1 for each pair.
+
+        Raises:
+            InputError: if the players cannot be paired, or `home` has another length.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> (ranking.win_probability("bob", ["ann", "cy"]) > 0.5).tolist()
+            [False, True]
+        """
         chance = self._chance_at(*self._slots(a, b), home)
         return chance if self.ties == "half" else 0.5 + (chance - 0.5) * (1 - draw_probability(chance, self.draw_odds))
 
     def outcome_probabilities(self, a: Any, b: Any, home: Any = 0) -> pd.DataFrame:
-        """The probabilities that `a` wins, draws and loses."""
+        """The probabilities that `a` wins, draws and loses, with the arguments and errors of `win_probability`.
+
+        Returns:
+            A frame of `win`, `draw` and `loss`, with a line for each pair.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> ranking.outcome_probabilities("ann", "bob").sum(axis=1).round(6).tolist()
+            [1.0]
+        """
         chance = self._chance_at(*self._slots(a, b), home)
         draw = draw_probability(chance, self.draw_odds)
         win = chance - draw / 2 if self.ties == "half" else chance * (1 - draw)
         return pd.DataFrame({"win": win, "draw": draw, "loss": np.maximum(1 - win - draw, 0)})
 
     def table(self, level: float = 0.9) -> pd.DataFrame:
-        """The leaderboard, indexed by player, with intervals at `level`. Groups that never met are ranked apart."""
+        """The leaderboard. Groups that never met are ranked apart.
+
+        Args:
+            level: of the intervals of scores and positions.
+
+        Returns:
+            A frame indexed by player, each group's best first: `position`, `score` with its `low` and `high`, `elo`,
+            `best_position`, `worst_position`, `games`, `group`, and `last_played` if the games had times.
+
+        Raises:
+            InputError: if `level` is not between 0 and 1.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> ranking.table().position.to_dict()
+            {'ann': 1, 'bob': 2, 'cy': 3}
+        """
         ends, n, root = 0.5 + np.array([-0.5, 0.5]) * check_level(level), len(self.scores), self.score_root
         deviation = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
         noise = np.random.default_rng(0).standard_normal((int(np.clip(_DRAWN_SCORES / n, *_DRAWS)), n), np.float32)
@@ -73,15 +120,63 @@ class Ranking(Standings):
         return pd.DataFrame(columns, self.players.rename("player")).sort_values(["group", "position"])
 
     def cycles(self, n: int = 10, level: float = 0.95) -> pd.DataFrame:
-        """The strongest triples in which a beats b, b beats c and c beats a, jointly with probability `level`."""
+        """The strongest triples in which a beats b, b beats c and c beats a, among the players with most games.
+
+        Args:
+            n: the most triples.
+            level: the least probability that all three hold.
+
+        Returns:
+            A frame of `a`, `b` and `c`, the three chances of a win, and that probability as `support`.
+
+        Raises:
+            InputError: if `level` is not between 0 and 1.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["rock", "paper", "scissors"] * 40, ["scissors", "rock", "paper"] * 40)
+            >>> len(ranking.cycles())
+            1
+        """
         return matchups.cycles(self, n, check_level(level))
 
     def counters(self, players: Any = None, n: int = 3) -> pd.DataFrame:
-        """For each player, its hardest opponents among those who do clearly better against it than the scores say."""
+        """For each player, its hardest opponents among those who do clearly better against it than the scores say.
+
+        Args:
+            players: by default, all.
+            n: the most opponents for each.
+
+        Returns:
+            A frame of `player`, `counter`, the chance that the `counter_wins`, and its `edge` beyond the scores.
+
+        Raises:
+            InputError: if a player is unknown.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["rock", "paper", "scissors"] * 40, ["scissors", "rock", "paper"] * 40)
+            >>> ranking.counters("rock").counter.tolist()
+            ['paper']
+        """
         return matchups.counters(self, np.arange(len(self.players)) if players is None else self._known(players), n)
 
     def next_matches(self, n: int = 10, players: Any = None) -> pd.DataFrame:
-        """The games from which most would be learned, each allowing for those before it."""
+        """The games from which most would be learned, each allowing for those before it.
+
+        Args:
+            n: how many.
+            players: choose only among these. By default, among those with most games.
+
+        Returns:
+            A frame of `a`, `b`, `win_probability`, and `gain` as for `Model.next_to_measure`.
+
+        Raises:
+            InputError: if a player is unknown, or `n` is negative.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> len(ranking.next_matches(2))
+            2
+        """
         among = matchups.field(self, _MATCH_FIELD) if players is None else self._known(players)
         a, b = (among[each] for each in np.triu_indices(len(among), 1))
         chosen, gain = most_informative(self._posterior, a, b, n)
@@ -91,15 +186,50 @@ class Ranking(Standings):
         )
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 30) -> Any:
-        """A Matplotlib figure of the leaderboard, the matchups and the leading cyclic plane; also written to `path`."""
+        """Draw the leaderboard, the matchups and the leading cyclic plane. It needs Matplotlib.
+
+        Args:
+            path: a file to write the picture to.
+            top: how many lines of the leaderboard to show.
+
+        Returns:
+            The Matplotlib figure.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> figure = ranking.plot("leaderboard.png")
+        """
         from matfill.ranking.plots import draw_ranking
 
         return draw_ranking(self, self.table().head(top), None if path is None else Path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the ranking to one file, which is replaced whole or not at all. `matfill.load` opens it.
+
+        Args:
+            path: the file.
+
+        Raises:
+            InputError: if its folder does not exist, or a player's id is of a type that cannot be saved.
+
+        Example:
+            >>> matfill.fit_ranking(["ann", "bob"], ["bob", "cy"]).save("league.matfill")
+            >>> len(matfill.load("league.matfill").players)
+            3
+        """
         write_archive(Path(path), self)
 
     def summary(self) -> str:
+        """The fit in words.
+
+        Returns:
+            A few lines: the games and players, the cyclic part, any home advantage, and the fit's notes.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> ranking.summary()
+            '30 games among 3 players; ...'
+        """
         cyclic = (
             f"cyclic part of rank {self.rank}, {self.intransitivity:.1%} of the variance"
             if self.rank

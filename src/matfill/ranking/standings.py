@@ -43,6 +43,7 @@ class Standings:
 
     @property
     def players(self) -> pd.Index:
+        """The players' ids."""
         return self.model.row_ids
 
     @property
@@ -52,6 +53,7 @@ class Standings:
 
     @property
     def info(self) -> Info:
+        """What happened in the fit, as for `Model.info`."""
         return self.model.info
 
     @property

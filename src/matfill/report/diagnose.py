@@ -34,8 +34,22 @@ _DOMINANT, _SOLE = 0.9, 0.99
 def diagnose(data: Any, model: Model | None = None, *, structure: Structure | None = None, **options: Any) -> Diagnosis:
     """Check whether the entries can determine the matrix, and say what would help.
 
-    The rank, leverage and spectrum are those of `model`. Without one, `complete` is called with
-    `structure` and `options`. Give a model's `structure` too, since it decides how many entries are needed.
+    Args:
+        data: as for `complete`.
+        model: a fit of the data, whose rank, leverage and spectrum are judged. Without one, `complete` is called.
+        structure: as for `complete`. Give a model's too, since it decides how many entries are needed.
+        options: how to read the data, and any other options of `complete`.
+
+    Returns:
+        A diagnosis that prints as a report: `ok`, the `verdict`, a list of `findings`, and the numbers behind them.
+
+    Raises:
+        InputError: as for `complete`, or if `model` is no model or lacks some of the data's ids.
+
+    Example:
+        >>> diagnosis = matfill.diagnose(table, model)
+        >>> diagnosis.shape, len(diagnosis.blocks)
+        ((60, 8), 1)
     """
     observations = take_observations(data, options)
     if model is None:

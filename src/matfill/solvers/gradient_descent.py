@@ -16,10 +16,11 @@ from matfill.theory.objective import Objective
 
 @dataclass(frozen=True, kw_only=True)
 class GradientDescent:
-    """The paper's protocol. Its constants assume its scale of data: a matrix whose singular values are near 1.
+    """The protocol of *Nonconvex Matrix Completion with Linearly Parameterized Factors*, section 3, on its (1.6).
 
-    It starts from standard normal parameters. Each step has the first length of 1, 1/2, 1/4, ... that
-    does not raise the objective.
+    Its constants assume the paper's scale of data: a matrix whose singular values are near 1. It needs `rank=`, and
+    starts from standard normal parameters. Each step has the first length of 1, 1/2, 1/4, ... that does not raise
+    the objective.
 
     Attributes:
         steps: the most steps.
@@ -27,6 +28,15 @@ class GradientDescent:
         least_step: the shortest step length.
         alpha, strength: of the term that bounds the rows' norms. By default the strength, the
             paper's lambda, is 100 sqrt((n1 + n2) p).
+
+    Raises:
+        InputError: if `steps` or `least_step` is not positive.
+
+    Example:
+        >>> holed = np.where(np.eye(10), np.nan, 0.1)
+        >>> descended = matfill.complete(holed, rank=1, solver=matfill.GradientDescent())
+        >>> round(float(descended.predict(0, 0)[0]), 3)
+        0.1
     """
 
     steps: int = 500

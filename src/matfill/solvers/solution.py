@@ -12,11 +12,25 @@ from matfill.theory.certificate import Certificate
 
 
 class Status(enum.StrEnum):
+    """How a fit ended, in `Model.info.status`. A member equals its text.
+
+    Attributes:
+        CONVERGED: the solver met its tolerance.
+        ITERATION_LIMIT: it ran out of steps first.
+        STALLED: it stopped at a residual that could be noise or a local minimum.
+        DIVERGED: the entries are matched, but the rest of the matrix has run away.
+        UNDETERMINED: many matrices of this rank match the entries.
+
+    Example:
+        >>> matfill.complete(table, solver=matfill.Variational(sweeps=1)).info.status == "iteration limit"
+        True
+    """
+
     CONVERGED = "converged"
     ITERATION_LIMIT = "iteration limit"
-    STALLED = "stalled"  # at a residual that could be noise or a local minimum
-    DIVERGED = "diverged"  # the entries are matched, but the rest of the matrix has run away
-    UNDETERMINED = "undetermined"  # many matrices of this rank match the entries
+    STALLED = "stalled"
+    DIVERGED = "diverged"
+    UNDETERMINED = "undetermined"
 
 
 class HeldOut(NamedTuple):

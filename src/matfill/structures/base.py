@@ -20,6 +20,13 @@ class Parameterization:
         freedom: the dimension of the set of matrices M. If not given, `size - rank**2` is assumed.
         restrict: optionally, from positions of rows and of columns to the map onto those rows of
             X and Y alone. It lets the cost of a fit follow the entries rather than the shape.
+
+    Example:
+        >>> free = matfill.Parameterization(
+        ...     5, lambda theta: (theta[:3, None], theta[3:, None]), lambda dx, dy: np.append(dx, dy)
+        ... )
+        >>> [factor.shape for factor in free.at(np.ones(5))]
+        [(3, 1), (2, 1)]
     """
 
     size: int
@@ -36,9 +43,19 @@ class Parameterization:
 
 
 class Structure(ABC):
-    """What is known about a matrix's factors. A structure is an immutable description.
+    """What is known about a matrix's factors. A structure is an immutable description. Pass one as `structure=`.
 
-    A subclass needs only `bind`. `matfill.check_structure` tests it.
+    A subclass needs only `bind`. `matfill.check_structure` tests it. The factors are linear in the parameters, as in
+    Assumption 1 of *Nonconvex Matrix Completion with Linearly Parameterized Factors*, up to a constant.
+
+    Example:
+        >>> class Gram(matfill.Structure):
+        ...     def bind(self, shape, rank):
+        ...         def factors(theta):
+        ...             return theta.reshape(-1, rank), theta.reshape(-1, rank)
+        ...
+        ...         return matfill.Parameterization(shape[0] * rank, factors, lambda dx, dy: (dx + dy).ravel())
+        >>> matfill.check_structure(Gram())
     """
 
     rank: int | None = None  # set if the structure exists at one rank only
@@ -55,7 +72,18 @@ class Structure(ABC):
 
     @abstractmethod
     def bind(self, shape: tuple[int, int], rank: int) -> Parameterization:
-        """The factors of a matrix of this shape, each with `rank` columns. Raises ValueError if there are none."""
+        """The factors of a matrix.
+
+        Args:
+            shape: of the matrix.
+            rank: the columns of each factor.
+
+        Returns:
+            A `Parameterization`, or any object with its attributes.
+
+        Raises:
+            ValueError: if the structure has no matrix of this shape and rank.
+        """
 
     def embed(self, observations: Observations) -> Observations:
         """The observations in the matrix that the structure describes, whose ids may be more than theirs."""

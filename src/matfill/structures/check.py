@@ -41,9 +41,19 @@ def check_parameterization(found: Parameterization, shape: tuple[int, int], rank
 
 
 def check_structure(structure: Structure, shape: tuple[int, int] | None = None, rank: int | None = None) -> None:
-    """Raise an `InputError` unless the factors have the right shapes, are linear, and `adjoint` is their transpose.
+    """Test a structure against its contract, on random parameters.
 
-    Without `shape`, a small square is tried, and the structure's own factors may then correct it.
+    Args:
+        structure: the one to test.
+        shape: of the matrix. Without it, a small square is tried, and the structure's own factors may then correct it.
+        rank: by default the structure's own, or 2.
+
+    Raises:
+        InputError: unless the factors have the right shapes and are linear, `factors` leaves its argument alone, and
+            `adjoint` is its transpose.
+
+    Example:
+        >>> matfill.check_structure(matfill.SkewSymmetric(), (5, 5), rank=4)
     """
     rank = rank or structure.rank or _TRIAL_RANK
     if shape is None:

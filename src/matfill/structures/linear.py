@@ -10,9 +10,19 @@ from matfill.structures.base import Parameterization, Structure
 
 
 class Linear(Structure):
-    """X.ravel() = left @ theta and Y.ravel() = right @ theta, plus an optional `constant` (X0, Y0).
+    """X.ravel() = left @ theta and Y.ravel() = right @ theta.
 
-    `left` and `right` are arrays, sparse matrices or LinearOperators. Their heights fix the rank.
+    Args:
+        left, right: arrays, sparse matrices or LinearOperators.
+        rank: the columns of X and Y. With the maps' heights it fixes the matrix's shape.
+        constant: (X0, Y0), which are added to the factors.
+
+    Raises:
+        InputError: if the two maps differ in width.
+
+    Example:
+        >>> gram = matfill.Linear(np.eye(12), np.eye(12), rank=2)  # X = Y, with 6 rows
+        >>> matfill.check_structure(gram, (6, 6))
     """
 
     def __init__(self, left: Any, right: Any, *, rank: int, constant: tuple[Any, Any] | None = None) -> None:

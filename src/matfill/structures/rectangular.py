@@ -11,7 +11,16 @@ from matfill.structures.coupling import Coupling
 
 @dataclass(frozen=True)
 class Rectangular(Structure):
-    """M = A B', with A and B free."""
+    """M = A B', with A and B free.
+
+    It is the default. Naming it makes the model plain: no offsets, units or bounds unless they are asked for.
+
+    Example:
+        >>> truth = np.outer(np.arange(1.0, 13), np.arange(1.0, 11))
+        >>> holed = np.where(np.eye(12, 10), np.nan, truth)
+        >>> matfill.complete(holed, structure=matfill.Rectangular()).rank
+        1
+    """
 
     coupling = Coupling(0)
     bases = None, None

@@ -15,7 +15,17 @@ _NEGATIVE_DIAGONAL = -0.5  # its mean, over the values' root mean square. Noise 
 
 @dataclass(frozen=True)
 class PositiveSemidefinite(Structure):
-    """M = A A'. Entries may come from either triangle or both."""
+    """M = A A'. Entries may come from either triangle or both.
+
+    A fit raises `InputError` if the triangles contradict each other, or the diagonal is clearly negative.
+
+    Example:
+        >>> kernel = np.outer(np.arange(1.0, 9), np.arange(1.0, 9))
+        >>> upper = np.where(np.tri(8), np.nan, kernel)
+        >>> gram = matfill.complete(upper, structure=matfill.PositiveSemidefinite(), rank=1)
+        >>> round(float(gram.predict(2, 2)[0]), 3)
+        9.0
+    """
 
     coupling = Coupling(0, tied=True)
 

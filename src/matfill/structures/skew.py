@@ -19,7 +19,16 @@ _LARGE_DIAGONAL = 0.75  # its median size, over the values' root mean square. Pu
 class SkewSymmetric(Structure):
     """M = A B' - B A', so X = [A, -B] and Y = [B, A].
 
-    The rank is even. Entries may come from either triangle or both.
+    This is (1.5) of *Nonconvex Matrix Completion with Linearly Parameterized Factors*. The rank is even. Entries may
+    come from either triangle or both. A fit raises `InputError` if the triangles contradict each other, or the diagonal
+    is clearly not zero.
+
+    Example:
+        >>> margins = np.subtract.outer(np.arange(8.0), np.arange(8.0))
+        >>> upper = np.where(np.tri(8), np.nan, margins)
+        >>> skew = matfill.complete(upper, structure=matfill.SkewSymmetric(), rank=2)
+        >>> round(float(skew.predict(5, 2)[0]), 3)
+        3.0
     """
 
     coupling = Coupling(0, tied=True, mirror=-1)

@@ -36,11 +36,24 @@ def _orthonormal(given: Any, name: str) -> Array:
 class Subspace(Structure):
     """M = (U A)(V B)': the columns lie in the span of `left`, and the rows in that of `right`.
 
-    Either may be None. A basis need not be orthonormal or of full rank. An array has one row for
-    each of the data's ids, in their order; a pandas frame is aligned by its index.
+    This is (1.4) of *Nonconvex Matrix Completion with Linearly Parameterized Factors*.
+
+    Args:
+        left, right: bases, or None for a free side. A basis need not be orthonormal or of full rank. An array has one
+            row for each of the data's ids, in their order; a pandas frame is aligned by its index.
 
     Attributes:
         bases: orthonormal bases of the two spans. theta holds A and then B, in these bases.
+
+    Raises:
+        InputError: if a basis is not a matrix of finite numbers, or is all zero.
+
+    Example:
+        >>> lines = np.outer(np.arange(1.0, 7), np.arange(1.0, 6))
+        >>> lines[:, 4] = np.nan  # no entry in this column, but each row is a straight line
+        >>> straight = matfill.Subspace(right=np.vander(np.arange(5.0), 2))
+        >>> round(float(matfill.complete(lines, structure=straight, rank=1).predict(1, 4)[0]), 3)
+        10.0
     """
 
     bases: tuple[Array | None, ...]

@@ -10,7 +10,8 @@ from matfill.reprs import Printed
 @record("certificate", "optimal gap residual objective penalty dual proved_unique outside_norm reason")
 @dataclass(frozen=True, repr=False)
 class Certificate(Printed):
-    """
+    """What `complete_nuclear` or `certify` proved about a matrix.
+
     Attributes:
         optimal: whether both `gap` and `residual` are within the tolerance.
         gap: the true optimum is at least 1 - gap times `objective`.
@@ -21,6 +22,11 @@ class Certificate(Printed):
         proved_unique: whether the notes' lemma shows that no other matrix is optimal. False proves nothing.
         outside_norm: the dual's norm outside the tangent space, which the lemma needs to be below 1.
         reason: the verdict in words.
+
+    Example:
+        >>> certificate = matfill.complete_nuclear(np.array([[1, 1, np.nan], [1, 1, 1], [1, 1, 1]])).certificate
+        >>> bool(certificate.proved_unique), round(certificate.objective, 3), certificate.dual.shape
+        (True, 3.0, (8,))
     """
 
     optimal: bool

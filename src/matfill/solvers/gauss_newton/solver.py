@@ -34,6 +34,16 @@ class GaussNewton:
         steps: the most steps of one attempt.
         tolerance: stop when the residual is this small, relative to the values.
         attempts: the most starts. With few entries, a fit that leaves a residual stands only if two starts agree.
+
+    Raises:
+        InputError: if `steps` or `attempts` is not positive, or `tolerance` is negative.
+
+    Example:
+        >>> truth = np.outer(np.arange(1.0, 13), np.arange(1.0, 11))
+        >>> holed = np.where(np.eye(12, 10), np.nan, truth)
+        >>> exact = matfill.complete(holed, rank=1, solver=matfill.GaussNewton(attempts=1))
+        >>> np.allclose(exact.to_dense(), truth)
+        True
     """
 
     steps: int = 500

@@ -45,6 +45,13 @@ class Variational:
             for each coordinate keeps only its variances.
         calibrate: whether to calibrate intervals on held-out entries. If not, they are the posterior's.
         prior: the kind of `Prior` on each side's vectors.
+
+    Raises:
+        InputError: if `sweeps`, `first_rank` or `first_noise` is not positive.
+
+    Example:
+        >>> matfill.complete(table, solver=matfill.Variational(sweeps=50, first_rank=4)).info.solver
+        'variational'
     """
 
     sweeps: int = 200
@@ -65,7 +72,15 @@ class Variational:
 
     @classmethod
     def quick(cls) -> "Variational":
-        """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings."""
+        """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings.
+
+        Returns:
+            A solver that takes four sweeps, and does not calibrate its intervals.
+
+        Example:
+            >>> matfill.complete(table, solver=matfill.Variational.quick()).shape
+            (60, 8)
+        """
         return cls(sweeps=4, first_rank=14, first_noise=0.5, pattern=0, covariance_bytes=0, calibrate=False)
 
     def supports(self, request: Request) -> None:
