@@ -27,8 +27,8 @@ _ONE_SWEEP = 2**19  # entries. With more, one sweep must do, to bound the time
 _REMEMBERED = 0.1  # the share of a hidden entry's influence that may remain; more makes intervals too narrow
 _LEFT_BY_SWEEP = 0.01, 0.6  # limits on the share that a sweep is taken to leave, which allow 1 to 5 sweeps
 _DROPOUT_SWEEPS = 6  # a line's whole end has more influence to forget than a scattered entry
-_DROPOUT_ENTRIES = 3000  # one more fold of made-up ends for each time that the matrix's entries go into this
-_FEW_WHOLE = 0.3  # of the entries. With fewer in lines without dropout, those lines are too few to test on
+_DROPOUT_LINES = 3000  # a side with fewer lines gets further folds of made-up ends, since one gives it few
+_FEW_WHOLE = 0.3  # the share of the lines without dropout below which they are too few to test on
 
 
 def _copied(rows: RowwiseState) -> RowwiseState:
@@ -86,7 +86,7 @@ def like_dropout(dropout: Dropout, lines: tuple[Array, Array], rng: np.random.Ge
     if whole.mean() < _FEW_WHOLE:  # so lengthen the real ends too
         end = (dropout.direction * lines[1 - dropout.side]).max() + 1
         starts = np.where(np.isinf(dropout.start), starts, dropout.start - (end - starts))
-    for each in range(min(folds, 1 + _DROPOUT_ENTRIES // len(own))):
+    for each in range(min(folds, 1 + _DROPOUT_LINES // len(own))):
         pretend = replace(dropout, start=np.where(fold == each, starts, np.inf))
         yield lambda rows, cols, pretend=pretend: pretend.contains(lines[0][rows], lines[1][cols])  # type: ignore[misc]
 
