@@ -1,17 +1,26 @@
 """The known entries of a matrix."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.ids import factorize, locate
-from matfill.errors import InputError, count, show, some
+from matfill.data.types import ColumnType
+from matfill.errors import InputError, count, show, some, warn
 
 SIDES = "row", "column"
 LARGEST = 1e100  # sums of squares must not overflow
 _MOST_IDS = 2**31 - 1
+
+
+class Limits(NamedTuple):
+    """Holes that are known to lie below `values`, by their positions among the ids."""
+
+    rows: Array
+    cols: Array
+    values: Array
 
 
 class Observations:
@@ -25,6 +34,9 @@ class Observations:
         rows, cols: each entry's position in `row_ids` and `col_ids`.
         values, weights: one number for each entry, in the order given. `weights` may be None.
         names: what the source called the row ids, the column ids and the values, where it did.
+        types: by column id, those that hold more than plain numbers. A label's entry is its position among the levels.
+        limits: the holes that lie below a limit of detection, if any do.
+        passed: by name, why a table's column was not read, if that leaves holes in it.
     """
 
     row_ids: pd.Index
@@ -34,6 +46,9 @@ class Observations:
     values: Array
     weights: Array | None
     names: tuple[Any, Any, Any]
+    types: dict[Any, ColumnType]
+    limits: Limits | None
+    passed: dict[Any, str]
 
     def __init__(self, rows: Any, cols: Any, values: Any, weights: Any = None) -> None:
         (rows, row_ids), (cols, col_ids) = factorize(rows, "row"), factorize(cols, "column")
@@ -75,7 +90,7 @@ class Observations:
     def _set(self, rows: Array, cols: Array, values: Any, weights: Any, ids: tuple[pd.Index, pd.Index]) -> None:
         self.row_ids, self.col_ids = ids
         self.rows, self.cols = np.asarray(rows, np.int32), np.asarray(cols, np.int32)
-        self.names = None, None, None
+        self.names, self.types, self.limits, self.passed = (None, None, None), {}, None, {}
         given = {"rows": self.rows, "cols": self.cols, "values": values, "weights": weights}
         shapes = {name: np.shape(array) for name, array in given.items() if array is not None}
         if len(set(shapes.values())) > 1 or self.rows.ndim != 1:
@@ -132,7 +147,28 @@ class Observations:
         """Some of the entries (a mask or indices), in a matrix with the same ids."""
         weights = None if self.weights is None else self.weights[entries]
         rows, cols, values = self.rows[entries], self.cols[entries], self.values[entries]
-        return Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
+        return self._like(rows, cols, values, weights)
+
+    def _like(self, rows: Array, cols: Array, values: Array, weights: Any) -> "Observations":
+        other = Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
+        other.types, other.limits, other.passed = self.types, self.limits, self.passed
+        return other
+
+    @property
+    def labelled(self) -> Array:
+        """For each column, whether it holds labels or dates."""
+        return self.col_ids.isin([name for name, kind in self.types.items() if not kind.is_number])
+
+    def numbers_only(self, because: str) -> "Observations":
+        """Without the columns of labels and dates, for a fit that has no use for them."""
+        if self.limits is not None:
+            raise InputError(f"values below a limit of detection do not go with {because}")
+        if not (labelled := self.labelled).any():
+            return self
+        warn(f"left out, since {because} takes numbers only: {some(self.col_ids[labelled])}")
+        kept = self.take(~labelled[self.cols])
+        cols, ids = (np.cumsum(~labelled) - 1)[kept.cols], (self.row_ids, self.col_ids[~labelled])
+        return Observations.from_codes(kept.rows, cols, kept.values, kept.weights, ids, self.names)
 
     def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
         """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""
@@ -145,7 +181,7 @@ class Observations:
         return Observations.from_codes(codes[0], codes[1], self.values, self.weights, ids, self.names)
 
     def with_weights(self, weights: Any) -> "Observations":
-        return Observations.from_codes(self.rows, self.cols, self.values, weights, self.ids, self.names)
+        return self._like(self.rows, self.cols, self.values, weights)
 
     def to_frame(self) -> pd.DataFrame:
         """The entries as a long pandas frame."""

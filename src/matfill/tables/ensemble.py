@@ -1,0 +1,120 @@
+"""An average of Gaussian mixtures, as the model of how a table's columns go together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from matfill.archive import record
+from matfill.arrays import Array
+from matfill.engine.cpu import mixtures
+from matfill.engine.cpu.mixtures import Components
+from matfill.engine.workers import Workers, spans
+from matfill.tables.encoding import Encoding, Moments
+from matfill.tables.mixture import Mixture, conditioned, stacked
+
+_REFITS = 50  # bootstrap refits among which draws choose. Multiple imputation seldom takes more tables than that
+_STEPS = 10, 3  # of EM in such a refit: for the plain Gaussian, and for a mixture, which more steps would overfit
+_PART = 2048  # rows that a thread conditions at a time
+
+
+@record("ensemble", "encoding members shares training training_limits")
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The first member is the plain Gaussian. `training` are the latent rows that the members were fitted to."""
+
+    encoding: Encoding
+    members: list[Mixture]
+    shares: Array
+    training: Array
+    training_limits: Array | None
+
+    @property
+    def rank(self) -> int:
+        """The directions that hold more than one column's worth of variance."""
+        return int(np.sum(np.linalg.eigvalsh(self.members[0].covariance[0]) > 1))
+
+    def moments(self, rows: Array, table: Array, limits: Array | None, threads: int | None = None) -> Moments:
+        """Of the holes of a latent `table`, whose `rows` are their positions in the model."""
+        if len(table) <= _PART:
+            return conditioned(self._components, table, limits, self.encoding)
+        components, widths = self._components, (table.shape[1], table.shape[1], len(self.encoding.categories.codes))
+        out = Moments(*(np.empty((len(table), width)) for width in widths))
+
+        def condition(part: slice) -> None:
+            found = conditioned(components, table[part], None if limits is None else limits[part], self.encoding)
+            for whole, own in zip(out, found, strict=True):
+                whole[part] = own
+
+        with Workers(threads) as workers:
+            workers.map(condition, spans(len(table), _PART))
+        return out
+
+    def left_out(self, rows: Array, table: Array, limits: Array | None) -> Moments:
+        """`moments` for a table in which a known cell was just hidden. Only the plain Gaussian is cheap enough."""
+        return conditioned(self._plain, table, limits, self.encoding)
+
+    def draws(
+        self, rows: Array, table: Array, limits: Array | None, n: int, rng: np.random.Generator
+    ) -> Iterator[Array]:
+        """Each comes from a member that was refitted to a Bayesian bootstrap of the rows, so it allows for the
+        uncertainty of the parameters."""
+        encoding = self.encoding
+        for refit in np.resize(rng.permutation(_REFITS), n):
+            yield mixtures.draw(table, limits, encoding.floors, self._refit(int(refit)), encoding.categories, rng)
+
+    def covariances(self, table: Array) -> Array:
+        """Of each row's holes, under the plain Gaussian. They are zero at the known cells."""
+        holes, precision = np.isnan(table), self._plain.precision[0]
+        both = holes[:, :, None] & holes[:, None]
+        return np.linalg.inv(np.where(both, precision, np.eye(len(precision)))) * both
+
+    def extended(self, encoding: Encoding, completed: Array, table: Array, changed: Array) -> "Ensemble":
+        """With `encoding`'s further columns, each a ridge regression on the old ones.
+
+        `table` has all latent columns, and `completed` the old ones with their holes filled.
+        """
+        members, old = self.members, self.encoding.width
+        for column in table[:, old:].T:
+            known = ~np.isnan(column)
+            x, y = completed[known] - completed[known].mean(axis=0), column[known] - column[known].mean()
+            slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y)
+            level = column[known].mean() - completed[known].mean(axis=0) @ slopes
+            noise = (np.sum((y - x @ slopes) ** 2) + 1) / max(len(y) - min(x.shape[1], len(y) - 1), 1)
+            joined = np.column_stack([np.eye(len(slopes)), slopes])
+            last = np.eye(len(slopes) + 1)[-1]
+            members = [
+                replace(
+                    each,
+                    mean=each.mean @ joined + level * last,
+                    covariance=joined.T @ each.covariance @ joined + noise * np.diag(last),
+                )
+                for each in members
+            ]
+            completed = np.column_stack([completed, np.where(known, column, completed @ slopes + level)])
+        if encoding.width == old:
+            return self
+        return Ensemble(encoding, members, self.shares, table[:: 1 + len(table) // (2 * len(self.training))], None)
+
+    @cached_property
+    def _components(self) -> Components:
+        return stacked(self.members, self.shares, self.encoding)
+
+    @cached_property
+    def _plain(self) -> Components:
+        return stacked(self.members[:1], np.ones(1), self.encoding)
+
+    @cached_property
+    def _refits(self) -> dict[int, Components]:
+        return {}
+
+    def _refit(self, number: int) -> Components:
+        if number not in self._refits:
+            at = int(np.searchsorted(np.cumsum(self.shares), (number + 0.5) / _REFITS * self.shares.sum()))
+            weights = np.random.default_rng(number).exponential(size=len(self.training))
+            member = self.members[at].improved(
+                self.training, self.training_limits, self.encoding, _STEPS[at > 0], weights
+            )
+            self._refits[number] = stacked([member], np.ones(1), self.encoding)
+        return self._refits[number]

@@ -1,0 +1,106 @@
+"""Mixtures of Gaussians on a latent table, by EM.
+
+One component is the plain Gaussian model, of which a low-rank model is the case with few directions. More components
+follow clusters and curves, each being linear in its own neighbourhood.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from matfill.archive import record
+from matfill.arrays import Array
+from matfill.engine.cpu import mixtures
+from matfill.engine.cpu.mixtures import Components
+from matfill.tables.encoding import Encoding, Moments
+
+# In rows for each latent column: how far the pooled covariance is drawn to independence, and how far a component's is
+# drawn to the pooled one. On the corpus, errors change by under 1% from a third of these to three times as much.
+_TO_INDEPENDENCE, _TO_POOLED = 0.1, 0.15
+_LEAST_VARIANCE = 0.02  # of a column's, in that independent target; a component may have no spread at all in a column
+_LEAST_CHANCE = 1e-3  # of a level within a component
+_ROUNDS = 3  # of k-means, which only has to start EM somewhere sensible
+
+
+@record("mixture", "counts mean covariance")
+@dataclass(frozen=True)
+class Mixture:
+    """`counts` are the rows that each component stands for."""
+
+    counts: Array
+    mean: Array
+    covariance: Array
+
+    @classmethod
+    def independent(cls, encoding: Encoding) -> "Mixture":
+        return cls(np.ones(1), np.zeros((1, encoding.width)), encoding.independent[None])
+
+    @classmethod
+    def of_sums(cls, counts: Array, sums: Array, squares: Array, encoding: Encoding) -> "Mixture":
+        """The M step."""
+        live, d = counts > min(0.5, counts.max() / 2), encoding.width
+        counts, mean = counts[live], sums[live] / counts[live, None]
+        scatter = squares[live] - sums[live, :, None] * mean[:, None]
+        within, n, independent, pooled = scatter.sum(axis=0), counts.sum(), _TO_INDEPENDENCE * d, _TO_POOLED * (d + 10)
+        if len(counts) == 1:
+            return cls(counts, mean, ((within + independent * encoding.independent) / (n + independent))[None])
+        target = np.diag(np.diag(within)) / n + _LEAST_VARIANCE * encoding.independent
+        common = (within + independent * target) / (n + independent)
+        return cls(counts, mean, (scatter + pooled * common) / (counts + pooled)[:, None, None])
+
+    @classmethod
+    def clustered(cls, start: Moments, size: int, encoding: Encoding, rng: np.random.Generator) -> "Mixture":
+        """From k-means on a completed table, with a random weight on each column so that no two mixtures are alike."""
+        table, owner = start.mean, np.argsort(encoding.order)[encoding.owner]
+        points = table * (rng.exponential(size=len(encoding.order))[owner] / np.sqrt(np.bincount(owner)[owner]))
+        centres = points[rng.choice(len(points), size, replace=False)]
+        for _ in range(_ROUNDS):
+            # Rows of a discrete table are often equally near to two centres, and rounding must not choose.
+            nearest = np.argmax(np.round(points @ centres.T - np.sum(centres**2, axis=1) / 2, 8), axis=1)
+            members = np.eye(size)[nearest]
+            centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
+        squares = np.array([(own := table[nearest == k]).T @ own for k in range(size)])
+        squares[:, *np.diag_indices(encoding.width)] += members.T @ start.variance
+        return cls.of_sums(members.sum(axis=0), members.T @ table, squares, encoding)
+
+    @cached_property
+    def _natural(self) -> tuple[Array, Array]:
+        return np.linalg.inv(self.covariance), np.log(self.counts) - np.linalg.slogdet(self.covariance)[1] / 2
+
+    def improved(
+        self, table: Array, limits: Array | None, encoding: Encoding, steps: int, weights: Array | None = None
+    ) -> "Mixture":
+        """After `steps` of EM."""
+        mixture, weights = self, np.ones(len(table)) if weights is None else weights
+        for _ in range(steps):
+            components = Components(
+                mixture.mean, *mixture._natural, np.empty((0, 0)), np.array([0, len(mixture.mean)]), np.ones(1)
+            )
+            mixture = Mixture.of_sums(
+                *mixtures.expect(table, limits, weights, components, encoding.categories), encoding
+            )
+        return mixture
+
+
+def stacked(members: list[Mixture], shares: Array, encoding: Encoding) -> Components:
+    """An average of mixtures, in the form that the kernels take."""
+    mean, covariance = (np.concatenate([getattr(each, name) for each in members]) for name in ("mean", "covariance"))
+    precision, constant = (np.concatenate([each._natural[at] for each in members]) for at in (0, 1))
+    logits = np.empty((len(mean), len(encoding.categories.codes)))
+    for j, margin in encoding.categorical.items():
+        own = encoding.span(j)
+        away = margin.codes - mean[:, None, own]
+        some = mean[:, own] * np.sqrt(margin.shares * (1 - margin.shares))[:-1] + margin.shares[:-1]
+        chances = np.maximum(np.column_stack([some, 1 - some.sum(axis=1)]), _LEAST_CHANCE)
+        logits[:, encoding.groups[j]] = (
+            np.log(chances) + np.sum(away @ np.linalg.inv(covariance[:, own, own]) * away, axis=2) / 2
+        )
+    edges = np.cumsum([0, *(len(each.mean) for each in members)])
+    return Components(mean, precision, constant, logits, edges, np.array(shares, float))
+
+
+def conditioned(components: Components, table: Array, limits: Array | None, encoding: Encoding) -> Moments:
+    """With the known cells as their own means."""
+    mean, variance, chances = mixtures.predict(table, limits, components, encoding.categories)
+    return Moments(np.where(np.isnan(table), mean, table), variance, chances)
