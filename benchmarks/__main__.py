@@ -8,6 +8,7 @@ from benchmarks.accuracy import accuracy
 from benchmarks.cluster import cluster
 from benchmarks.convex import convex
 from benchmarks.corpus import corpus
+from benchmarks.imputation import imputation
 from benchmarks.ranking import ranking
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
@@ -16,6 +17,6 @@ from benchmarks.width import width
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(commands=[accuracy, cluster, convex, corpus, ranking, recovery, scale, width])(
+    click.Group(commands=[accuracy, cluster, convex, corpus, imputation, ranking, recovery, scale, width])(
         sys.argv[1:] or ["accuracy"]
     )

@@ -13,6 +13,11 @@ def _memory(key):
     return 1024 * int(next(line for line in _STATUS.read_text().splitlines() if line.startswith(key)).split()[1])
 
 
+def peak_memory():
+    """Of the whole process."""
+    return _memory("VmHWM")
+
+
 class Meter:
     """`bytes` is the peak of resident memory above its level at the start."""
 
