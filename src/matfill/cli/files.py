@@ -17,10 +17,10 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError, count
 from matfill.features.relations import Distance, Graph, Similarity
 from matfill.frames.columns import typed_ids
-from matfill.frames.fill import filled_columns, put_known
+from matfill.frames.fill import fillings, put_known
 from matfill.io.pairs import Pairs, read_pairs
 from matfill.io.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.io.write import Output, check_format, filled_output, write, write_text
+from matfill.io.write import Output, Rounding, check_format, filled_output, write, write_text
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
 
@@ -119,7 +119,9 @@ def filled_table(reading: Reading, model: Model) -> Output:
     """The input, with estimates in its holes."""
     table, observations = reading.table, reading.observations
     if table is not None:
-        return filled_output(table, filled_columns(table, model.predict, observations.ids))
+        return filled_output(
+            table, fillings(table, lambda *at: model.predict(*at)[None], observations.ids)[0], Rounding({}, {})
+        )
     matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
     return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
 

@@ -108,13 +108,17 @@ def parse_dates(text: pd.Index) -> pd.DatetimeIndex:
 
 @dataclass
 class Column:
-    """`cells` hold text as a file had it if `from_text`, and otherwise a frame's own values."""
+    """`cells` hold text as a file had it if `from_text`, and otherwise a frame's own values.
+
+    If `censored`, a cell such as <0.05 is a hole with a limit, and otherwise it is no number.
+    """
 
     name: Any
     cells: pd.Series
     place: Callable[[int], str]
     spelling: Spelling = field(default_factory=Spelling)
     from_text: bool = False
+    censored: bool = False
 
     @cached_property
     def text(self) -> pa.Array:
@@ -135,7 +139,18 @@ class Column:
             return numbers, np.zeros(len(numbers), bool)
         if dtype.kind in "cmM":
             return np.full(len(self.cells), np.nan), self.cells.notna().to_numpy()
-        return _parse(self.text, self.spelling)
+        numbers, stray = _parse(self.text, self.spelling)
+        return numbers, stray if not stray.any() or self.limits is None else stray & np.isnan(self.limits)
+
+    @cached_property
+    def limits(self) -> Array | None:
+        """The limit in each cell such as <0.05, and NaN in the others. None if there is no such cell."""
+        if not self.censored or not np.any(np.frombuffer(self.text.buffers()[2] or b"", np.uint8) == ord("<")):
+            return None
+        text = pc.utf8_trim_whitespace(self.text)
+        bare = pc.if_else(pc.starts_with(text, "<"), pc.utf8_slice_codeunits(text, 1), None)
+        limits = _parse(bare, Spelling(self.spelling.decimal))[0]
+        return np.where(np.isfinite(limits), limits, np.nan) if np.isfinite(limits).any() else None
 
     @property
     def _holds_integers(self) -> bool:
@@ -166,6 +181,8 @@ class Column:
                 raise InputError(
                     f"{self.place(at)}, column {show(self.name)}: {show(self.cells.iloc[at])} {problem}. "
                     "Correct it, name it in `missing=`, or leave the column out with `ignore=`"
+                    + ". If the column holds labels, say so in `types=`"
+                    * self.censored
                 )
         return numbers
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,13 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.ids import as_index
 from matfill.data.observations import SIDES, Observations
+from matfill.data.types import ColumnType
 from matfill.errors import InputError, show, some, warn
 from matfill.frames.layout import Long, arrange, from_dense
 from matfill.frames.sheet import as_pandas, from_frame, is_frame
+from matfill.frames.typed import by_column
 
-_READING = "layout", "row", "col", "value", "weights", "ignore"  # the keywords of `as_observations`
+_READING = "layout", "row", "col", "value", "weights", "ignore", "types"  # the keywords of `as_observations`
 
 
 def is_sparse(data: Any) -> bool:
@@ -54,13 +56,27 @@ def as_dense(data: Any) -> Array:
     return np.where(np.ma.getmask(data), np.nan, matrix) if np.ma.is_masked(data) else matrix
 
 
-def from_matrix(data: Any, weights: Any) -> Observations:
+def from_matrix(data: Any, weights: Any, types: Mapping[Any, Any] | None = None) -> Observations:
+    """`types` are by position. An array of objects may have columns of labels or dates without them."""
     if is_sparse(data):
+        if types:
+            raise InputError("`types=` is for a frame or a dense array, not a sparse matrix")
         rows, cols, values = stored_entries(data)
         if is_sparse(weights) or np.shape(weights) == data.shape:
             weights = np.asarray((weights.tocsr() if is_sparse(weights) else np.asarray(weights))[rows, cols]).ravel()
         return Observations.from_positions(rows, cols, values, data.shape, weights)
     matrix = as_dense(data)
+    if types or (matrix.dtype == object and matrix.size):
+        sheet = from_frame(pd.DataFrame(matrix).infer_objects())
+        if types or not all(column.is_numeric for column in sheet.columns):
+            table = arrange(sheet, layout="wide", row=False, types=types or {})
+            found = table.observations(weights)
+            if found.shape == matrix.shape:
+                return found
+            raise InputError(
+                f"the array's columns {some(sorted(set(range(matrix.shape[1])) - set(found.col_ids)))} "
+                "hold no numbers, categories or dates. Only a frame's columns can pass through"
+            )
     return from_dense(matrix, weights, (pd.RangeIndex(len(matrix)), pd.RangeIndex(matrix.shape[1])))
 
 
@@ -73,23 +89,28 @@ def as_observations(
     value: Any = None,
     weights: Any = None,
     ignore: Sequence[Any] = (),
+    types: Mapping[Any, Any] | None = None,
 ) -> Observations:
     """Whatever a public call was given as its data."""
     if isinstance(data, (str, os.PathLike)):
         raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
+    types = by_column(types, "types")
     if not is_frame(data):
         if any(option is not None for option in (layout, row, col, value)) or ignore:
             raise InputError("`layout=`, `row=`, `col=`, `value=` and `ignore=` apply to data frames only")
         if isinstance(data, Observations):
+            if not all(isinstance(kind, ColumnType) for kind in types.values()):
+                raise InputError(
+                    "these entries have been read already: give `types=` to matfill.read, or pass the frame"
+                )
             return data if weights is None else data.with_weights(weights)
-        return from_matrix(data, weights)
+        return from_matrix(data, weights, types)
 
     named = weights if isinstance(weights, str) else None
-    table = arrange(from_frame(data), layout=layout, row=row, col=col, value=value, weights=named, ignore=ignore)
+    table = arrange(
+        from_frame(data), layout=layout, row=row, col=col, value=value, weights=named, ignore=ignore, types=types
+    )
     if not isinstance(table, Long):
-        text = [column.name for column in table.passed if column.name not in ignore]
-        if text:
-            warn(f"left out for holding no numbers: {some(text)}. To use such columns, pass them as `row_features=`")
         return table.observations(weights)
     if layout is None and col is None and value is None:
         names = [show(column.name) for column in (table.row, table.col, table.value)]

@@ -1,79 +1,129 @@
 """Putting estimates into a table's holes, in the container that the table came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
+from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError
 from matfill.frames.containers import as_dense, is_sparse, stored_entries
+from matfill.frames.dtypes import Filling, filled_arrow, filled_series
 from matfill.frames.layout import Long, Wide, arrange
 from matfill.frames.sheet import Sheet, from_frame, is_frame
+from matfill.frames.typed import holes
 from matfill.limits import require_memory
 
-Predict: TypeAlias = Callable[[pd.Index, pd.Index], Array]
+Predict: TypeAlias = Callable[[pd.Index, pd.Index], Array]  # the entries of pairs of ids
+Draw: TypeAlias = Callable[[pd.Index, pd.Index], Array]  # the same, with a row for each table to be made
 Edges: TypeAlias = tuple[pd.Index, pd.Index]
+Types: TypeAlias = Mapping[Any, ColumnType]
 
 
-def _filled(matrix: Array, edges: Edges, predict: Predict) -> Array:
-    out = np.array(matrix, float)
-    rows, cols = np.nonzero(np.isnan(out))
-    out[rows, cols] = predict(edges[0][rows], edges[1][cols])
-    return out
-
-
-def filled_columns(table: Long | Wide, predict: Predict, like: Edges) -> dict[int, Array]:
-    """The completed values of each column that has holes, by its position in the sheet."""
+def fillings(table: Long | Wide, draw: Draw, like: Edges) -> list[dict[int, Filling]]:
+    """For each draw, what goes into each column that has holes, by its position in the sheet."""
     if isinstance(table, Long):
-        columns, matrix = [table.value], table.value.numbers()[:, None].copy()
-        holes = np.isnan(matrix[:, 0])
-        matrix[holes, 0] = predict(table.row.labels(like[0])[holes], table.col.labels(like[1])[holes])
+        columns, kinds, gaps = [table.value], [NUMBER], np.isnan(table.value.numbers())[None]
+        drawn = draw(table.row.labels(like[0])[gaps[0]], table.col.labels(like[1])[gaps[0]])
     else:
-        columns, matrix = table.values, _filled(table.matrix(), table.ids(like), predict)
+        columns, kinds, edges = table.values, table.types, table.ids(like)
+        gaps = np.array(
+            [
+                np.isnan(each.numbers()) if kind.is_number else holes(each, kind)
+                for each, kind in zip(columns, kinds, strict=True)
+            ]
+        )
+        cols, rows = np.nonzero(gaps)
+        drawn = draw(edges[0][rows], edges[1][cols])
     position = {id(column): at for at, column in enumerate(table.sheet.columns)}
-    return {
-        position[id(column)]: matrix[:, at] for at, column in enumerate(columns) if np.isnan(column.parsed[0]).any()
-    }
+    ends = np.cumsum(gaps.sum(axis=1))[:-1]
+    return [
+        {
+            position[id(column)]: Filling(column, kind, gap, part)
+            for column, kind, gap, part in zip(columns, kinds, gaps, np.split(entries, ends), strict=True)
+            if len(part)
+        }
+        for entries in np.asarray(drawn, float)
+    ]
 
 
-def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any]) -> Long | Wide:
-    """The layout of a frame that is to be filled by a model with these ids and source names."""
+def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Types) -> Long | Wide:
+    """The layout of a frame that is to be filled by a model with these ids, source names and types."""
     present = [column.name for column in sheet.columns] + list([] if sheet.index is None else sheet.index.names)
     if all(name is not None and name in present for name in names):
-        return arrange(sheet, row=names[0], col=names[1], value=names[2])
+        return arrange(sheet, row=names[0], col=names[1], value=names[2], types={})
     row = names[0] if names[0] is not None and names[0] in present[: len(sheet.columns)] else None
     known = set(edges[1])
-    table = arrange(sheet, layout="wide", row=False if row is None and present[0] in known else row)
-    assert isinstance(table, Wide)
-    if not (values := [column for column in table.values if column.name in known]):
+    stated = {column.name: types.get(column.name, NUMBER) for column in sheet.columns if column.name in known}
+    if not stated:
         raise InputError(f"none of the frame's columns is a column of the model, such as {edges[1][0]!r}")
-    return Wide(table.sheet, table.row, values)
+    table = arrange(sheet, layout="wide", row=False if row is None and present[0] in known else row, types=stated)
+    assert isinstance(table, Wide)
+    values = [column for column in table.values if column.name in known]
+    return Wide(table.sheet, table.row, values, [stated[column.name] for column in values])
 
 
-def _fill_frame(frame: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any]) -> Any:
-    sheet = from_frame(frame)
-    columns = filled_columns(_arrange(sheet, edges, names), predict, edges)
+def _filled_frame(frame: Any, sheet: Sheet, filled: dict[int, Filling]) -> Any:
     if isinstance(frame, pd.DataFrame):
-        parts = []
-        for at, column in enumerate(sheet.columns):
-            dtype = column.cells.dtype if column.cells.dtype.kind == "f" else float
-            parts.append(pd.Series(columns[at], frame.index, dtype) if at in columns else column.cells)
+        parts = [filled_series(filled[at]) if at in filled else column.cells for at, column in enumerate(sheet.columns)]
         return pd.concat(parts, axis=1).set_axis(frame.columns, axis=1)
-    table = nw.from_native(frame).lazy().collect()
-    backend = nw.get_native_namespace(table)
-    series = [nw.new_series(table.columns[at], values, backend=backend) for at, values in columns.items()]
-    series = [each.cast(nw.Float32) if table.schema[each.name] == nw.Float32 else each for each in series]
-    table = table.with_columns(*series) if series else table
-    return (table.lazy() if isinstance(nw.from_native(frame), nw.LazyFrame) else table).to_native()
+    table = nw.from_native(frame)
+    if not filled:
+        return frame
+    names = [sheet.columns[at].name for at in filled]
+    given = table.select(names).to_arrow()
+    arrow = pa.table(list(map(filled_arrow, given.columns, filled.values())), names)
+    new = nw.from_arrow(arrow, backend=table.implementation)
+    if table.implementation.is_polars():  # Arrow's types do not tell an Enum from a Categorical
+        coded = {name: frame.schema[name] for name in names if table.schema[name] in (nw.Enum, nw.Categorical)}
+        new = nw.from_native(new.to_native().cast(dict.fromkeys(coded, str)).cast(coded))
+    return table.with_columns(*new.iter_columns()).to_native()
 
 
-def fill(table: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any]) -> Any:
+def _filled(matrix: Array, edges: Edges, draw: Draw) -> list[Array]:
+    known = np.array(matrix, float)
+    rows, cols = np.nonzero(np.isnan(known))
+    drawn = draw(edges[0][rows], edges[1][cols])
+    tables = [known, *(known.copy() for _ in drawn[1:])]
+    for table, entries in zip(tables, drawn, strict=True):
+        table[rows, cols] = entries
+    return tables
+
+
+def _filled_labels(matrix: Array, edges: Edges, draw: Draw, types: Types) -> list[Array]:
+    """For an array in which some columns hold labels or dates."""
+    kinds = [types.get(name, NUMBER) for name in edges[1]]
+    columns = from_frame(pd.DataFrame(matrix).infer_objects()).columns
+    rows, cols = np.nonzero(np.array(list(map(holes, columns, kinds))).T)
+    tables = []
+    for entries in draw(edges[0][rows], edges[1][cols]):
+        tables.append(table := matrix.astype(object))
+        for at in np.unique(cols):
+            table[rows[cols == at], at] = np.asarray(kinds[at].decoded(entries[cols == at]), object)
+    return tables
+
+
+def fill(table: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any], types: Types | None = None) -> Any:
+    return fill_many(table, lambda rows, cols: predict(rows, cols)[None], edges, names, types)[0]
+
+
+def fill_many(
+    table: Any, draw: Draw, edges: Edges, names: tuple[Any, Any, Any], types: Types | None = None
+) -> list[Any]:
+    """A completed table for each row of what `draw` returns. It is called once, so that its draws are joint."""
+    types = types or {}
     if is_frame(table):
-        return _fill_frame(table, predict, edges, names)
+        lazy = not isinstance(table, pd.DataFrame) and isinstance(nw.from_native(table), nw.LazyFrame)
+        frame = nw.from_native(table).collect().to_native() if lazy else table
+        sheet = from_frame(frame)
+        found = fillings(_arrange(sheet, edges, names, types), draw, edges)
+        frames = [_filled_frame(frame, sheet, filled) for filled in found]
+        return [nw.from_native(each).lazy().to_native() for each in frames] if lazy else frames
     sparse = is_sparse(table)
     matrix = table if sparse else as_dense(table)
     shape = len(edges[0]), len(edges[1])
@@ -81,12 +131,18 @@ def fill(table: Any, predict: Predict, edges: Edges, names: tuple[Any, Any, Any]
         raise InputError(f"an array is aligned by position, so it needs the model's shape {shape}, not {matrix.shape}")
     require_memory(48.0 * shape[0] * shape[1], f"filling all {shape[0]:,} x {shape[1]:,} cells", "Use predict()")
     if sparse:
-        return _fill_sparse(table, predict, edges)
-    out = _filled(np.where(pd.isna(matrix), np.nan, matrix), edges, predict)
-    out = out.astype(matrix.dtype if matrix.dtype.kind == "f" else float, copy=False)
-    return (
-        np.ma.array(out, mask=False) if np.ma.isMaskedArray(table) else out.tolist() if isinstance(table, list) else out
-    )
+        return _fill_sparse(table, draw, edges)
+    if all(kind.is_number for kind in types.values()):
+        tables = _filled(np.where(pd.isna(matrix), np.nan, matrix), edges, draw)
+        numeric = True
+    else:
+        tables = _filled_labels(matrix, edges, draw, types)
+        numeric = matrix.dtype.kind in "biuf"
+    if numeric:
+        tables = [each.astype(matrix.dtype if matrix.dtype.kind == "f" else float, copy=False) for each in tables]
+    if np.ma.isMaskedArray(table):
+        return [np.ma.array(each, mask=False) for each in tables]
+    return [each.tolist() for each in tables] if isinstance(table, list) else tables
 
 
 def put_known(matrix: Array, rows: Array, cols: Array, values: Array) -> Array:
@@ -96,9 +152,12 @@ def put_known(matrix: Array, rows: Array, cols: Array, values: Array) -> Array:
     return matrix
 
 
-def _fill_sparse(matrix: Any, predict: Predict, edges: Edges) -> Any:
+def _fill_sparse(matrix: Any, draw: Draw, edges: Edges) -> list[Any]:
     import scipy.sparse
 
     dense = put_known(np.full(matrix.shape, np.nan), *stored_entries(matrix))
-    every = np.indices(matrix.shape).reshape(2, -1)
-    return type(matrix)(scipy.sparse.coo_array((_filled(dense, edges, predict).ravel(), tuple(every)), matrix.shape))
+    every = tuple(np.indices(matrix.shape).reshape(2, -1))
+    return [
+        type(matrix)(scipy.sparse.coo_array((each.ravel(), every), matrix.shape))
+        for each in _filled(dense, edges, draw)
+    ]

@@ -48,7 +48,15 @@ def is_frame(data: Any) -> bool:
 def as_pandas(frame: Any) -> pd.DataFrame:
     if isinstance(frame, pd.DataFrame):
         return frame
-    return nw.from_native(frame).lazy().collect().to_pandas()
+    table = nw.from_native(frame).lazy().collect()
+    converted = table.to_pandas()
+    for name, dtype in table.schema.items():
+        if dtype == nw.Enum:
+            converted[name] = converted[name].cat.as_ordered()
+        elif dtype == nw.Categorical and table.implementation.is_polars():  # its categories are shared and in no order
+            used = converted[name].cat.remove_unused_categories()
+            converted[name] = used.cat.reorder_categories(used.cat.categories.sort_values())
+    return converted
 
 
 def from_frame(frame: Any, spelling: Spelling | None = None) -> Sheet:

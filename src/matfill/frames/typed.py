@@ -1,17 +1,19 @@
 """Reading a table's column as numbers, labels or dates. Its dtype states its type, unless `types=` does."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
 from matfill.errors import InputError, show, some
-from matfill.frames.columns import Column, parse_dates
+from matfill.frames.columns import MISSING, Column, find, parse_dates, typed_ids
 
 _KINDS = {
     **dict.fromkeys(("number", "continuous", "skewed", "zero-inflated"), "number"),
@@ -21,48 +23,79 @@ _KINDS = {
 }
 
 
+def is_text(cells: pd.Series) -> bool:
+    return bool(pd.api.types.infer_dtype(cells) == "string")
+
+
+def _is_boolean(cells: pd.Series) -> bool:
+    return bool(cells.dtype.kind == "b" or (cells.dtype == object and pd.api.types.infer_dtype(cells) == "boolean"))
+
+
+def _decoded(cells: pd.Series) -> pd.Series:
+    """Arrow's dictionary type as a categorical."""
+    coded = isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype)
+    return pa.array(cells.array).to_pandas() if coded else cells
+
+
 def _words(column: Column) -> pd.Series:
     """The cells, with a missing value for text that marks one. "None" is a label, as in a column of treatments."""
-    cells = column.cells
-    if not column.from_text and (
-        isinstance(cells.dtype, pd.CategoricalDtype) or ids.kind(pd.Index(cells.dropna())) != "text"
-    ):
+    cells = _decoded(column.cells)
+    marks = column.spelling.missing - ({"none"} if column.from_text else MISSING - {""})
+    if isinstance(cells.dtype, pd.CategoricalDtype):
         return cells
-    marks = column.spelling.missing - {"none"} if column.from_text else {""}
-    words = cells.astype("string").str.strip()
-    return (words if column.from_text else cells).where(~words.str.lower().isin(marks).to_numpy(bool))
+    if not column.from_text and not is_text(cells):
+        return cells.mask(np.isnan(column.parsed[0])) if cells.dtype.kind in "iuf" and marks != {""} else cells
+    words = pc.utf8_trim_whitespace(column.text)
+    if "-" in marks and pc.any(pc.equal(words, "+")).as_py():  # the result of a test
+        marks -= {"-"}
+    missing = pc.is_in(pc.utf8_lower(words), pa.array(sorted(marks), words.type))
+    if column.from_text:
+        return pd.Series(pd.arrays.ArrowExtensionArray(pc.if_else(missing, None, words)))
+    return cells.mask(missing.to_numpy(zero_copy_only=False))
 
 
 def holes(column: Column, kind: ColumnType) -> Array:
     return np.isnan(column.parsed[0]) if kind.is_number else _words(column).isna().to_numpy()
 
 
-def _dates(column: Column) -> pd.DatetimeIndex | None:
-    cells = pd.Index(_words(column))
-    held = ids.kind(cells.dropna())
-    if held == "dates" and not isinstance(cells, pd.CategoricalIndex):
-        return pd.DatetimeIndex(pd.to_datetime(cells))
-    if held != "text" or not column.from_text:
+def dates_of(column: Column, stated: bool = True) -> pd.DatetimeIndex | None:
+    """The cells as dates, if they are. A frame's text is read as dates only if their type is `stated`."""
+    cells = _words(column)
+    if cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype):
+        return pd.DatetimeIndex(cells)
+    if not (stated or column.from_text) and is_text(cells):
         return None
-    codes, distinct = cells.factorize()
+    codes, found = cells.factorize()
+    distinct = ids.plain(ids.as_index(found))
     try:
-        return parse_dates(distinct).take(codes, allow_fill=True, fill_value=pd.NaT)
+        if ids.kind(distinct) == "dates":
+            dates = pd.DatetimeIndex(pd.to_datetime(distinct))
+        elif ids.kind(distinct) == "text" and distinct.str.contains(r"\d").all():
+            dates = parse_dates(distinct)
+        else:
+            return None
+        return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
     except (ValueError, OverflowError):  # also where day and month could be swapped: the column then stays as it is
         return None
 
 
 def _natural(label: Any) -> list[Any]:
     return [
-        (0, float(part)) if part[:1].isdigit() else (1, part)
-        for part in re.split(r"(\d+(?:\.\d+)?)", str(label).casefold())
-    ]
+        (0, float(part)) if at % 2 else (1, part)
+        for at, part in enumerate(re.split(r"((?:^-)?\d+(?:\.\d+)?)", str(label).casefold()))
+    ] + [(-1, str(label))]
 
 
 def _levels(column: Column) -> pd.Index:
     cells = _words(column).dropna()
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return ids.plain(cells.cat.categories)
-    found = ids.plain(ids.as_index(cells.unique()))
+    if _is_boolean(cells):
+        return pd.Index([False, True])
+    found = ids.plain(ids.as_index(pd.Index(cells.unique())))
+    found = typed_ids(found) if column.from_text else found
+    if found.dtype.kind == "f" and (found == np.rint(found)).all() and (np.abs(found) < 2**53).all():
+        found = found.astype(np.int64)  # integers with holes are floats in some containers
     return (
         found.sort_values()
         if ids.kind(found) in ("numbers", "booleans")
@@ -70,70 +103,114 @@ def _levels(column: Column) -> pd.Index:
     )
 
 
-def _dated(column: Column) -> ColumnType | None:
-    dates = _dates(column)
-    return None if dates is None else ColumnType("date", zone=dates.tz and str(dates.tz))
+def _dated(column: Column, stated: bool) -> ColumnType | None:
+    dates = dates_of(column, stated)
+    return None if dates is None else ColumnType("date", zone=None if dates.tz is None else str(dates.tz))
+
+
+def _codes(column: Column, levels: pd.Index) -> Array:
+    """Each cell's position among the levels, or -1. A file spells the labels that a frame holds as numbers."""
+    codes, found = _words(column).factorize()
+    labels = ids.plain(ids.as_index(found))
+    if ids.kind(labels) == ids.kind(levels):
+        places = levels.get_indexer(labels)
+    else:
+        known = {key: at for at, level in enumerate(levels) for key in (_key(level), level)}
+        places = np.array([known.get(label, known.get(_key(label), -1)) for label in labels], int)
+    return np.asarray(np.append(places, -1)[codes])
+
+
+def _key(label: Any) -> Any:
+    try:
+        return float(str(label).replace(",", "."))
+    except ValueError:
+        return str(label).casefold()
 
 
 def _stated(column: Column, given: Any) -> ColumnType | str:
     if isinstance(given, ColumnType):
         return given
     if isinstance(given, (list, tuple)):
-        levels = ids.distinct([str(each) for each in given] if column.from_text else list(given), "level")
-        if len(unknown := _levels(column).difference(levels, sort=False)) and _words(column).isin(unknown).any():
+        levels, words = ids.distinct(list(given), "level"), _words(column)
+        if len(unknown := words[(_codes(column, levels) < 0) & words.notna().to_numpy()].unique()):
             raise InputError(f"`types=` lists the levels of {show(column.name)}, but not {some(unknown)}")
         return ColumnType("ordinal", levels)
     if not isinstance(given, str) or (kind := _KINDS.get(given.lower())) is None:
         raise InputError(
-            f"`types=` has {given!r} for {show(column.name)}. A type is number, count, category, ordinal, date or text, "
-            "or a list of ordered levels"
+            f"`types=` has {given!r} for {show(column.name)}. "
+            "A type is number, count, category, ordinal, date or text, or a list of ordered levels"
         )
     if kind == "date":
-        text = Column(column.name, column.cells, column.place, column.spelling, column.cells.dtype.kind != "M")
-        if not (dated := _dated(text)):
+        if not (dated := _dated(column, True)):
             raise InputError(f"the column {show(column.name)} does not hold dates; write them as YYYY-MM-DD")
         return dated
     if kind == "text":
-        return "it is text"
-    return ColumnType(kind, _levels(column) if kind in ("category", "ordinal") else None)
+        return "its type is text"
+    if kind in ("number", "count"):
+        return NUMBER if kind == "number" else ColumnType(kind)
+    return ColumnType(kind, levels) if len(levels := _levels(column)) else "it is empty"
 
 
 def type_of(column: Column, given: Any = None) -> ColumnType | str:
     """The column's type, or the reason why it is not fitted."""
     if given is not None:
         return _stated(column, given)
-    dtype = column.cells.dtype
+    dtype = _decoded(column.cells).dtype
+    if dtype.kind in "iuf":
+        return NUMBER
     if isinstance(dtype, pd.CategoricalDtype):
         kind = "ordinal" if dtype.ordered else "category"
         return ColumnType(kind, _levels(column)) if column.cells.notna().any() else "it is empty"
+    if not column.from_text and str(dtype) not in ("object", "null[pyarrow]") and column.cells.isna().all():
+        return "it is empty"
+    if _is_boolean(column.cells):
+        return ColumnType("category", _levels(column))
     if column.is_numeric:
         return NUMBER
-    if dated := _dated(column):
-        return dated
     words = _words(column).dropna()
-    if ids.kind(pd.Index(words)) != "text":
+    if dtype.kind != "M" and not is_text(words) and pd.api.types.infer_dtype(words) not in ("date", "datetime"):
         return "its values are no numbers, labels or dates"
+    if dated := _dated(column, False):
+        return dated
     if 2 * words.nunique() > len(words) + 1:
         return "most of its values differ, so it holds identifiers or free text"
     return ColumnType("category", _levels(column))
 
 
+def types_of(columns: Sequence[Column], given: Mapping[Any, Any]) -> list[ColumnType | str]:
+    """As `type_of`. A matrix of nothing but booleans holds the numbers 0 and 1, whose expected values are chances."""
+    if not given and all(_is_boolean(column.cells) for column in columns):
+        return [NUMBER] * len(columns)
+    return [type_of(column, given.get(column.name)) for column in columns]
+
+
+def stated_types(columns: Sequence[Column], types: Mapping[Any, Any]) -> dict[Any, Any]:
+    """`types` by the columns' own names. A model's types may be of columns that are not here."""
+    names, stated = {column.name for column in columns} if types else set(), {}
+    for name, kind in types.items():
+        if name in names:
+            stated[name] = kind
+        elif not isinstance(kind, ColumnType):
+            stated[find(columns, name, "types").name] = kind
+        elif str(name) in names:
+            stated[str(name)] = kind
+    return stated
+
+
 def entries(column: Column, kind: ColumnType) -> Array:
     """The cells as numbers, with NaN for a hole and for a label that the type does not have."""
     if kind.levels is not None:
-        words = _words(column)
-        codes = (
-            kind.levels.astype(str).get_indexer(words)
-            if column.from_text
-            else kind.levels.get_indexer(words.astype(object))
-        )
-        return np.where((codes < 0) | words.isna().to_numpy(), np.nan, codes)
+        codes = _codes(column, kind.levels)
+        return np.where(codes < 0, np.nan, codes)
     if kind.kind != "date":
         return column.numbers()
-    dates = _dates(Column(column.name, column.cells, column.place, column.spelling, column.cells.dtype.kind != "M"))
-    if dates is None:
+    if (dates := dates_of(column)) is None:
+        if not holes(column, kind).all():
+            raise InputError(f"the column {show(column.name)} does not hold dates; write them as YYYY-MM-DD")
         return np.full(len(column.cells), np.nan)
-    return np.asarray(((dates.tz_convert(None) if dates.tz else dates) - EPOCH) / DAY, float)
+    return np.asarray(
+        ((dates.tz_convert(None) if dates.tz else dates).as_unit("us") - EPOCH.as_unit("us")) / DAY.as_unit("us"), float
+    )
 
 
 def by_column(option: Any, name: str) -> Mapping[Any, Any]:

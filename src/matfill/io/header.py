@@ -28,10 +28,10 @@ def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> b
     labels, foreign = [], 0
     for at, cell in enumerate(first):
         below = [cells[at] for cells in rest if not spelling.is_missing(cells[at])]
-        numbers = [text for text in below if reads_as_number(text)]
+        numbers = [text for text in below if reads_as_number(text.lstrip("< "))]
         if not below or 2 * len(numbers) <= len(below):
             continue
-        if not spelling.is_missing(cell) and not reads_as_number(cell):
+        if not spelling.is_missing(cell) and not reads_as_number(cell.lstrip("< ")):
             return True
         if (
             at == 0
@@ -67,7 +67,7 @@ def _decimal_mark(columns: list[Column]) -> str:
     """The mark that the numbers settle on. In 1,234 the comma could be either mark, so it settles nothing."""
     only: dict[str, str] = {}
     for column in columns if any(map(_has_comma, columns)) else []:
-        words = plain_text(column.text)
+        words = pc.utf8_ltrim(plain_text(column.text), "< ")  # a limit of detection is spelt like a number
         point, comma = (pc.match_substring_regex(words, NUMBER[mark]) for mark in ".,")
         if 2 * (pc.sum(pc.or_(point, comma)).as_py() or 0) < len(words) - words.null_count:
             continue

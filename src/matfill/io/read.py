@@ -1,7 +1,7 @@
 """Reading observations from a file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from matfill.frames.columns import MISSING, Spelling
 from matfill.frames.containers import from_matrix
 from matfill.frames.layout import Long, Wide, arrange
 from matfill.frames.sheet import Sheet, from_frame
+from matfill.frames.typed import by_column
 from matfill.io.delimited import read_delimited, read_worksheet
 from matfill.io.header import to_sheet
 from matfill.io.parquet import read_parquet
@@ -92,16 +93,22 @@ def read_file(
     value: Any = None,
     weights: Any = None,
     ignore: Sequence[Any] | str = (),
+    types: Mapping[Any, Any] | None = None,
     **spelling: Any,
 ) -> Reading:
+    types = by_column(types, "types")
     with naming(path):
         if file_kind(path) in (".npy", ".mtx"):
-            observations = from_matrix(read_matrix(path), None)
-            marks = [float(mark) for mark in listed(spelling.get("missing"))]
+            matrix, marks = read_matrix(path), [float(mark) for mark in listed(spelling.get("missing"))]
+            if types and marks and isinstance(matrix, np.ndarray):  # a mark must not become a level
+                matrix, marks = np.where(np.isin(matrix, marks), np.nan, matrix), []
+            observations = from_matrix(matrix, None, types)
             observations = observations.take(~np.isin(observations.values, marks)) if marks else observations
             return Reading(observations, None, "a matrix whose ids are positions, from 0")
         sheet = read_sheet(path, **spelling)
-        table = arrange(sheet, layout=layout, row=row, col=col, value=value, weights=weights, ignore=listed(ignore))
+        table = arrange(
+            sheet, layout=layout, row=row, col=col, value=value, weights=weights, ignore=listed(ignore), types=types
+        )
         observations = table.observations()
     for labels, side in zip(observations.ids, SIDES, strict=True):
         report_lookalikes(labels, f"{side} id")
@@ -119,6 +126,7 @@ def read(
     weights: Any = None,
     missing: Any = None,
     ignore: Sequence[Any] | str = (),
+    types: Mapping[Any, Any] | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -134,9 +142,11 @@ def read(
             ids, or False if there is none.
         missing: more marks for a missing value, such as 99.
         ignore: columns to leave out.
+        types: by column of a wide table, "number", "count", "category", "ordinal", "date" or "text", or a list of
+            ordered levels. By default, a column's cells say which it is.
         separator, decimal: of a text file.
         sheet: of a workbook.
     """
     roles = {"layout": layout, "row": row, "col": col, "value": value, "weights": weights, "ignore": ignore}
     spelling = {"header": header, "missing": missing, "separator": separator, "decimal": decimal, "sheet": sheet}
-    return read_file(Path(path), **roles, **spelling).observations
+    return read_file(Path(path), types=types, **roles, **spelling).observations

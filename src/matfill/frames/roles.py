@@ -1,0 +1,201 @@
+"""Which columns of a sheet hold ids, as far as their names and cells say."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from matfill.errors import InputError, show, some
+from matfill.frames.columns import Column
+from matfill.frames.sheet import Sheet
+from matfill.frames.typed import holes, type_of
+
+_ID_NAME = re.compile(
+    r"(?i:|unnamed: 0|id|index|key|name|row|col|column|user|item|movie|(.*[_ .]|user|item|movie)id)|.*[a-z]I[dD]"
+)
+_VALUE_NAME = re.compile(r"(?i)values?|ratings?|scores?")
+_USER, _ITEM = re.compile(r"(?i)(user|row)([_ ]?id)?"), re.compile(r"(?i)(item|movie|col|column)([_ ]?id)?")
+_UNNAMED = re.compile(r"|Unnamed: 0")
+SAMPLE = 100_000  # lines in which to look for repeated pairs
+_TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
+_STAMP_NAME = re.compile(r"(?i).*stamp|ts|date|datetime")
+
+
+def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
+    return isinstance(column.name, str) and bool(pattern.fullmatch(column.name))
+
+
+def _could_be_ids(column: Column) -> bool:
+    return column.is_whole or not column.is_numeric or bool(column.parsed[1].any()) or _is_named(column, _ID_NAME)
+
+
+def _has_holes(column: Column) -> bool:
+    holes = np.isnan(column.parsed[0])
+    return bool(holes.any() and not holes.all())
+
+
+def is_timestamp(column: Column) -> bool:
+    return _is_named(column, _TIME_NAME) or (column.is_whole and column.parsed[0].min() > 1e8)
+
+
+def is_moment(column: Column) -> bool:
+    """Whether a column surely says when, and so is no value: it holds dates, or seconds since 1970."""
+    if not column.is_numeric:
+        return _is_named(column, _TIME_NAME) or column.cells.dtype.kind == "M"
+    epoch = column.is_whole and column.parsed[0].min() > 1e8
+    return _is_named(column, _STAMP_NAME) or (epoch and (_is_named(column, _TIME_NAME) or isinstance(column.name, int)))
+
+
+def are_events(columns: list[Column], header: bool) -> bool:
+    """Whether a table is two columns of ids, and at most their times."""
+    rest = [column for column in _in_usual_order(columns) if not is_moment(column)]
+    if len(rest) != 2 or any(column.cells.hasnans or not _could_be_ids(column) for column in rest):
+        return False
+    named = [_is_named(column, _ID_NAME) or not column.is_numeric for column in rest]
+    timed = len(columns) > 2 and not header
+    return all(named) or (
+        not rest[0].cells.is_unique
+        and len(rest[0].cells) > 2
+        and (len(columns) == 2 or timed)
+        and (named[0] or not header)
+    )
+
+
+def events_error(columns: list[Column]) -> InputError:
+    return InputError(
+        f"the columns {some(column.name for column in columns)} say who chose what, but hold no value to fit, and "
+        "matfill has no model for such events. If a column does hold values, name it with `value=`, "
+        "or set `layout=wide`"
+    )
+
+
+def _in_usual_order(columns: list[Column]) -> list[Column]:
+    """Row ids, column ids, values: as far as the columns' names say so."""
+    if len(columns) > 3 and _is_named(columns[0], _UNNAMED) and columns[0].cells.is_unique:
+        columns = columns[1:]  # a saved line number
+    users, items, values = ([each for each in columns if _is_named(each, name)] for name in (_USER, _ITEM, _VALUE_NAME))
+    rest = [each for each in columns if not any(each is named for named in (*users, *items, *values))]
+    if len(users) == len(items) == 1:
+        return [*users, *items, *values, *rest]
+    if len(values) == 1 and any(each is values[0] for each in columns[:2]):
+        others = [each for each in columns if each is not values[0]]
+        return [*sorted(others, key=is_timestamp)[:2], *values, *sorted(others, key=is_timestamp)[2:]]
+    return columns
+
+
+def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | None:
+    """The id columns and the candidates for the value column, if the table can be long."""
+    if len(columns := _in_usual_order(columns)) < 3:
+        return None
+    first, second, *rest = columns
+    named = [column for column in rest if _is_named(column, _VALUE_NAME)]
+    if not (_could_be_ids(first) and _could_be_ids(second)) or (
+        (first.cells.hasnans or second.cells.hasnans) and not named
+    ):
+        return None
+    numeric = [column for column in rest if column.is_numeric and not np.isnan(column.parsed[0]).all()] or named
+    if len(numeric) > 1:
+        numeric = [column for column in numeric if not is_timestamp(column)] or numeric
+    labelled = _is_named(second, _ID_NAME) or not second.is_numeric
+    if labelled and len(named) == 1:
+        numeric = named
+    pairs = pd.DataFrame({0: first.cells.array[:SAMPLE], 1: second.cells.array[:SAMPLE]})
+    if not numeric or (
+        pairs[0].is_unique and len(first.cells) <= SAMPLE and not (labelled and len(numeric) == 1 and named)
+    ):
+        return None
+    if not labelled and not named and first.is_numeric and pairs.duplicated().mean() > 0.5:
+        return None  # measurements on a coarse scale
+    return first, second, numeric
+
+
+def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]) -> Column | None:
+    """The column that names the rows: the first if it can, or else a column of distinct words.
+
+    In a `mixed` table, labels and dates may be values, and the columns whose types are `stated` are.
+    """
+    if sheet.index is not None or len(columns) == 1:
+        return None
+    first = columns[0]
+    words = (each for each in columns[1:] if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
+    if mixed:
+        words = (each for each in words if each.name not in stated and not _is_variable(each))
+        if first.name in stated or _is_variable(first):
+            return next(words, None)
+    if _is_named(first, _ID_NAME) and (first.cells.is_unique or not first.is_numeric) and first.cells.notna().any():
+        return first
+    if (not first.is_numeric or (first.parsed[1].any() and not first.cells.hasnans)) and first.cells.dropna().is_unique:
+        return first
+    if first.is_whole and first.cells.is_unique and first.cells.dtype.kind not in "biuf":
+        if pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py():
+            return first
+        steps = np.diff(first.parsed[0])
+        if (
+            sheet.header
+            and not str(first.name).isdecimal()
+            and (len(steps) >= 9 or (len(steps) > 1 and (steps > 0).all()))
+        ):
+            return first
+        if not sheet.header and len(steps) > 1 and (steps == 1).all():
+            raise InputError(
+                "the first column counts up, so it may be ids or values; say which with `row=1` or `row=none`"
+            )
+    return next(words, None)
+
+
+def _is_variable(column: Column) -> bool:
+    """Whether a column that might name the rows is one of a table's variables, or has too many holes to name them."""
+    if column.is_numeric and not isinstance(column.cells.dtype, pd.CategoricalDtype):
+        return bool(column.cells.hasnans) and not _is_named(column, _ID_NAME)
+    kind = type_of(column)
+    if isinstance(kind, str):
+        return bool(column.cells.hasnans) and not _is_named(column, _ID_NAME)
+    return not column.cells.is_unique or bool(
+        column.cells.hasnans or (kind.kind == "date" and holes(column, kind).any())
+    )
+
+
+def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeric: list[Column], stated: bool) -> bool:
+    """Whether a table that could be long has a case in each line: its holes are spread, or its pairs are no cells."""
+    if _is_named(first, _ID_NAME) and _is_named(second, _ID_NAME):
+        return False
+    if stated:
+        return True
+    pairs = pd.DataFrame({0: first.cells.array[:SAMPLE], 1: second.cells.array[:SAMPLE]})
+    repeated = pairs.duplicated().mean() > 0.5
+    valued = len(numeric) == 1 and _is_named(numeric[0], _VALUE_NAME)
+    if repeated and not (valued and len(columns) == 3):
+        return True
+    if len(numeric) == 1 and not repeated and not pairs.isna().to_numpy().any():
+        return False  # whatever else has holes is a remark on the entries
+    tops = (replace(column, cells=column.cells.iloc[:SAMPLE]) for column in columns)
+    gaps = (np.isnan(top.parsed[0]) & ~top.parsed[1] for top in tops)
+    return sum(bool(gap.any() and not gap.all()) for gap in gaps) > 1
+
+
+def long_columns(columns: list[Column], types: Mapping[Any, Any] | None) -> tuple[Column, Column, Column] | None:
+    """The row ids, column ids and values of a long table, or None for a wide one. `types` is as for `arrange`."""
+    if (roles := _long_roles(columns)) is None:
+        return None
+    first, second, numeric = roles
+    both = first.is_numeric and second.is_numeric
+    if both and len(numeric) > 4 and any(map(_has_holes, numeric)):
+        return None
+    if types is not None and _is_mixed_table(columns, first, second, numeric, bool(types)):
+        return None
+    plain = both and not _is_named(first, _ID_NAME) and not _is_named(numeric[0], _VALUE_NAME)
+    if len(numeric) > 1 or (plain and _has_holes(numeric[0])):
+        raise InputError(
+            f"the table could be long, with ids in {show(first.name)} and {show(second.name)}, or wide. "
+            f"Name its values with `value=` ({some(column.name for column in numeric)}), or set `layout=wide`"
+        )
+    return first, second, numeric[0]
+
+
+def is_line_numbers(index: pd.Index) -> bool:
+    """Whether an index is what filtering or shuffling leaves of the default one."""
+    return index.name is None and index.dtype.kind == "i"
