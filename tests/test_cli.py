@@ -18,7 +18,7 @@ DATA = table(40, 6, rank=2, seen=0.8)[0].round(3)
 @pytest.fixture
 def wide(cli):
     frame = pd.DataFrame(DATA, pd.Index([f"{i:03d}" for i in range(40, 0, -1)], name="id"), list("fedcba"))
-    frame.insert(2, "note", ["=1+1", "a, b", "", "NA"] * 10)
+    frame.insert(2, "note", ["=1+1", "a, b", "", "NA", *(f"note {at}" for at in range(36))])
     frame.to_csv("wide.csv", float_format="%.4f")
     return frame
 
@@ -41,7 +41,7 @@ def test_a_wide_file_changes_only_in_its_holes(cli, wide):
     before, after = as_text("wide.csv"), as_text("out.csv")
     pd.testing.assert_frame_equal(after.where(before != "", ""), before)
     values = wide.drop(columns="note")
-    np.testing.assert_allclose(after[values.columns].astype(float), matfill.complete(values).fill(values), rtol=1e-8)
+    np.testing.assert_allclose(after[values.columns].astype(float), matfill.complete(values).fill(values), atol=5.1e-5)
     assert cli("complete", "wide.csv").stdout == Path("out.csv").read_text()
 
 
@@ -122,11 +122,12 @@ def test_evaluate(cli, wide):
     assert "baseline: offsets" in cli("evaluate", "wide.csv").stdout
 
 
-def test_demo_beats_its_baselines(cli):
-    lines = cli("demo", "-o", "filled.csv").stdout.splitlines()
-    ours, offsets, mean = (float(line.split()[-3]) for line in lines if line.startswith(("  matfill", "  baseline")))
-    assert ours < offsets < mean
-    assert pd.read_csv("filled.csv", index_col=0).count().sum() == 84 * 133
+def test_demo_fills_the_penguins(cli):
+    printed = cli("demo", "-o", "filled.csv").stdout
+    assert printed.index("Palmer penguins") < printed.index("19 filled cells") < printed.index("BenchPress")
+    filled = pd.read_csv("filled.csv")
+    assert filled.count().sum() == 344 * 8
+    assert 4500 < filled["body_mass_g"][271] < 5700  # a Gentoo, of which nothing was measured
 
 
 @pytest.mark.parametrize(

@@ -86,9 +86,10 @@ def test_fill_aligns_frames_by_label(container):
     assert list(model.fill(container(lines))["rating"]) == [model.predict("r0003", "c0001")[0], 9.0]
 
 
-def test_text_columns_are_left_out_with_a_warning(model):
-    with pytest.warns(matfill.MatfillWarning, match="'team'"):
-        np.testing.assert_array_equal(matfill.complete(WIDE.assign(team="red")).to_dense(), model.to_dense())
+def test_free_text_passes_through_and_its_holes_are_reported(model):
+    frame = WIDE.assign(remark=[None, *(f"remark {at}" for at in range(1, len(WIDE)))])
+    with pytest.warns(matfill.MatfillWarning, match="'remark'"):
+        np.testing.assert_array_equal(matfill.complete(frame).to_dense(), model.to_dense())
 
 
 def test_holes_in_a_long_frame_keep_their_ids():

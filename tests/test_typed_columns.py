@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import matfill
+from matfill.data.examples import PENGUINS
 from matfill.frames.containers import as_observations
 from matfill.frames.fill import fill, fill_many
 
@@ -160,3 +161,29 @@ def test_ranges_are_labels_and_not_limits(tmp_path):
     read = matfill.read(written(tmp_path, "age,x\n" + "<18,1.5\n18-65,2.5\n,3\n" * 3))
     assert read.limits is None
     assert set(read.types["age"].levels) == {"<18", "18-65"}
+
+
+@pytest.mark.parametrize("kept", [slice(None), [0, 1, 5], [6, 0, 2, 3], [7, 0, 2, 5]])
+def test_a_mixed_table_is_wide_without_an_option(tmp_path, kept):
+    frame = pd.read_csv(PENGUINS).iloc[:, kept]
+    for read in as_observations(frame), matfill.read(written(tmp_path, frame.to_csv(index=False))):
+        assert (read.shape, len(read)) == (frame.shape, frame.count().sum())
+
+
+def test_a_long_file_with_holes_and_remarks_stays_long(tmp_path):
+    read = matfill.read(
+        written(tmp_path, "country,crop,tonnes,remark\nNA,rice,1,\nNA,oats,,late\nDE,rice,3,\nDE,oats,4,\n")
+    )
+    assert (list(read.row_ids), list(read.col_ids)) == (["DE", "NA"], ["oats", "rice"])
+
+
+def test_dates_with_holes_are_values_and_not_row_ids(tmp_path):
+    read = matfill.read(written(tmp_path, "born,x,y\n1970-01-02,1.5,1\nNA,2.5,\n1970-01-05,1,2\n"))
+    assert dense(read)["born"].fillna(-1).tolist() == [1, -1, 4]
+
+
+def test_numbers_among_labels_are_labels_unless_a_word_may_mean_missing(tmp_path):
+    read = matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,3+\n" * 5))
+    assert list(read.types["children"].levels) == ["0", "1", "2", "3+"]
+    with pytest.raises(matfill.InputError, match="'refused' is not a number"):
+        matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,refused\n" * 5))

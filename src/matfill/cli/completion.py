@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 @options.output
 @click.option("--at", type=INPUT, metavar="PAIRS", help="A file of row and column ids to predict.")
 @click.option("--hide", type=INPUT, metavar="PAIRS", help="Withhold these cells, and give observed minus predicted.")
+@click.option("--expected", is_flag=True, help="Give a column of whole numbers expected values, with decimals.")
+@click.option(
+    "--imputations",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Write FILE and N drawn tables, stacked under the columns .imp and .id, for R's mice::as.mids.",
+)
 @click.option("--save", type=OUTPUT, metavar="MODEL", help="Keep the model in this file.")
 @click.option("--start", type=INPUT, metavar="MODEL", help="An earlier model to start from.")
 @click.option("--suspects", type=OUTPUT, metavar="TABLE", help="List the entries that look wrong in this file.")
@@ -37,6 +44,8 @@ def complete(
     output: Path | None,
     at: Path | None,
     hide: Path | None,
+    expected: bool,
+    imputations: int | None,
     save: Path | None,
     start: Path | None,
     suspects: Path | None,
@@ -53,16 +62,20 @@ def complete(
     """
     if at and hide:
         raise click.UsageError("give --at or --hide, but not both")
-    wanted = bool(output or at or hide or not (save or suspects or page))  # whether there is a table to write
+    if (imputations or expected) and (at or hide):
+        raise click.UsageError("--imputations and --expected are for a filled table, and do not go with --at or --hide")
+    wanted = bool(
+        output or at or hide or imputations or not (save or suspects or page)
+    )  # whether there is a table to write
     if scheduler and (hide or page or (wanted and not at)):
         raise click.UsageError("with --scheduler, the results are --save, --suspects and the predictions --at")
-    from matfill.cli import files, fitting
+    from matfill.cli import files, filling, fitting
     from matfill.io.pairs import read_pairs
     from matfill.io.write import Output, check_format
 
     listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, page]
     files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint], table=suspects)
-    if output and listed:
+    if output and (listed or imputations):
         check_format(output, matrix=False)
     with working() as report:
         extra = {"start": start and files.load_model(start), "checkpoint": checkpoint}
@@ -74,6 +87,8 @@ def complete(
         else:
             report("reading", None)
             reading = _read(file, given, aside, wanted and not listed, output)
+            if imputations and reading.table is None:
+                raise InputError("`imputations=` needs a table: delimited text, Parquet or xlsx")
             observations, keywords = reading.observations, fitting.fit_options(given, reading.observations)
             pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
             model = fitting.fit(observations, keywords, report, hide=pairs.labels if hide and pairs else None, **extra)
@@ -83,8 +98,12 @@ def complete(
         effects, table = model.effects(level) if hide else None, None
         if effects:
             table = Output(effects.table)
+        elif wanted and pairs:
+            table = files.predictions(pairs, model, level)
+        elif imputations:
+            table = filling.imputations(reading, model, imputations, given["seed"], keywords.get("censored"), expected)
         elif wanted:
-            table = files.predictions(pairs, model, level) if pairs else files.filled_table(reading, model)
+            table = filling.filled_table(reading, model, keywords.get("censored"), expected)
     if listed and pairs:
         tell(f"Read {listed.name}: {pairs.description}.", aside)
     tell(fitting.summary(model) + f"\n{effects}" * bool(effects), aside)
@@ -113,5 +132,7 @@ def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output:
             "a long file has no holes to fill: list the cells you want with `at=`, or keep the model with `save=`"
         )
     elif output:
-        check_format(output, matrix=not isinstance(reading.table, Long))
+        levels = [kind.levels for kind in reading.observations.types.values() if not kind.is_number]
+        numeric = all(each is not None and each.dtype.kind in "biuf" for each in levels)
+        check_format(output, matrix=numeric and not isinstance(reading.table, Long))
     return reading

@@ -14,13 +14,12 @@ from matfill.atomic import replacing
 from matfill.cli.options import ROLES, SOURCES, SPELLING
 from matfill.cli.terminal import tell
 from matfill.data.observations import Observations
-from matfill.errors import InputError, count
+from matfill.errors import InputError, count, some
 from matfill.features.relations import Distance, Graph, Similarity
 from matfill.frames.columns import typed_ids
-from matfill.frames.fill import fillings, put_known
 from matfill.io.pairs import Pairs, read_pairs
 from matfill.io.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.io.write import Output, Rounding, check_format, filled_output, write, write_text
+from matfill.io.write import Output, check_format, write, write_text
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
 
@@ -106,24 +105,23 @@ def typed_like(reading: Reading, model: Model) -> Observations:
     rows, cols = (
         _typed(own.astype(str), known) for own, known in zip(new.ids, (model.row_ids, model.col_ids), strict=True)
     )
-    return Observations.from_codes(new.rows, new.cols, new.values, new.weights, (rows, cols), new.names)
+    typed = Observations.from_codes(new.rows, new.cols, new.values, new.weights, (rows, cols), new.names)
+    typed.types = {name: new.types[own] for name, own in zip(cols, new.col_ids, strict=True) if own in new.types}
+    typed.limits, typed.passed = new.limits, new.passed
+    return typed
+
+
+def types_like(model: Model, given: dict[str, Any] | None) -> dict[Any, Any]:
+    """The types with which to read more of a model's table. Those `given` are of new columns."""
+    if again := [name for name in given or {} if name in model.col_ids.astype(str)]:
+        raise InputError(f"`types=` names {some(again)}, which the model has already; its type cannot change")
+    return dict(model._types) | (given or {})
 
 
 def by_column(settings: dict[str | None, Any], columns: pd.Index) -> dict[Any, Any]:
     """From settings by a column's name as typed, in which None stands for the other columns."""
     shared = dict.fromkeys(columns, settings.pop(None)) if None in settings else {}
     return shared | dict(zip(_typed(settings, columns), settings.values(), strict=True))
-
-
-def filled_table(reading: Reading, model: Model) -> Output:
-    """The input, with estimates in its holes."""
-    table, observations = reading.table, reading.observations
-    if table is not None:
-        return filled_output(
-            table, fillings(table, lambda *at: model.predict(*at)[None], observations.ids)[0], Rounding({}, {})
-        )
-    matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
-    return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
 
 
 def beside(pairs: Pairs, answers: pd.DataFrame) -> Output:
@@ -135,7 +133,10 @@ def predictions(pairs: Pairs, model: Model, level: float, draws: int | None = No
     columns = dict(zip(("prediction", "low", "high"), model.predict_with_interval(*pairs.labels, level), strict=True))
     if draws:
         columns |= {f"draw_{at}": each for at, each in enumerate(model.sample(*pairs.labels, draws), 1)}
-    return beside(pairs, pd.DataFrame(columns))
+    answers = pd.DataFrame(columns).infer_objects()
+    for name in answers.columns[answers.dtypes == "object"]:  # a typed format cannot mix labels and numbers
+        answers[name] = answers[name].map(str, na_action="ignore")
+    return beside(pairs, answers)
 
 
 def printed(table: Any) -> str:

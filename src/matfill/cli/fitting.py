@@ -68,6 +68,9 @@ def fit_options(options: dict[str, Any], observations: Observations | None) -> d
             keywords[name] = settings[None]
         elif settings:
             keywords[name] = by_column(settings, columns)
+    if censored := keywords.pop("censored"):
+        numbers = columns[~observations.labelled] if observations else columns
+        keywords["censored"] = "low" if censored == {None: "low"} else by_column(censored, numbers)
     if keywords.pop("scale_rows"):
         keywords["scale"] = "rows"
     if keywords.pop("quick"):
@@ -77,7 +80,9 @@ def fit_options(options: dict[str, Any], observations: Observations | None) -> d
     nuclear = keywords.pop("nuclear")
     if foreign := [
         name
-        for name in (("rank", "solver", "loss", "row_features", "col_features") if nuclear else ("tolerance",))
+        for name in (
+            ("rank", "solver", "loss", "row_features", "col_features", "censored") if nuclear else ("tolerance",)
+        )
         if name in keywords
     ]:
         raise InputError(f"`{foreign[0]}=` " + ("does not go with `nuclear=`" if nuclear else "needs `nuclear=`"))
@@ -100,7 +105,7 @@ def fit_on_cluster(address: str, path: Path, options: dict[str, Any], report: Re
         from distributed import Client
     except ImportError:
         raise InputError("a cluster needs Dask: install matfill with its extra, as in pip install '.[dask]'") from None
-    for name in "missing", "left", "right", "nuclear", "bounds":
+    for name in "missing", "left", "right", "nuclear", "types", "censored", "bounds":
         if any(options[name]) if name == "bounds" else options[name]:
             raise InputError(f"this `{name}=` does not go with `scheduler=`")
     keywords = fit_options({name: value for name, value in options.items() if name not in SPELLING}, None)

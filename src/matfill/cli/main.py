@@ -24,7 +24,7 @@ def _as_flags(message: object) -> str:
     return re.sub(
         r"`(\w+)=(\w*)`",
         lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(),
-        str(message).replace("matfill.diagnose", "`matfill diagnose`"),
+        str(message).replace("`types=", "`type=").replace("matfill.diagnose", "`matfill diagnose`"),
     )
 
 

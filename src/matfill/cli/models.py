@@ -128,6 +128,7 @@ def extend(model_file: Path, file: Path, save: Path, **given: Any) -> None:
     files.check_destinations([model_file, file, *files.side_files(given)], [save])
     with working():
         model = files.load_model(model_file)
+        given["types"] = files.types_like(model, given["types"])
         reading, account = files.read_input(file, given)
         tell(account)
         model = model.extend(files.typed_like(reading, model), **files.feature_tables(given))

@@ -48,8 +48,24 @@ def per_column(convert: Callable[[str], Any]) -> Callable[[click.Context, click.
     return read
 
 
+def _types(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any] | None:
+    """COLUMN=TYPE, or COLUMN=LEVEL,LEVEL,... for ordered levels."""
+    types = {}
+    for column, equals, kind in (
+        text.partition("=") if "," in text.partition("=")[2] else text.rpartition("=") for text in given
+    ):
+        if not column or not equals:
+            raise click.BadParameter(f"{kind!r} is not COLUMN=TYPE")
+        types[column] = [level.strip() for level in kind.split(",")] if "," in kind else kind
+    return types or None
+
+
+def _limit(text: str) -> float | str:
+    return text if text == "low" else number(text)
+
+
 SPELLING = "header", "missing", "separator", "decimal", "sheet"
-ROLES = "layout", "row", "col", "value", "weights", "ignore"
+ROLES = "layout", "row", "col", "value", "weights", "ignore", "types"
 
 spelling = together(
     click.option(
@@ -84,6 +100,14 @@ reading = together(
     click.option("--value", metavar="COLUMN", help="The column of values, in a long table."),
     click.option("--weights", metavar="COLUMN", help="The column of weights, in a long table."),
     click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out of the fit. Repeatable."),
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        metavar="COLUMN=TYPE",
+        callback=_types,
+        help="number, count, category, ordinal, date or text; or ordered levels, as in size=S,M,L. Repeatable.",
+    ),
     spelling,
 )
 SOURCES = {
@@ -165,6 +189,13 @@ fitting = together(
         metavar="[COLUMN=]log|logit",
         callback=per_column(str),
         help="Fit on this scale. Repeatable.",
+    ),
+    click.option(
+        "--censored",
+        multiple=True,
+        metavar="[COLUMN=]low|LIMIT",
+        callback=per_column(_limit),
+        help="The holes lie below this limit of detection; with low, below the lowest known value. Repeatable.",
     ),
     click.option("--quick", is_flag=True, help="A rough fit in a tenth to a fifth of the time."),
     click.option(

@@ -174,7 +174,8 @@ def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeri
         return False  # whatever else has holes is a remark on the entries
     tops = (replace(column, cells=column.cells.iloc[:SAMPLE]) for column in columns)
     gaps = (np.isnan(top.parsed[0]) & ~top.parsed[1] for top in tops)
-    return sum(bool(gap.any() and not gap.all()) for gap in gaps) > 1
+    enough = 1 if len(numeric) > 1 and len(columns) > 4 else 2
+    return sum(bool(gap.any() and not gap.all()) for gap in gaps) >= enough
 
 
 def long_columns(columns: list[Column], types: Mapping[Any, Any] | None) -> tuple[Column, Column, Column] | None:

@@ -21,6 +21,7 @@ _KINDS = {
     **dict.fromkeys(("category", "nominal", "boolean", "binary"), "category"),
     **{kind: kind for kind in ("ordinal", "date", "text")},
 }
+_FEW_LEVELS = 20  # of a column that mixes numbers and words; with more, the words are likelier to be mistakes
 
 
 def is_text(cells: pd.Series) -> bool:
@@ -151,6 +152,15 @@ def _stated(column: Column, given: Any) -> ColumnType | str:
     return ColumnType(kind, levels) if len(levels := _levels(column)) else "it is empty"
 
 
+def _has_numbers_as_labels(column: Column) -> bool:
+    """As in 0, 1, 2, 3+ or in 4, f, r. One word among numbers may mark a missing value, and a rare one is a mistake."""
+    if not (stray := column.parsed[1]).any():
+        return False
+    others, words = column.cells[stray].astype(str).unique(), _words(column).dropna()
+    repeated = stray.sum() > 2 * len(others) and words.nunique() <= min(_FEW_LEVELS, len(words) // 4)
+    return bool(repeated and (len(others) > 1 or re.search(r"\d", others[0])))
+
+
 def type_of(column: Column, given: Any = None) -> ColumnType | str:
     """The column's type, or the reason why it is not fitted."""
     if given is not None:
@@ -165,7 +175,7 @@ def type_of(column: Column, given: Any = None) -> ColumnType | str:
         return "it is empty"
     if _is_boolean(column.cells):
         return ColumnType("category", _levels(column))
-    if column.is_numeric:
+    if column.is_numeric and not _has_numbers_as_labels(column):
         return NUMBER
     words = _words(column).dropna()
     if dtype.kind != "M" and not is_text(words) and pd.api.types.infer_dtype(words) not in ("date", "datetime"):

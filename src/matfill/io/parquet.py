@@ -21,6 +21,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
         columns += files.read(names[first : first + step]).combine_chunks(pool).columns
         pa.default_memory_pool().release_unused()
     frame = pa.Table.from_arrays(columns, schema=files.schema).to_pandas(pool, split_blocks=True)
+    for name, cells in zip(names, columns, strict=True):
+        if pa.types.is_integer(cells.type) and cells.null_count and name in frame and frame[name].dtype.kind == "f":
+            nullable = pd.api.types.pandas_dtype(str(cells.type).title().replace("Ui", "UI"))  # and not floats
+            frame[name] = nullable.__from_arrow__(cells)
     if frame.index.name == "__null_dask_index__":  # Dask's name for line numbers
         frame.index.name = None
     return frame

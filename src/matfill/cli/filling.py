@@ -1,0 +1,56 @@
+"""The input of `matfill complete`, with its holes filled once or many times."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.data.observations import Observations
+from matfill.frames.fill import fillings, put_known
+from matfill.frames.layout import Long, Wide
+from matfill.io.filled import Rounding, filled_output, stacked, with_holes
+from matfill.io.read import Reading
+from matfill.io.write import Output
+from matfill.model.model import Model
+
+
+def _limits(observations: Observations, censored: Any) -> dict[Any, float]:
+    """By column id, what `censored=` says that the holes lie below."""
+    if censored is None:
+        return {}
+    lowest = pd.Series(observations.values).groupby(observations.cols).min().reindex(range(observations.shape[1]))
+    given = censored if isinstance(censored, dict) else dict.fromkeys(observations.col_ids, censored)
+    pairs = zip(observations.col_ids, lowest, strict=True)
+    return {name: low if given[name] == "low" else given[name] for name, low in pairs if name in given}
+
+
+def _rounding(table: Long | Wide, observations: Observations, model: Model, censored: Any, whole: bool) -> Rounding:
+    errors = pd.Series(model._errors(), model.col_ids).reindex(observations.col_ids).fillna(0.0)
+    limits = pd.Series(_limits(observations, censored), dtype=float).reindex(observations.col_ids)
+    position = {id(column): at for at, column in enumerate(table.sheet.columns)}
+    if isinstance(table, Long):  # all its columns share one column of the file
+        at, cols = position[id(table.value)], table.col.labels(observations.col_ids)
+        return Rounding({at: errors.min()}, {at: limits.reindex(cols).to_numpy()}, whole)
+    places = [position[id(column)] for column in table.values]
+    return Rounding(dict(zip(places, errors, strict=True)), dict(zip(places, limits, strict=True)), whole)
+
+
+def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Output:
+    table, observations = reading.table, reading.observations
+    if table is not None:
+        (filled,) = fillings(table, lambda rows, cols: model._entries(rows, cols)[None], observations.ids)
+        return filled_output(table, filled, _rounding(table, observations, model, censored, not expected))
+    matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
+    for at, kind in observations.types.items():
+        matrix[:, at] = np.asarray(kind.decoded(matrix[:, at]), float)
+    return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
+
+
+def imputations(reading: Reading, model: Model, n: int, seed: int, censored: Any, expected: bool) -> Output:
+    """The input with NA in its holes, and below it `n` joint draws of the whole table."""
+    table, observations = reading.table, reading.observations
+    assert table is not None
+    rounding = _rounding(table, observations, model, censored, not expected)
+    draws = fillings(table, lambda rows, cols: model._drawn(rows, cols, n, seed), observations.ids)
+    outputs = [filled_output(table, filled, rounding) for filled in draws]
+    return stacked([with_holes(outputs[0], draws[0]), *outputs])
