@@ -187,3 +187,10 @@ def test_numbers_among_labels_are_labels_unless_a_word_may_mean_missing(tmp_path
     assert list(read.types["children"].levels) == ["0", "1", "2", "3+"]
     with pytest.raises(matfill.InputError, match="'refused' is not a number"):
         matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,refused\n" * 5))
+
+
+@pytest.mark.parametrize("cells", [[[1], None, [2]], pd.to_timedelta([1, None, 1]), [b"a", None, b"a"]])
+def test_other_values_pass_through(cells):
+    frame = pd.DataFrame({"other": cells, "x": [0.5, np.nan, 1.5]})
+    assert as_observations(frame).passed == {"other": "its values are no numbers, labels or dates"}
+    pd.testing.assert_frame_equal(filled(frame, {"x": 1}), frame.fillna({"x": 1}))

@@ -29,7 +29,16 @@ def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
     return isinstance(column.name, str) and bool(pattern.fullmatch(column.name))
 
 
+def _is_nested(column: Column) -> bool:
+    """Whether the cells are lists or the like, which cannot be compared."""
+    return pd.api.types.is_object_dtype(column.cells.dtype) and not all(
+        map(pd.api.types.is_hashable, column.cells.iloc[:SAMPLE])
+    )
+
+
 def _could_be_ids(column: Column) -> bool:
+    if _is_nested(column):
+        return False
     return column.is_whole or not column.is_numeric or bool(column.parsed[1].any()) or _is_named(column, _ID_NAME)
 
 
@@ -119,6 +128,8 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     In a `mixed` table, labels and dates may be values, and the columns whose types are `stated` are.
     """
     if sheet.index is not None or len(columns) == 1:
+        return None
+    if not (columns := [each for each in columns if not _is_nested(each)]):
         return None
     first = columns[0]
     words = (each for each in columns[1:] if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)

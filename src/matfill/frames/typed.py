@@ -182,7 +182,7 @@ def type_of(column: Column, given: Any = None) -> ColumnType | str:
         return "its values are no numbers, labels or dates"
     if dated := _dated(column, False):
         return dated
-    if 2 * words.nunique() > len(words) + 1:
+    if 2 * words.nunique() > len(words) + 1 or len(words) == 1:
         return "most of its values differ, so it holds identifiers or free text"
     return ColumnType("category", _levels(column))
 
