@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from matfill.structures.semidefinite import PositiveSemidefinite
     from matfill.structures.skew import SkewSymmetric
     from matfill.structures.subspace import Subspace
+    from matfill.tables.pooling import Pooled, pool
     from matfill.theory.certificate import Certificate
 
 __version__ = "0.1.0"
@@ -73,6 +74,8 @@ _HOMES = {
     "certify": "fitting.nuclear",
     "complete_nuclear": "fitting.nuclear",
     "fit_ranking": "ranking.fit",
+    "pool": "tables.pooling",
+    "Pooled": "tables.pooling",
     "Certificate": "theory.certificate",
 }
 __all__ = [*_HOMES, "theory"]

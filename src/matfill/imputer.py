@@ -1,32 +1,45 @@
 """matfill as a scikit-learn transformer. Needs the `sklearn` extra."""
 
+from copy import copy
 from typing import Any, Self
 from zlib import crc32
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from matfill.arrays import Array
-from matfill.data.observations import Observations
+from matfill.data.types import NUMBER
+from matfill.errors import InputError
 from matfill.fitting.complete import complete
-from matfill.model import fold_in
-from matfill.model.posterior import Posterior
-from matfill.model.sampling import draw
+from matfill.frames.containers import as_observations
+from matfill.frames.fill import fill_many
+from matfill.frames.sheet import as_pandas, from_frame, is_frame
+from matfill.frames.typed import entries
 
 
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Fills NaN. Each row given to `transform` is fitted to the columns learned in `fit`, which stay as they are.
+    """Fills holes. Each row given to `transform` is fitted to the columns learned in `fit`, which stay as they are.
+
+    Numbers come back as an array. A frame with categories, text or dates comes back as a frame, with its dtypes.
 
     Args:
         rank, max_rank, scale, bounds, loss, threads: as for `complete`; `bounds` names columns by position.
+        types: as for `complete`.
+        add_indicator: append a column that marks the holes, for each column that had any in `fit`.
         sample_posterior: draw the values, noise included, rather than fill in their means.
         random_state: seeds the fit and the draws.
 
     Attributes:
         model_: the fitted `Model`, whose ids are positions.
+
+    Example:
+        >>> matfill.Imputer().fit(table).transform(table.head(3)).shape
+        (3, 8)
     """
 
     def __init__(
@@ -37,24 +50,45 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         scale: bool | str | None = None,
         bounds: Any = "auto",
         loss: str = "auto",
+        types: dict[Any, Any] | None = None,
+        add_indicator: bool = False,
         sample_posterior: bool = False,
         random_state: Any = 0,
         threads: int | None = None,
     ) -> None:
         self.rank, self.max_rank, self.scale, self.bounds, self.loss = rank, max_rank, scale, bounds, loss
+        self.types, self.add_indicator = types, add_indicator
         self.sample_posterior, self.random_state, self.threads = sample_posterior, random_state, threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
         options = {name: getattr(self, name) for name in ("rank", "max_rank", "scale", "bounds", "loss", "threads")}
-        self.model_ = complete(self._checked(X, reset=True), seed=self._seed(), **options)
+        self._typed = is_frame(X) and (self.types is not None or not all(map(is_numeric_dtype, as_pandas(X).dtypes)))
+        if self._typed:
+            validate_data(self, X, skip_check_array=True)
+            frame = as_pandas(X).reset_index(drop=True)
+            given = as_observations(frame, layout="wide", row=False, types=self.types)
+            self._columns, self._kinds = given.col_ids, [given.types.get(name, NUMBER) for name in given.col_ids]
+            table = copy(given)
+            table.col_ids = pd.Index(frame.columns.get_indexer(given.col_ids))
+            table.types = {at: kind for at, kind in zip(table.col_ids, self._kinds, strict=True) if kind is not NUMBER}
+            holes = frame.isna().any().to_numpy()
+        else:
+            numbers = self._checked(X, reset=True)
+            table, holes = as_observations(numbers, types=self.types), np.isnan(numbers).any(axis=0)
+        self.model_ = complete(table, seed=self._seed(), **options)
+        self._indicated = np.flatnonzero(holes & self.add_indicator)
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any) -> Any:
         return self._imputed(X, 1, self.sample_posterior)[0]
 
-    def sample(self, X: Any, n: int = 5) -> Array:
-        """`n` imputations of X, drawn independently, along a new first axis."""
+    def sample(self, X: Any, n: int = 5) -> Any:
+        """`n` imputations of X, drawn independently: an array with a new first axis, or a list of frames."""
         return self._imputed(X, n, True)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names = super().get_feature_names_out(input_features)
+        return np.array([*names, *(f"missingindicator_{name}" for name in names[self._indicated])], object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -69,27 +103,43 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _checked(self, X: Any, reset: bool) -> Array:
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
 
-    def _imputed(self, X: Any, n: int, drawn: bool) -> Array:
+    def _imputed(self, X: Any, n: int, drawn: bool) -> Any:
         check_is_fitted(self)
+        if self._typed:
+            return self._frames(X, n, drawn)
         table = self._checked(X, reset=False)
+        filled = self._entries(table, n, drawn)
+        if not len(self._indicated):
+            return filled
+        return np.concatenate([filled, np.repeat(np.isnan(table[None, :, self._indicated]), n, axis=0)], axis=2)
+
+    def _frames(self, X: Any, n: int, drawn: bool) -> list[Any]:
+        if not is_frame(X):
+            raise InputError("this imputer was fitted to a frame with labels or dates, so it needs a frame")
+        validate_data(self, X, reset=False, skip_check_array=True)
+        plain = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
+        sheet, columns, kinds = from_frame(plain), self._columns, self._kinds
+        table = [entries(sheet.columns[at], kind) for at, kind in zip(self.model_.col_ids, kinds, strict=True)]
+        filled, types = self._entries(np.column_stack(table), n, drawn), dict(zip(columns, kinds, strict=True))
+        edges, names = (pd.RangeIndex(len(sheet)), columns), (None, None, None)
+        frames = fill_many(plain, lambda rows, cols: filled[:, rows, columns.get_indexer(cols)], edges, names, types)
+        marks = {
+            f"missingindicator_{sheet.columns[at].name}": sheet.columns[at].cells.isna().to_numpy()
+            for at in self._indicated
+        }
+        if isinstance(X, pd.DataFrame):
+            return [frame.assign(**marks).set_axis(X.index) for frame in frames]
+        series = [nw.new_series(name, each, backend=nw.get_native_namespace(X)) for name, each in marks.items()]
+        return [nw.from_native(frame).with_columns(*series).to_native() if series else frame for frame in frames]
+
+    def _entries(self, table: Array, n: int, drawn: bool) -> Array:
         filled, holes = np.repeat(table[None], n, axis=0), np.isnan(table)
-        lines = np.flatnonzero(holes.any(axis=1))
-        if len(lines):
-            posterior, (rows, cols) = self._with_rows(table[lines]), np.nonzero(holes[lines])
-            cells = rows + posterior.shape[0] - len(lines), cols
+        if len(lines := np.flatnonzero(holes.any(axis=1))):
+            (model, first), (rows, cols) = self.model_._for_rows(table[lines].astype(float)), np.nonzero(holes[lines])
             # The rows have a part in the seed, or rows that come one at a time would all get the same draw.
             seed = self._seed() << 32 | crc32(np.nan_to_num(table[lines]).tobytes())
+            cells = rows + first, cols
             filled[:, lines[rows], cols] = (
-                draw(posterior, *cells, n, True, np.random.default_rng(seed)) if drawn else posterior.values_at(*cells)
+                model._drawn_at(*cells, n, True, seed) if drawn else model._cells.values_at(*cells)
             )
         return filled
-
-    def _with_rows(self, table: Array) -> Posterior:
-        """Values in columns that the fit found empty are not used, so that no row depends on the others."""
-        posterior = fold_in.for_new_rows(self.model_._posterior)
-        first = posterior.shape[0]
-        posterior = fold_in.with_ids(posterior, [pd.RangeIndex(first, first + len(table)), None])
-        rows, cols = np.nonzero(~np.isnan(table) & (posterior.sides[1].counts[: table.shape[1]] > 0))
-        if not len(rows):
-            return posterior
-        return fold_in.extend(posterior, Observations(rows + first, cols, table[rows, cols]), move_known=False)

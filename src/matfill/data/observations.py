@@ -1,5 +1,6 @@
 """The known entries of a matrix."""
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -182,6 +183,12 @@ class Observations:
 
     def with_weights(self, weights: Any) -> "Observations":
         return self._like(self.rows, self.cols, self.values, weights)
+
+    def with_limits(self, limits: Array) -> "Observations":
+        """`limits` has the matrix's shape, and is infinite where a cell has none."""
+        other, (rows, cols) = copy(self), np.nonzero(np.isfinite(limits))
+        other.limits = Limits(rows, cols, limits[rows, cols]) if len(rows) else None
+        return other
 
     def to_frame(self) -> pd.DataFrame:
         """The entries as a long pandas frame."""

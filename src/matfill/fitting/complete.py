@@ -3,7 +3,8 @@
 import gc
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,23 @@ import numpy as np
 
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
-from matfill.errors import InputError
+from matfill.errors import InputError, show, warn
 from matfill.features.encoding import Sources, as_sources
 from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import as_structure, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
 from matfill.fitting.prepare.sources import InMemory, Source
+from matfill.fitting.tables.choosing import fit_any
+from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import as_observations, listed_cells
 from matfill.likelihoods.base import Likelihood
+from matfill.likelihoods.options import as_likelihood
 from matfill.model.model import Model
 from matfill.model.records import Withheld
+from matfill.model.table_model import TableModel
 from matfill.progress import Report, reporting
 from matfill.solvers.base import Solver
+from matfill.solvers.variational.solver import Variational
 from matfill.structures.base import Structure
 
 
@@ -34,6 +40,8 @@ def complete(
     value: Any = None,
     layout: str | None = None,
     ignore: Sequence[Any] = (),
+    types: Mapping[Any, Any] | None = None,
+    censored: Any = None,
     weights: Any = None,
     row_features: Any = None,
     col_features: Any = None,
@@ -55,13 +63,16 @@ def complete(
     threads: int | None = None,
     progress: bool | Report = False,
 ) -> Model:
-    """Fit a low-rank model to the known entries of a matrix. No option is required.
+    """Fit a model to the known entries of a table or matrix. No option is required.
 
     Args:
         data: `Observations`, an array with NaN, a masked array, a sparse matrix, or a data frame.
         row, col, value: the columns of a long frame. For a wide frame, `row` may name its id column.
         layout: "wide" for a wide frame that looks long.
         ignore: columns of a frame to leave out.
+        types: by column, for those whose dtype does not say it: "number", "count", "category", "ordinal", "date",
+            "text", or a list of ordered levels.
+        censored: "low" if the holes lie below each column's least known value, or a dict of limits by column.
         weights: one for each entry, an array of the matrix's shape, or a long frame's column.
         row_features, col_features: a frame indexed by id, any frame with the id column, or, where
             ids are positions, an array or a sparse matrix; a `Similarity`, `Distance` or `Graph`; or a list of these.
@@ -86,6 +97,17 @@ def complete(
         solver: "auto", "variational", "gauss-newton", "gradient-descent", or a settings object.
         seed: the same seed gives the same model on any number of `threads`.
         progress: True for a bar, or a function of a message and the share done.
+
+    Returns:
+        A `Model`. Its `fill` puts the estimates into a table.
+
+    Raises:
+        InputError: if the data cannot be read, their layout is ambiguous, or the options contradict each other.
+
+    Example:
+        >>> pets = pd.DataFrame({"kind": ["cat", "dog"] * 20 + [None], "kg": [4.0, 30.0] * 20 + [28.0]})
+        >>> matfill.complete(pets).fill(pets).kind.iloc[-1]
+        'dog'
     """
     started = time.perf_counter()
     reading: dict[str, Any] = {
@@ -96,9 +118,25 @@ def complete(
         "weights": weights,
         "ignore": ignore,
     }
+    start = None if isinstance(start, TableModel) else start  # a table's fit is short, and has no use for a start
     source: Source
     if client is None:
-        source = _in_memory(as_observations(data, **reading), as_structure(structure), hide)
+        observations = censored_holes(as_observations(data, types=types, **reading), censored)
+        for_matrices = {
+            "structure": structure,
+            "penalty": penalty,
+            "transform": transform,
+            "col_features": col_features,
+        }
+        for_matrices |= {"loss": None if as_likelihood(loss).learns_noise else loss}
+        for_matrices |= {
+            "solver": None if solver in ("auto", "variational") or isinstance(solver, Variational) else solver
+        }
+        if because := next((name for name, given in for_matrices.items() if given is not None), None):
+            observations = observations.numbers_only(f"a fit with this `{because}=`")
+        source = _in_memory(observations, as_structure(structure), hide)
+    elif types is not None or censored is not None:
+        raise InputError("`types=` and `censored=` do not go with `client=`")
     else:
         source = Partitioned.of(
             data, client, reading, structure=structure, penalty=penalty, transform=transform, hide=hide
@@ -126,11 +164,25 @@ def complete(
             started=started,
         )
         plan.likelihood.check(source.sample, plan.mirror)
-        model = fit(source, plan)
+        if isinstance(source, InMemory):
+            for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
+            free = all(each is None for each in for_factors) and solver == "auto" and loss in ("auto", "squared")
+            model = _with_passed(fit_any(source, plan, free), observations)
+        else:
+            model = fit(source, plan)
     if client is not None:
         gc.collect()  # Dask leaves its actors in reference cycles, which would keep the entries on the workers
     if plan.checkpoint:
         plan.checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def _with_passed(model: Model, observations: Observations) -> Model:
+    """Says which columns keep their holes, and why."""
+    notes = [f"the holes in {show(name)} stay, since {why}" for name, why in observations.passed.items()]
+    for note in notes:
+        warn(note)
+    model._info = replace(model.info, notes=(*model.info.notes, *notes))
     return model
 
 

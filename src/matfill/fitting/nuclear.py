@@ -75,7 +75,7 @@ def complete_nuclear(
         (1.0, True)
     """
     started = time.perf_counter()
-    observations, form = _placed(as_observations(data, **reading), structure)
+    observations, form = _placed(as_observations(data, **reading).numbers_only("the nuclear norm"), structure)
     if (offsets or scale) and start is not None:
         raise InputError("`start=` is a plain matrix, so it does not go with `offsets=` or `scale=`")
     candidates = (
@@ -142,7 +142,7 @@ def certify(
         >>> [bool(matfill.certify(np.nan_to_num(holed, nan=guess), holed).optimal) for guess in (1, 5)]
         [True, False]
     """
-    observations, form = _placed(as_observations(data, **reading), structure)
+    observations, form = _placed(as_observations(data, **reading).numbers_only("the nuclear norm"), structure)
     factors = _factors(candidate, observations)
     size = np.linalg.norm(spectrum(factors, 0).values)
     for side, basis in enumerate(form.bases or ()):

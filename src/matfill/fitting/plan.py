@@ -94,7 +94,7 @@ def make_plan(
     method.supports(request)
     plain = structure is not None or not method.learns_prior(request)
     if not likelihood.learns_noise:
-        if scale or transform is not None or not (bounds in (..., None) or is_auto(bounds)):
+        if scale or transform is not None or not (bounds is ... or bounds is None or is_auto(bounds)):
             raise InputError(
                 f"the {likelihood.name} loss sets its own scale; leave out `scale=`, `bounds=` and `transform=`"
             )

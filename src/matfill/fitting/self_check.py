@@ -22,7 +22,7 @@ def _column_means(held: HeldOut, side: int, summary: Summary) -> Array:
     return np.where(n > 1, (n * mean - held.value) / np.maximum(n - 1, 1), summary.pooled()[0])
 
 
-def _losing(lines: Array, own: Array, trivial: Array, alone: Array) -> Array:
+def losing(lines: Array, own: Array, trivial: Array, alone: Array) -> Array:
     """Of the columns that are judged `alone`, those in which the fit's squared errors are no less than the mean's.
 
     A few dozen entries tell that only roughly. So a loss is put down to chance if the column's share of explained
@@ -102,7 +102,7 @@ def self_check(prepared: Prepared, solution: Solution) -> tuple[Solution, Check 
     if plan.offsets and plan.rank is None and not plan.mirror:
         lines, (own, trivial) = judged[side], _errors(judged, prepared, solution, summary)
         alone = (np.bincount(lines, minlength=len(lost)) >= _FEWEST) & (scaling.own if scaling.side == side else False)
-        lost[alone] = _losing(lines, own, trivial, alone)
+        lost[alone] = losing(lines, own, trivial, alone)
         gains = (trivial - own)[~lost[lines]]
         lost[~alone] = len(gains) >= _FEWEST and gains.sum() <= 0
     own, trivial = _errors(reported, prepared, solution, summary)

@@ -121,8 +121,8 @@ def _missing(posterior: Posterior, lines: list[Array]) -> tuple[Array, Array]:
 
 def next_to_measure(
     posterior: Posterior, n: int, rows: Any, cols: Any, listed: bool, cost: Any
-) -> tuple[tuple[pd.Index, pd.Index], Array, Array]:
-    """The chosen cells' ids, values and gains. The candidates are `listed` by `rows` and `cols`, or lie within them."""
+) -> tuple[tuple[pd.Index, pd.Index], Array]:
+    """The chosen cells' ids and gains. The candidates are `listed` by `rows` and `cols`, or lie within them."""
     posterior = with_ids(posterior, [None if each is None else as_index(each).unique() for each in (rows, cols)])
     if not listed:
         lines = [
@@ -142,4 +142,4 @@ def next_to_measure(
         raise InputError("`cost=` must be above 0 for every cell that can be chosen")
     chosen, gain = most_informative(posterior, *cells, n, cost)
     rows, cols = cells[0][chosen], cells[1][chosen]
-    return (posterior.sides[0].ids[rows], posterior.sides[1].ids[cols]), posterior.values_at(rows, cols), gain
+    return (posterior.sides[0].ids[rows], posterior.sides[1].ids[cols]), gain

@@ -1,5 +1,6 @@
 """Observed minus predicted, in cells that were withheld from a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,6 @@ from matfill.arrays import Array
 from matfill.errors import count
 from matfill.model.calibration import Scores
 from matfill.model.posterior import Posterior
-from matfill.model.records import Withheld
-from matfill.model.sampling import draw
 
 _DRAWS, _DRAWN_CELLS = (200, 2000), 2e7  # the fewest and most draws of the mean, and the cells in them all
 
@@ -33,16 +32,16 @@ class Effects:
         )
 
 
-def mean_effect(posterior: Posterior, withheld: Withheld, level: float) -> tuple[float, float, float]:
-    """With the ends of its interval: that of joint draws, or that of placebos if it is wider."""
-    rows, cols, observed = withheld.rows, withheld.cols, withheld.value
-    draws = draw(posterior, rows, cols, int(np.clip(_DRAWN_CELLS / len(rows), *_DRAWS)), True, np.random.default_rng(0))
+def mean_effect(
+    observed: Array, predicted: Array, draw: Callable[[int], Array], reach: float, level: float
+) -> tuple[float, float, float]:
+    """With the ends of its interval: that of joint draws, or the `reach` of placebos if it is wider."""
+    draws, mean = draw(int(np.clip(_DRAWN_CELLS / len(observed), *_DRAWS))), np.mean(observed - predicted)
     low, high = np.quantile(np.mean(observed - draws, axis=1), [0.5 - level / 2, 0.5 + level / 2])
-    mean, reach = np.mean(observed - posterior.values_at(rows, cols)), _placebo_reach(posterior, rows, cols, level)
     return float(mean), float(min(low, mean - reach)), float(max(high, mean + reach))
 
 
-def _placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) -> float:
+def placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) -> float:
     """How far the mean error of these cells reaches, as that of other lines' hidden ends did."""
     dropout, errors = posterior.calibration.dropout, posterior.calibration.scores.get("dropout means", Scores()).errors
     if dropout is None or errors is None:

@@ -40,7 +40,7 @@ def with_ids(posterior: Posterior, wanted: list[Any]) -> Posterior:
     return replace(posterior, sides=(first, second))
 
 
-def for_new_rows(posterior: Posterior) -> Posterior:
+def _for_new_rows(posterior: Posterior) -> Posterior:
     """The model with only a sample of its rows, which is all that new ones are compared with, and cheap to copy."""
     side, columns = posterior.sides[0], posterior.columns
     kept = np.flatnonzero(side.counts)
@@ -50,6 +50,23 @@ def for_new_rows(posterior: Posterior) -> Posterior:
         columns = replace(columns, kind=columns.kind[-1:], low=columns.low[-1:], high=columns.high[-1:])
     calibration = replace(posterior.calibration, dropout=None)
     return replace(posterior, sides=(rows, posterior.sides[1]), columns=columns, calibration=calibration, seen=None)
+
+
+def with_rows(posterior: Posterior, table: Array) -> Posterior:
+    """The model with a table's rows as its last. They move no column, so no row depends on the others.
+
+    Values in columns that the fit found empty are not used.
+    """
+    posterior = _for_new_rows(posterior)
+    first = posterior.shape[0]
+    posterior = with_ids(posterior, [pd.RangeIndex(first, first + len(table)), None])
+    rows, cols = np.nonzero(~np.isnan(table) & (posterior.sides[1].counts[: table.shape[1]] > 0))
+    if not len(rows):
+        return posterior
+    new = Observations.from_codes(
+        rows + first, cols, table[rows, cols], None, (posterior.sides[0].ids, posterior.sides[1].ids)
+    )
+    return extend(posterior, new, move_known=False)
 
 
 def _in_own_units(posterior: Posterior, s: int, cells: Pair, values: Array, fresh: Array) -> Array:
@@ -97,7 +114,7 @@ def _start_warm(side: Side, own: Array, partners: Array, fresh: Array) -> None:
 
 
 def _updated(posterior: Posterior, base: Side, s: int, cells: Pair, values: Array, weights: Array) -> Side:
-    """Side `s` after these entries, from its beliefs in `base` and its partners' in `model`."""
+    """Side `s` after these entries, from its state in `base` and its partners' in `posterior`."""
     if not len(values):
         return base
     other, (lines, line) = posterior.sides[1 - s], ids.renumbered(cells[s], len(base.counts))

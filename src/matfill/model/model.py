@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,21 @@ import pandas as pd
 from matfill.archive import record, write_archive
 from matfill.arrays import Array, Pair
 from matfill.data.ids import as_index
+from matfill.data.types import ColumnType
 from matfill.errors import InputError, count
 from matfill.features.encoding import as_sources
 from matfill.frames.containers import as_observations, as_pairs
-from matfill.frames.fill import fill
+from matfill.frames.fill import fill, fill_many
 from matfill.frames.sheet import as_pandas, is_frame
 from matfill.limits import require_memory
 from matfill.model import active_learning, fold_in, recommending, sampling
 from matfill.model.calibration import check_level
-from matfill.model.effects import Effects, mean_effect
+from matfill.model.effects import Effects, mean_effect, placebo_reach
 from matfill.model.info import Info
 from matfill.model.posterior import Posterior
 from matfill.model.records import SuspectCells, Withheld
-from matfill.model.side import paired_slots
+from matfill.model.side import Edge, Side, paired_slots
+from matfill.model.table_posterior import TablePosterior
 from matfill.reprs import Printed
 from matfill.theory.certificate import Certificate
 
@@ -59,17 +62,17 @@ class Model(Printed):
     @property
     def row_ids(self) -> pd.Index:
         """The rows' ids."""
-        return self._posterior.sides[0].ids
+        return self._edges[0].ids
 
     @property
     def col_ids(self) -> pd.Index:
         """The columns' ids."""
-        return self._posterior.sides[1].ids
+        return self._edges[1].ids
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
-        return self._posterior.shape
+        return self._cells.shape
 
     @property
     def info(self) -> Info:
@@ -111,13 +114,13 @@ class Model(Printed):
         return frame.sort_values("deviations", key=abs, ascending=False, ignore_index=True)
 
     def predict(self, rows: Any, cols: Any) -> Array:
-        """The expected value of some cells.
+        """The expected value of some cells, or the likeliest label.
 
         Args:
             rows, cols: their ids.
 
         Returns:
-            An array with one value for each pair of ids.
+            An array with one value for each pair of ids. It holds objects if any is a label or a date.
 
         Raises:
             InputError: if the ids cannot be paired, or are of another type than the model's.
@@ -126,7 +129,30 @@ class Model(Printed):
             >>> model.predict([0, 1], "c3").shape
             (2,)
         """
-        return self._posterior.values_at(*self._slots(rows, cols))
+        slots = self._slots(rows, cols)
+        return self._decoded(self._cells.values_at(*slots), slots[1])
+
+    def probabilities(self, rows: Any, col: Any) -> pd.DataFrame:
+        """The chance of each label, in one column of a table.
+
+        Args:
+            rows: the rows' ids.
+            col: a column of categories, ordered levels, or two values such as yes and no.
+
+        Returns:
+            A frame with a line for each row and a column for each label.
+
+        Raises:
+            InputError: if the column is of another kind.
+
+        Example:
+            >>> labelled = table.assign(sign=np.where(table.c0 > 0, "plus", "minus"))
+            >>> matfill.complete(labelled).probabilities([0, 1], "sign").columns.tolist()
+            ['minus', 'plus']
+        """
+        slots = self._slots(rows := as_index(rows), [col])
+        labels, chances = self._chances(slots[0], int(self._edges[1].slots([col], "column")[0]))
+        return pd.DataFrame(chances, rows, labels)
 
     def interval(self, rows: Any, cols: Any, level: float = 0.9) -> Pair:
         """Where a new measurement of each cell should fall.
@@ -136,7 +162,8 @@ class Model(Printed):
             level: the probability that it does.
 
         Returns:
-            (low, high). They are infinite, with a warning, if there were too few entries to vouch for `level`.
+            (low, high), with None for a category. They are infinite, with a warning, if there were too few entries to
+            vouch for `level`.
 
         Raises:
             InputError: as for `predict`, or if `level` is not between 0 and 1.
@@ -157,7 +184,11 @@ class Model(Printed):
         Example:
             >>> prediction, low, high = model.predict_with_interval(0, ["c1", "c2"])
         """
-        return self._posterior.interval_at(*self._slots(rows, cols), check_level(level))
+        slots = self._slots(rows, cols)
+        values, low, high = (
+            self._decoded(each, slots[1]) for each in self._cells.interval_at(*slots, check_level(level))
+        )
+        return values, low, high
 
     def sample(self, rows: Any, cols: Any, n: int = 1, *, noise: bool = True, seed: int = 0) -> Array:
         """Joint draws of some cells, so that sums and differences get intervals too.
@@ -165,7 +196,7 @@ class Model(Printed):
         Args:
             rows, cols: the cells' ids.
             n: the number of draws.
-            noise: whether they are of new measurements, or else of the cells themselves.
+            noise: whether they are of new measurements, or else of the cells themselves. In a table these are the same.
             seed: the same seed gives the same draws.
 
         Returns:
@@ -178,7 +209,8 @@ class Model(Printed):
             >>> model.sample(0, ["c1", "c2"], n=100).shape
             (100, 2)
         """
-        return sampling.draw(self._posterior, *self._slots(rows, cols), n, noise, np.random.default_rng(seed))
+        slots = self._slots(rows, cols)
+        return self._decoded(self._drawn_at(*slots, n, noise, seed), slots[1])
 
     def effects(self, level: float = 0.9) -> Effects:
         """Observed minus predicted, in the cells that `hide=` withheld.
@@ -199,16 +231,19 @@ class Model(Printed):
         if self._withheld is None:
             raise InputError("no cells were withheld from this fit; name them with `hide=`")
         rows, cols, observed = self._withheld.rows, self._withheld.cols, self._withheld.value
-        predicted, low, high = self._posterior.interval_at(rows, cols, check_level(level))
+        predicted, low, high = self._cells.interval_at(rows, cols, check_level(level))
         columns = {"effect": observed - predicted, "low": observed - high, "high": observed - low}
         table = self._frame(self.row_ids[rows], self.col_ids[cols], observed=observed, predicted=predicted, **columns)
-        return Effects(table, *mean_effect(self._posterior, self._withheld, level), level)
+        reach = self._placebo_reach(rows, cols, level)
+        mean = mean_effect(observed, predicted, lambda n: self._drawn_at(rows, cols, n, True, 0), reach, level)
+        return Effects(table, *mean, level)
 
     def to_dense(self) -> Array:
         """Every cell's expected value, known cells included.
 
         Returns:
-            An array in the order of `row_ids` and `col_ids`.
+            An array in the order of `row_ids` and `col_ids`. A label is its position among its column's levels, and a
+            date is the days since 1970.
 
         Raises:
             InputError: if it would not fit in memory.
@@ -219,10 +254,10 @@ class Model(Printed):
         """
         height, width = self.shape
         require_memory(8.0 * height * width, f"a dense {height:,} x {width:,} result", "Use predict() or factors")
-        return self._posterior.dense()
+        return self._cells.dense()
 
     def to_frame(self) -> pd.DataFrame:
-        """`to_dense`, labelled by id.
+        """`to_dense`, labelled by id, with labels and dates as themselves.
 
         Returns:
             A pandas frame.
@@ -232,7 +267,10 @@ class Model(Printed):
             'c0'
         """
         edges = self.row_ids.rename(self._names[0]), self.col_ids.rename(self._names[1])
-        return pd.DataFrame(self.to_dense(), *edges, copy=False)
+        frame = pd.DataFrame(self.to_dense(), *edges, copy=False)
+        for name, kind in self._types.items():
+            frame[name] = kind.decoded(frame[name].to_numpy())
+        return frame
 
     def fill(self, table: Any) -> Any:
         """Put estimates in a table's holes. Given values are untouched, and so are columns that the model lacks.
@@ -241,7 +279,7 @@ class Model(Printed):
             table: a frame, which is aligned by label, or an array or sparse matrix, which is aligned by position.
 
         Returns:
-            A copy of `table`, in the same kind of container.
+            A copy of `table`, in the same kind of container. Each column keeps its dtype.
 
         Raises:
             InputError: if an array has another shape than the model, or a frame has none of its columns.
@@ -250,9 +288,28 @@ class Model(Printed):
             >>> int(model.fill(table).isna().sum().sum())
             0
         """
-        described = self._posterior.sides[1].described
-        columns = self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
-        return fill(table, self.predict, (self.row_ids, columns), self._names)
+        return fill(table, self._entries, self._fillable(table), self._names, self._types)
+
+    def fill_many(self, table: Any, n: int = 20, *, seed: int = 0) -> list[Any]:
+        """Multiple imputation: put random draws in a table's holes, several times. `matfill.pool` joins the analyses.
+
+        Args:
+            table: as for `fill`.
+            n: the number of completed tables.
+            seed: the same seed gives the same tables.
+
+        Returns:
+            A list of copies of `table`.
+
+        Raises:
+            InputError: as for `fill` and `sample`.
+
+        Example:
+            >>> len(model.fill_many(table, n=5))
+            5
+        """
+        draw = partial(self._drawn, n=n, seed=seed)
+        return fill_many(table, draw, self._fillable(table), self._names, self._types)
 
     def recommend(
         self,
@@ -289,7 +346,9 @@ class Model(Printed):
         s = int(cols is not None)
         labels = self.row_ids if rows is None and cols is None else as_index((rows, cols)[s])
         excluded = None if exclude is None else as_pairs(exclude, self._names, "exclude")
-        cells, prediction, position = recommending.recommend(self._posterior, s, labels, n, excluded, lowest, threads)
+        cells, prediction, position = recommending.recommend(
+            self._for_recommending(), s, labels, n, excluded, lowest, threads
+        )
         return self._frame(*cells, prediction=prediction, position=position)
 
     def next_to_measure(
@@ -317,8 +376,9 @@ class Model(Printed):
             if rows is not None or cols is not None:
                 raise InputError("give `candidates=`, or `rows=` and `cols=`, but not both")
             rows, cols = as_pairs(candidates, self._names, "candidates")
-        listed = candidates is not None
-        cells, prediction, gain = active_learning.next_to_measure(self._posterior, n, rows, cols, listed, cost)
+        cells, gain = self._planned(n, rows, cols, candidates is not None, cost)
+        slots = paired_slots(self._edges, *cells, quiet=True)
+        prediction = self._decoded(self._cells.values_at(*slots), slots[1])
         return self._frame(*cells, prediction=prediction, gain=gain)
 
     def extend(
@@ -340,24 +400,16 @@ class Model(Printed):
             >>> model.extend(pd.DataFrame({"c0": [1.0], "c1": [0.5]}, [500])).shape
             (61, 8)
         """
-        posterior, tables = self._posterior, [(row_features, "row_features"), (col_features, "col_features")]
-        sides = list(posterior.sides)
-        for s, (given, option) in enumerate(tables[:1] * 2 if posterior.mirror else tables):
-            if sources := as_sources(given, sides[s].ids, self._names[s], option, overlap=False):
-                if sides[s].encoder is None:
-                    raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
-                sides[s] = sides[s].describing(sources)
-        posterior = replace(posterior, sides=(sides[0], sides[1]))
+        model = self._described(row_features, col_features)
         if data is None:
-            return self._with(posterior)
+            return model
         if (
             is_frame(data)
             and not {"row", "col", "value", "layout"} & set(reading)
             and set(self._names) <= set(as_pandas(data).columns)
         ):
             reading |= dict(zip(("row", "col", "value"), self._names, strict=True))
-        new = as_observations(data, **reading)
-        return self._with(fold_in.extend(posterior, new), entries=self._info.entries + len(new))
+        return model._extended(data, reading)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which is replaced whole or not at all. `matfill.load` opens it.
@@ -380,7 +432,91 @@ class Model(Printed):
         )
 
     def _slots(self, rows: Any, cols: Any) -> Pair:
-        return paired_slots(self._posterior.sides, rows, cols)
+        return paired_slots(self._edges, rows, cols)
+
+    def _fillable(self, table: Any) -> tuple[pd.Index, pd.Index]:
+        described = self._edges[1].described
+        return self.row_ids, self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
+
+    def _entries(self, rows: Any, cols: Any) -> Array:
+        """`predict`, with labels and dates as numbers; and so for the next three."""
+        return self._cells.values_at(*self._slots(rows, cols))
+
+    def _entries_with_interval(self, rows: Any, cols: Any, level: float) -> tuple[Array, Array, Array]:
+        return self._cells.interval_at(*self._slots(rows, cols), check_level(level))
+
+    def _drawn(self, rows: Any, cols: Any, n: int, seed: int) -> Array:
+        return self._drawn_at(*self._slots(rows, cols), n, True, seed)
+
+    def _drawn_at(self, rows: Array, cols: Array, n: int, noise: bool, seed: int) -> Array:
+        if n < 1:
+            raise InputError(f"`n=` must be at least 1, not {n}")
+        require_memory(16.0 * n * len(rows), f"{n:,} draws of {len(rows):,} cells")
+        return self._draws_at(rows, cols, n, noise, np.random.default_rng(seed)) if len(rows) else np.zeros((n, 0))
+
+    # A table's model replaces the members from here to `_with`.
+
+    @property
+    def _cells(self) -> Posterior | TablePosterior:
+        return self._posterior
+
+    @property
+    def _edges(self) -> tuple[Side | Edge, Side | Edge]:
+        return self._posterior.sides
+
+    @property
+    def _types(self) -> dict[Any, ColumnType]:
+        """Of the columns that hold more than plain numbers."""
+        return {}
+
+    def _errors(self) -> Array:
+        """The typical error of a fill in each column."""
+        cols = np.arange(self.shape[1])
+        rows = np.full(len(cols), np.argmax(self._posterior.sides[0].counts))
+        estimate, deviation = self._posterior.estimate_at(rows, cols), self._posterior.deviation_at(rows, cols)
+        low, high = (
+            self._posterior.columns.values(estimate + step, rows, cols, False) for step in (-deviation, deviation)
+        )
+        return (high - low) / 2
+
+    def _draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
+        return sampling.draw(self._posterior, rows, cols, n, noise, rng)
+
+    def _decoded(self, entries: Array, cols: Array) -> Array:
+        return entries
+
+    def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
+        raise InputError("only a column of labels has probabilities. For numbers that stand for labels, set `types=`")
+
+    def _placebo_reach(self, rows: Array, cols: Array, level: float) -> float:
+        return placebo_reach(self._posterior, rows, cols, level)
+
+    def _for_recommending(self) -> Posterior:
+        return self._posterior
+
+    def _planned(
+        self, n: int, rows: Any, cols: Any, listed: bool, cost: Any
+    ) -> tuple[tuple[pd.Index, pd.Index], Array]:
+        return active_learning.next_to_measure(self._posterior, n, rows, cols, listed, cost)
+
+    def _described(self, row_features: Any, col_features: Any) -> "Model":
+        posterior, tables = self._posterior, [(row_features, "row_features"), (col_features, "col_features")]
+        sides = list(posterior.sides)
+        for s, (given, option) in enumerate(tables[:1] * 2 if posterior.mirror else tables):
+            if sources := as_sources(given, sides[s].ids, self._names[s], option, overlap=False):
+                if sides[s].encoder is None:
+                    raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
+                sides[s] = sides[s].describing(sources)
+        return self._with(replace(posterior, sides=(sides[0], sides[1])))
+
+    def _extended(self, data: Any, reading: dict[str, Any]) -> "Model":
+        new = as_observations(data, **reading).numbers_only("a matrix's model")
+        return self._with(fold_in.extend(self._posterior, new), entries=self._info.entries + len(new))
+
+    def _for_rows(self, entries: Array) -> tuple["Model", int]:
+        """A model of these new rows, each fitted by itself, and the slot of the first."""
+        posterior = fold_in.with_rows(self._posterior, entries)
+        return self._with(posterior), posterior.shape[0] - len(entries)
 
     def _with(self, posterior: Posterior, **info: Any) -> "Model":
         rest = self._certificate, self._penalties, self._suspects, self._withheld

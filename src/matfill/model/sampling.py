@@ -7,15 +7,11 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.cpu.cells import cell_products
 from matfill.errors import InputError
-from matfill.limits import require_memory
 from matfill.model.posterior import Posterior
 
 
 def draw(posterior: Posterior, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
     """Cells that share a row or a column share its draw. The spread is scaled to that of the calibrated intervals."""
-    if n < 1:
-        raise InputError(f"`n=` must be at least 1, not {n}")
-    require_memory(16.0 * n * len(rows), f"{n:,} draws of {len(rows):,} cells")
     weight, reach = posterior.calibrated_at(rows, cols, 0.9)
     if np.isinf(reach).any():
         raise InputError("there are too few entries to calibrate draws on")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,21 @@ from matfill.features.encoding import Encoder, Sources
 from matfill.priors.cold_start import WarmStart
 
 _BY_SLOT = "factor", "packed_cov", "scale", "noise", "counts", "block"
+
+
+class Edge(NamedTuple):
+    """The ids along one side. Slots are positions among `ids`, then among `described`, and last one for any other."""
+
+    ids: pd.Index
+    described: pd.Index
+
+    def slots(self, labels: Any, what: str) -> Array:
+        index = ids.as_index(labels)
+        found = ids.locate(self.ids, index, what)
+        if (new := found < 0).any():
+            described = self.described.get_indexer(index[new])
+            found[new] = len(self.ids) + np.where(described < 0, len(self.described), described)
+        return found
 
 
 @record("side", "ids described factor pairs scale noise counts encoder cold warm block", covariance="packed_cov")
@@ -73,12 +88,7 @@ class Side:
         return out
 
     def slots(self, labels: Any, what: str) -> Array:
-        index = ids.as_index(labels)
-        found = ids.locate(self.ids, index, what)
-        if (new := found < 0).any():
-            described = self.described.get_indexer(index[new])
-            found[new] = len(self.ids) + np.where(described < 0, len(self.described), described)
-        return found
+        return Edge(self.ids, self.described).slots(labels, what)
 
     def reordered(self, slots: Any, own: pd.Index, described: pd.Index) -> "Side":
         arrays: dict[str, Any] = {name: array[slots] for name, array in self._by_slot().items()}
@@ -102,7 +112,7 @@ class Side:
         return side
 
 
-def paired_slots(sides: tuple[Side, Side], rows: Any, cols: Any) -> Pair:
+def paired_slots(sides: tuple[Side | Edge, Side | Edge], rows: Any, cols: Any, quiet: bool = False) -> Pair:
     """The slots of cells that are given by id, with a warning of ids that the sides do not have."""
     slots, unseen = [], []
     for side, labels, what in zip(sides, (rows, cols), SIDES, strict=True):
@@ -111,7 +121,7 @@ def paired_slots(sides: tuple[Side, Side], rows: Any, cols: Any) -> Pair:
             unseen.append(count(len(ids.as_index(labels)[new].unique()), f"{what} id"))
     if len(slots[0]) != len(slots[1]) and 1 not in map(len, slots):
         raise InputError(f"ids are paired in order, but there are {len(slots[0])} rows and {len(slots[1])} columns")
-    if unseen:
+    if unseen and not quiet:
         warn(f"not in the data, so predicted from features or else the prior: {' and '.join(unseen)}")
     first, second = np.broadcast_arrays(*slots)
     return first, second

@@ -62,6 +62,13 @@ class Encoding:
 
         return cls([margin(j) for j in range(len(known))], order)
 
+    def widened(self, values: Array, limits: Array | None, nominal: Array) -> "Encoding":
+        """With margins for the further columns of `values`."""
+        if (width := len(nominal)) == len(self.margins):
+            return self
+        margins = Encoding.fit(values, limits, nominal, np.arange(width), np.full((width, 2), np.nan), 0.0).margins
+        return Encoding(self.margins + margins[len(self.margins) :], np.r_[self.order, len(self.margins) : width])
+
     @cached_property
     def first(self) -> Array:
         """Each column's first latent column, and last the number of those."""

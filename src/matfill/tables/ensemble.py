@@ -29,13 +29,16 @@ class Ensemble:
     shares: Array
     training: Array
     training_limits: Array | None
+    threads: int | None = None
+
+    name = "mixtures"
 
     @property
     def rank(self) -> int:
         """The directions that hold more than one column's worth of variance."""
         return int(np.sum(np.linalg.eigvalsh(self.members[0].covariance[0]) > 1))
 
-    def moments(self, rows: Array, table: Array, limits: Array | None, threads: int | None = None) -> Moments:
+    def moments(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """Of the holes of a latent `table`, whose `rows` are their positions in the model."""
         if len(table) <= _PART:
             return conditioned(self._components, table, limits, self.encoding)
@@ -47,7 +50,7 @@ class Ensemble:
             for whole, own in zip(out, found, strict=True):
                 whole[part] = own
 
-        with Workers(threads) as workers:
+        with Workers(self.threads) as workers:
             workers.map(condition, spans(len(table), _PART))
         return out
 
@@ -70,18 +73,18 @@ class Ensemble:
         both = holes[:, :, None] & holes[:, None]
         return np.linalg.inv(np.where(both, precision, np.eye(len(precision)))) * both
 
-    def extended(self, encoding: Encoding, completed: Array, table: Array, changed: Array) -> "Ensemble":
-        """With `encoding`'s further columns, each a ridge regression on the old ones.
-
-        `table` has all latent columns, and `completed` the old ones with their holes filled.
-        """
+    def extended(self, encoding: Encoding, table: Array) -> "Ensemble":
+        """With the further columns of a latent `table`, each a ridge regression on those before it."""
         members, old = self.members, self.encoding.width
-        for column in table[:, old:].T:
+        completed = self.left_out(np.zeros(0), table[:, :old], None).mean
+        for given in table[:, old:].T:
+            column = np.zeros(len(given)) if np.isnan(given).all() else given
             known = ~np.isnan(column)
             x, y = completed[known] - completed[known].mean(axis=0), column[known] - column[known].mean()
             slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y)
             level = column[known].mean() - completed[known].mean(axis=0) @ slopes
             noise = (np.sum((y - x @ slopes) ** 2) + 1) / max(len(y) - min(x.shape[1], len(y) - 1), 1)
+            noise = noise if column is given else 1.0
             joined = np.column_stack([np.eye(len(slopes)), slopes])
             last = np.eye(len(slopes) + 1)[-1]
             members = [
@@ -93,8 +96,6 @@ class Ensemble:
                 for each in members
             ]
             completed = np.column_stack([completed, np.where(known, column, completed @ slopes + level)])
-        if encoding.width == old:
-            return self
         return Ensemble(encoding, members, self.shares, table[:: 1 + len(table) // (2 * len(self.training))], None)
 
     @cached_property

@@ -91,7 +91,7 @@ class NumericMargin:
             return self.decode(mean)
         return self.decode(mean[:, None] + np.sqrt(variance)[:, None] * _NODES) @ (_WEIGHTS / _WEIGHTS.sum())
 
-    def drawn(self, latent: Array) -> Array:
+    def drawn(self, latent: Array, limits: Array) -> Array:
         """Values that the column can have: whole if it is, and exactly a shared value where that is the nearest."""
         nearest = np.searchsorted((self.latent[1:] + self.latent[:-1]) / 2, latent[:, 0])
         values = np.where(
@@ -99,7 +99,7 @@ class NumericMargin:
             self.values[nearest],
             self.decode(latent[:, 0]),
         )
-        return np.rint(values) if self.whole else values
+        return np.where(np.isfinite(limits), self.decode(latent[:, 0]), np.rint(values) if self.whole else values)
 
 
 def _extended(latent: Array, values: Array, logarithmic: bool) -> tuple[Array, Array]:

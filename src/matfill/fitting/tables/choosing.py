@@ -1,0 +1,161 @@
+"""Whether entries are fitted as a matrix or as a table, and the model of a table."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.data.dropout import find_dropout
+from matfill.data.ids import cell_keys
+from matfill.data.observations import Observations
+from matfill.engine.connectivity import connected_players
+from matfill.engine.cpu import extremes
+from matfill.engine.workers import Workers
+from matfill.errors import count, some
+from matfill.fitting.pipeline import fit
+from matfill.fitting.plan import Plan
+from matfill.fitting.prepare.sources import InMemory, order_by_content
+from matfill.fitting.tables.ensemble_fit import CURVE, fit_ensemble
+from matfill.fitting.tables.factors_fit import fit_factors
+from matfill.fitting.tables.table import Learned, Table
+from matfill.model.info import Info
+from matfill.model.model import Model
+from matfill.model.records import SuspectCells
+from matfill.model.table_model import TableModel
+from matfill.model.table_posterior import TablePosterior
+from matfill.solvers.solution import Status
+from matfill.tables.encoding import WIDEST
+
+_MOST_COLUMNS = 64  # of numbers alone. In a wider table, a full covariance costs far more than factors and gains little
+_FEWEST_ROWS = 20  # fewer say too little about a column's own distribution
+_DENSE = 0.3  # the least share of known cells; with less, EM crawls
+_PANEL = 5  # rows for each column. A squarer matrix whose holes are the ends of its lines is a panel over time
+_MANY_COLUMNS, _CLOSE = 12, 0.3  # factors can win with this many columns, or at this share of the mean's error
+_EXACT = 0.02  # of the mean's error. Mixtures are shrunk too far to get closer
+_SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
+
+
+def _is_plain_table(observations: Observations) -> bool:
+    """Whether a matrix of numbers is tall, dense and in one piece, with one measurement in each cell."""
+    rows, cols = observations.rows, observations.cols
+    height, width = (np.count_nonzero(np.bincount(each)) for each in (rows, cols))
+    if not (
+        1 < width <= min(_MOST_COLUMNS, height) and height >= _FEWEST_ROWS and len(rows) >= _DENSE * height * width
+    ):
+        return False
+    if len(rows) < _DENSE**2 * np.prod(observations.shape, dtype=float):
+        return False
+    if np.bincount(cell_keys(rows, cols, observations.shape[1])).max() > 1:
+        return False
+    if height < _PANEL * width and (dropout := find_dropout(observations)) and dropout.share > 0.5:
+        return False
+    last = np.zeros(observations.shape[0], int)
+    last[rows] = cols
+    return not connected_players(last[rows], cols, observations.shape[1])[cols].any()
+
+
+def _has_extremes(table: Table) -> bool:
+    """Whether any value might be a gross error."""
+    numbers = table.entries[:, [kind.is_number for kind in table.types]]
+    numbers = numbers[:, ~np.isnan(numbers).all(axis=0)]
+    if not numbers.size:
+        return False
+    fences = extremes.fences(numbers[:: 1 + len(numbers) // 4096].T)
+    return any(np.any(extremes.excess(end(numbers, axis=0), fences)[0] > 1) for end in (np.nanmin, np.nanmax))
+
+
+def _as_matrix(source: InMemory, plan: Plan, whole: bool) -> Model:
+    """Factors for the columns of numbers, or for a sample of their rows."""
+    sample = source.sample
+    kept = ~sample.labelled[sample.cols]
+    if not whole:
+        kept &= np.argsort(ids.order(sample.row_ids))[sample.rows] % (1 + len(sample) // _SAMPLE) == 0
+    return fit(source if kept.all() else InMemory(sample.take(kept), int(kept.sum())), replace(plan, check=False))
+
+
+def _share(model: Model) -> float:
+    check = model.info.check
+    return check.error / (check.baseline + 1e-300) if check else 0.0
+
+
+def _screened(table: Table, suspects: SuspectCells | None) -> Table:
+    """Gross errors become holes."""
+    if suspects is None:
+        return table
+    entries, wrong = table.entries.copy(), suspects.weight < 0.5
+    entries[suspects.rows[wrong], suspects.cols[wrong]] = np.nan
+    return replace(table, entries=entries)
+
+
+def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
+    """`free` says that no option asks for factors. Then held-out entries choose between them and mixtures."""
+    observations = source.sample
+    typed = observations.limits is not None or observations.labelled.any()
+    if not typed and not (free and _is_plain_table(observations)):
+        return fit(source, plan)
+    table, matrix = Table.of(observations, plan, order_by_content(source)), None
+    screen = plan.likelihood.outliers != "keep" and _has_extremes(table)
+    if screen or (not typed and observations.shape[1] >= _MANY_COLUMNS):
+        matrix = _as_matrix(source, plan, screen)
+    suspects = matrix._suspects if matrix and screen else None
+    table, learned = _screened(table, suspects), None
+    if typed or not matrix or _share(matrix) > _EXACT:
+        plan.report("fitting", None)
+        learned = _learned(table, observations, plan, free)
+        share = learned.check.error if learned.check else 0.0
+        matrix = matrix or (_as_matrix(source, plan, False) if not typed and share < _CLOSE else None)
+        if typed or not matrix or share < _share(matrix):
+            return _model(source, table, learned, plan, suspects)
+    assert matrix is not None
+    if matrix.info.entries < source.given:
+        return fit(source, plan)
+    return matrix._with(matrix._posterior, seconds=time.perf_counter() - plan.started)
+
+
+def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -> Learned:
+    rows = ids.order(observations.row_ids)
+    ordered = table.take(rows[~np.isnan(table.entries).all(axis=1)[rows]])
+    encoding = ordered.encoding(CURVE)
+    if not free or encoding.width > min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
+        return fit_factors(table, encoding, observations, plan)
+    with Workers(plan.threads if table.entries.size > 2**13 else 1) as workers:
+        return fit_ensemble(ordered, encoding, plan.seed, workers)
+
+
+def _notes(table: Table, learned: Learned, labels: Array, suspects: SuspectCells | None) -> list[str]:
+    notes = []
+    if (lost := learned.at_mean).any():
+        which = "every column" if lost.all() else some(labels[lost], 8)
+        notes.append(f"filled with the column's mean or mode, since the fit did no better on held-out entries: {which}")
+    if empty := int(np.isnan(table.entries).all(axis=0).sum()):
+        notes.append(f"{count(empty, 'column')} without entries, predicted from the others' means")
+    if table.limits is not None:
+        notes.append(f"{count(int(np.isfinite(table.limits).sum()), 'hole')} below a limit of detection")
+    if suspects and (wrong := int(np.sum(suspects.weight < 0.5))):
+        notes.append(f"{count(wrong, 'entry is', 'entries are')} far from the fit, and left out. See `suspects`")
+    return notes
+
+
+def _model(source: InMemory, table: Table, learned: Learned, plan: Plan, suspects: SuspectCells | None) -> TableModel:
+    observations = source.sample
+    latent, scores, at_mean, errors, check, iterations = learned
+    posterior = TablePosterior(
+        *observations.ids, table.types, latent, table.entries, table.limits, scores, at_mean, errors
+    )
+    numbers = [kind.is_number for kind in table.types]
+    info = Info(
+        solver=latent.name,
+        status=Status.CONVERGED,
+        iterations=iterations,
+        seconds=time.perf_counter() - plan.started,
+        entries=source.given,
+        rank=latent.rank,
+        noise=float(np.median(errors[numbers] if any(numbers) else errors)),
+        loss=plan.likelihood.name,
+        effect=(0.0, 0.0),
+        notes=tuple(_notes(table, learned, observations.col_ids, suspects)),
+        check=check,
+    )
+    return TableModel(posterior, observations.names, info, suspects, source.withheld)

@@ -1,0 +1,44 @@
+"""Fitting low-rank factors to a table's latent columns, for tables that are too wide for mixtures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from matfill.data.observations import Observations
+from matfill.fitting.pipeline import fit
+from matfill.fitting.plan import Plan
+from matfill.fitting.prepare.sources import InMemory
+from matfill.fitting.tables.table import Learned, Table
+from matfill.likelihoods.columns import Columns
+from matfill.model.calibration import Scores
+from matfill.model.table_factors import TableFactors, below
+from matfill.tables.encoding import Encoding
+
+_ROUNDS = 4  # of EM, in which each hole below a limit takes its expected value
+
+
+def fit_factors(table: Table, encoding: Encoding, observations: Observations, plan: Plan) -> Learned:
+    latent, limits = encoding.encode(table.entries), encoding.encode_limits(table.limits)
+    limits = np.full(latent.shape, np.inf) if limits is None else limits
+    censored, weights = np.nonzero(np.isfinite(limits)), np.ones(table.entries.shape)
+    if observations.weights is not None:
+        weights[:] = np.median(observations.weights)
+        weights[observations.rows, observations.cols] = observations.weights
+    rows, cols = np.nonzero(~np.isnan(latent) | np.isfinite(limits))
+    given = None if observations.weights is None else weights[rows, encoding.owner[cols]]
+    ids, moments = (observations.row_ids, pd.RangeIndex(encoding.width)), (np.zeros(1), np.ones(1))
+    columns = replace(Columns.plain(), likelihood=plan.likelihood)
+    for left in reversed(range(_ROUNDS if len(censored[0]) else 1)):
+        latent[censored] = below(*moments, limits[censored])[0]
+        entries = Observations.from_codes(rows, cols, latent[rows, cols], given, ids)
+        model = fit(InMemory(entries, len(entries)), replace(plan, columns=columns, start=None, calibrate=not left))
+        posterior = model._posterior
+        moments = posterior.estimate_at(*censored), posterior.deviation_at(*censored) ** 2
+    deviations = np.array([np.ptp(encoding.decode(j, np.array([-0.5, 0.5]))) for j in range(len(table.types))])
+    errors, scores = (
+        model._errors()[encoding.first[:-1]] * deviations,
+        posterior.calibration.scores.get("scattered", Scores()),
+    )
+    factors = TableFactors(encoding, posterior, model.rank)
+    return Learned(factors, scores, np.zeros(len(errors), bool), errors, model.info.check, model.info.iterations)

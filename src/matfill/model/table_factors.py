@@ -1,0 +1,94 @@
+"""Low-rank factors as the model of how a table's columns go together: the case of one Gaussian with few directions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from matfill.archive import record
+from matfill.arrays import Array, Pair
+from matfill.data.observations import Observations
+from matfill.model import fold_in
+from matfill.model.calibration import Scores
+from matfill.model.posterior import Posterior
+from matfill.model.sampling import draw
+from matfill.tables.encoding import Encoding, Moments
+
+
+def below(mean: Array, variance: Array, limit: Array) -> Pair:
+    """The mean and variance of Gaussians that are known to lie below `limit`."""
+    from scipy.special import log_ndtr
+
+    deviation = np.sqrt(variance) + 1e-12
+    z = np.clip((limit - mean) / deviation, -1e3, 40)
+    ratio = np.exp(-(z**2) / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
+    return np.minimum(mean - deviation * ratio, limit), variance * np.clip(1 - ratio * (ratio + z), 1e-6, 1)
+
+
+@record("table factors", "encoding posterior rank first")
+@dataclass(frozen=True, eq=False)
+class TableFactors:
+    """A posterior for the latent table, with the methods of `Ensemble`. The table's rows are its slots from `first`."""
+
+    encoding: Encoding
+    posterior: Posterior
+    rank: int
+    first: int = 0
+
+    name = "variational"
+
+    def _slots(self, rows: Array) -> Array:
+        return np.where(
+            rows + self.first < self.posterior.shape[0], rows + self.first, len(self.posterior.sides[0].factor) - 1
+        )
+
+    def moments(self, rows: Array, table: Array, limits: Array | None) -> Moments:
+        posterior, holes, encoding = self.posterior, np.nonzero(np.isnan(table)), self.encoding
+        cells, mean, variance = (self._slots(rows)[holes[0]], holes[1]), table.copy(), np.zeros(table.shape)
+        weight = posterior.calibration.scores.get("scattered", Scores()).variance_weight
+        found = posterior.estimate_at(*cells), posterior.noise_at(*cells) + weight * posterior.variance_at(*cells)
+        mean[holes], variance[holes] = found if limits is None else below(*found, limits[holes])
+        chances = [margin.chances(mean[:, encoding.span(j)]) for j, margin in encoding.categorical.items()]
+        return Moments(mean, variance, np.hstack([np.zeros((len(table), 0)), *chances]))
+
+    left_out = moments
+
+    def draws(
+        self, rows: Array, table: Array, limits: Array | None, n: int, rng: np.random.Generator
+    ) -> Iterator[Array]:
+        from scipy.special import ndtr, ndtri
+
+        holes, encoding = np.nonzero(np.isnan(table)), self.encoding
+        cells = self._slots(rows)[holes[0]], holes[1]
+        mean, deviation = self.posterior.estimate_at(*cells), self.posterior.deviation_at(*cells) + 1e-12
+        floor, top = encoding.floors[holes[1]], np.inf if limits is None else limits[holes]
+        least, most = ndtr((floor - mean) / deviation), ndtr((top - mean) / deviation)
+        for each in draw(self.posterior, *cells, n, True, rng):
+            out, share = table.copy(), ndtr((each - mean) / deviation)
+            out[holes] = np.clip(
+                mean + deviation * ndtri(np.clip(least + share * (most - least), 1e-300, 1 - 1e-12)), floor, top
+            )
+            for j, margin in encoding.categorical.items():
+                part = out[:, encoding.span(j)]
+                hidden = np.isnan(table[:, encoding.first[j]])
+                chances = np.cumsum(
+                    margin.chances(self.moments(rows[hidden], table[hidden], None).mean[:, encoding.span(j)]), axis=1
+                )
+                part[hidden] = margin.codes[np.sum(chances[:, :-1] < rng.random((len(chances), 1)), axis=1)]
+            yield out
+
+    def for_rows(self, table: Array) -> "TableFactors":
+        """For these new rows alone."""
+        posterior = fold_in.with_rows(self.posterior, table)
+        return replace(self, posterior=posterior, first=posterior.shape[0] - len(table))
+
+    def extended(self, encoding: Encoding, table: Array, changed: Array, ids: pd.Index) -> "TableFactors":
+        """With the `changed` cells of a larger latent table, whose rows have these ids."""
+        edges = ids, pd.RangeIndex(encoding.width)
+        posterior, cells = fold_in.with_ids(self.posterior, list(edges)), np.nonzero(changed & ~np.isnan(table))
+        if len(cells[0]):
+            posterior = fold_in.extend(
+                posterior, Observations.from_codes(cells[0], cells[1], table[cells], None, edges)
+            )
+        return replace(self, encoding=encoding, posterior=posterior)

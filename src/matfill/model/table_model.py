@@ -1,0 +1,167 @@
+"""The model of a table, whose columns may hold numbers, labels and dates."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.archive import record
+from matfill.arrays import Array, Pair
+from matfill.data import ids
+from matfill.data.observations import SIDES, Observations
+from matfill.data.types import NUMBER, ColumnType
+from matfill.errors import InputError, show
+from matfill.features.encoding import as_sources
+from matfill.frames.containers import as_observations
+from matfill.frames.sheet import is_frame
+from matfill.model import active_learning, table_views
+from matfill.model.info import Info
+from matfill.model.model import Model
+from matfill.model.posterior import Posterior
+from matfill.model.records import SuspectCells, Withheld
+from matfill.model.side import Edge
+from matfill.model.table_factors import TableFactors
+from matfill.model.table_posterior import TablePosterior
+
+
+def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None = None) -> tuple[Array, Array | None]:
+    """The entries with NaN in the holes, and the holes' limits, in a table with these ids. Repeats are averaged."""
+    at = [
+        np.arange(len(own)) if edges is None else ids.locate(edges[s], own, SIDES[s])
+        for s, own in enumerate(observations.ids)
+    ]
+    shape = observations.shape if edges is None else (len(edges[0]), len(edges[1]))
+    keys = at[0][observations.rows].astype(np.int64) * shape[1] + at[1][observations.cols]
+    with np.errstate(invalid="ignore"):
+        entries = np.bincount(keys, observations.values, shape[0] * shape[1]) / np.bincount(
+            keys, minlength=shape[0] * shape[1]
+        )
+    if (given := observations.limits) is None:
+        return entries.reshape(shape), None
+    limits = np.full(shape, np.inf)
+    limits[at[0][given.rows], at[1][given.cols]] = given.values
+    return entries.reshape(shape), limits
+
+
+@record("table model", "_table _names _info _suspects _withheld")
+class TableModel(Model):
+    """`Model` describes the methods."""
+
+    def __init__(
+        self,
+        table: TablePosterior,
+        names: tuple[Any, Any, Any],
+        info: Info,
+        suspects: SuspectCells | None = None,
+        withheld: Withheld | None = None,
+    ) -> None:
+        self._table, self._names, self._info, self._suspects, self._withheld = table, names, info, suspects, withheld
+        self._certificate = self._penalties = None
+
+    @property
+    def _cells(self) -> TablePosterior:
+        return self._table
+
+    @property
+    def _edges(self) -> tuple[Edge, Edge]:
+        table = self._table
+        return Edge(table.row_ids, table.row_ids[:0]), Edge(table.col_ids, table.col_ids[:0])
+
+    @property
+    def _types(self) -> dict[Any, ColumnType]:
+        return {name: kind for name, kind in zip(self.col_ids, self._table.types, strict=True) if kind.kind != "number"}
+
+    @property
+    def factors(self) -> Pair:
+        dense = self.to_dense()
+        mean, deviation = dense.mean(axis=0), dense.std(axis=0) + 1e-300
+        left, values, right = np.linalg.svd((dense - mean) / deviation, full_matrices=False)
+        return np.column_stack([left * values, np.ones(len(left))]), np.column_stack(
+            [right.T * deviation[:, None], mean]
+        )
+
+    def _errors(self) -> Array:
+        return self._table.errors
+
+    def _draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
+        return self._table.draws_at(rows, cols, n, rng)
+
+    def _decoded(self, entries: Array, cols: Array) -> Array:
+        types = self._table.types
+        labelled = [j for j, kind in enumerate(types) if not kind.is_number and (cols == j).any()]
+        out = entries.astype(object) if labelled else entries
+        for j in labelled:
+            own = entries[..., cols == j]
+            out[..., cols == j] = np.asarray(types[j].decoded(own.ravel()), object).reshape(own.shape)
+        return out
+
+    def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
+        table = self._table
+        if j == self.shape[1] or (table.types[j].levels is None and j not in table.encoding.categorical):
+            return super()._chances(rows, j)
+        (values, chances), levels = table.chances_at(rows, j), table.types[j].levels
+        if levels is None:
+            return pd.Index(values), chances
+        out = np.zeros((len(rows), len(levels)))
+        out[:, values.astype(int)] = chances
+        return levels, out
+
+    def _placebo_reach(self, rows: Array, cols: Array, level: float) -> float:
+        return 0.0
+
+    def _for_recommending(self) -> Posterior:
+        return table_views.for_recommending(self._table)
+
+    def _planned(
+        self, n: int, rows: Any, cols: Any, listed: bool, cost: Any
+    ) -> tuple[tuple[pd.Index, pd.Index], Array]:
+        posterior = table_views.for_planning(self._table, rows)
+        cells, gain = active_learning.next_to_measure(posterior, n, rows, cols, listed, cost)
+        return cells, gain * min(posterior.shape[0] / self.shape[0], 1)
+
+    def _described(self, row_features: Any, col_features: Any) -> "TableModel":
+        table, latent = self._table, self._table.latent
+        if col_features is None and row_features is None:
+            return self
+        if (
+            col_features is not None
+            or not isinstance(latent, TableFactors)
+            or latent.posterior.sides[0].encoder is None
+        ):
+            option = "row_features" if col_features is None else "col_features"
+            raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
+        side, other = latent.posterior.sides
+        sources = as_sources(row_features, side.ids, self._names[0], "row_features", overlap=False)
+        assert sources is not None
+        latent = replace(latent, posterior=replace(latent.posterior, sides=(side.describing(sources), other)))
+        return self._with_table(replace(table, latent=latent), 0)
+
+    def _extended(self, data: Any, reading: dict[str, Any]) -> "TableModel":
+        table = self._table
+        if is_frame(data) and "value" not in reading:
+            reading = {"layout": "wide", **reading, "types": self._types | dict(reading.get("types") or {})}
+        new = as_observations(data, **reading)
+        rows, cols = (
+            ids.plain(own.append(given[ids.locate(own, given, side) < 0]))
+            for own, given, side in zip((self.row_ids, self.col_ids), new.ids, SIDES, strict=True)
+        )
+        types = [*table.types, *(new.types.get(name, NUMBER) for name in cols[self.shape[1] :])]
+        entries, limits = as_table(new, (rows, cols))
+        for j, (name, kind) in enumerate(zip(self.col_ids, table.types, strict=True)):
+            theirs, known = new.types.get(name, NUMBER), ~np.isnan(entries[:, j])
+            if known.any() and ((theirs.levels is None) != (kind.levels is None) or theirs.is_number != kind.is_number):
+                raise InputError(
+                    f"the column {show(name)} is of type {kind.kind} in the model, but {theirs.kind} in the new data"
+                )
+            if kind.levels is not None and theirs.levels is not None:
+                codes = kind.levels.get_indexer(theirs.levels)[entries[known, j].astype(int)]
+                entries[known, j] = np.where(codes < 0, np.nan, codes)
+        return self._with_table(table.extended((rows, cols), types, entries, limits), len(new))
+
+    def _with_table(self, table: TablePosterior, added: int) -> "TableModel":
+        info = replace(self._info, entries=self._info.entries + added)
+        return TableModel(table, self._names, info, self._suspects, self._withheld)
+
+    def _for_rows(self, entries: Array) -> tuple["TableModel", int]:
+        return self._with_table(self._table.for_rows(entries), 0), 0

@@ -1,0 +1,58 @@
+"""A table's posterior in the form of factors, which is what recommending and active learning work on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from matfill.arrays import Array
+from matfill.data import ids
+from matfill.model.posterior import Posterior
+from matfill.model.side import Side
+from matfill.model.table_factors import TableFactors
+from matfill.model.table_posterior import TablePosterior
+
+_CELLS = 2e7  # of the rows' covariances. In a larger table, the rows with the most holes are the candidates
+
+
+def _side(labels: pd.Index, factor: Array, pairs: Array, packed_cov: Array) -> Side:
+    ones = np.ones(len(factor))
+    return Side(labels, labels[:0], factor, packed_cov, pairs, ones, 1e-3 * ones, ones, None, factor[-1:], None)
+
+
+def _posterior(
+    edges: tuple[pd.Index, pd.Index], rows: Array, pairs: Array, packed_cov: Array, seen: Array
+) -> Posterior:
+    """A row's factor is the row itself, and a column's picks its own cell."""
+    width, cells = rows.shape[1], np.nonzero(seen)
+    picking = _side(edges[1], np.eye(width + 1, width), pairs[:1], np.zeros((width + 1, len(pairs[:1]))))
+    return Posterior((_side(edges[0], rows, pairs, packed_cov), picking), seen=(cells[0], cells[1]))
+
+
+def for_recommending(table: TablePosterior) -> Posterior:
+    """Labels and dates are neither better nor worse than numbers, so they count as seen."""
+    height, width = table.shape
+    rows = np.vstack([table.filled(), table.values_at(np.full(width, height), np.arange(width))])
+    seen = ~np.isnan(table.entries) | np.array([not each.is_number for each in table.types])
+    return _posterior((table.row_ids, table.col_ids), rows, np.zeros((0, 2), int), np.zeros((height + 1, 0)), seen)
+
+
+def for_planning(table: TablePosterior, asked: Any) -> Posterior:
+    """Only the covariances mean anything. A category stands in them as the indicator of its commonest level."""
+    latent, width, first = table.latent, table.shape[1], table.encoding.first[:-1]
+    if isinstance(latent, TableFactors):
+        (rows, cols), seen = latent.posterior.sides, np.nonzero(~np.isnan(table.entries))
+        cols = cols.reordered(np.append(first, -1), table.col_ids, table.col_ids[:0])
+        return replace(latent.posterior, sides=(rows, cols), seen=(seen[0], seen[1]))
+    if asked is None:
+        most = int(_CELLS / table.encoding.width**2)
+        lines = np.sort(np.argsort(-np.isnan(table.entries).sum(axis=1), kind="stable")[:most])
+    else:
+        lines = np.setdiff1d(ids.locate(table.row_ids, ids.as_index(asked), "row"), [-1])
+        lines = lines if len(lines) else np.zeros(1, int)
+    entries = np.vstack([table.entries[lines], np.full(width, np.nan)])
+    pairs = np.vstack([np.tile(np.arange(width), (2, 1)).T, np.transpose(np.tril_indices(width, -1))])
+    packed_cov = np.ascontiguousarray(latent.covariances(table.encoding.encode(entries))[:, *first[pairs].T])
+    edges = table.row_ids[lines], table.col_ids
+    return _posterior(edges, np.zeros(entries.shape), pairs, packed_cov, ~np.isnan(entries[:-1]))
