@@ -125,6 +125,7 @@ def test_evaluate(cli, wide):
 def test_demo_fills_the_penguins(cli):
     printed = cli("demo", "-o", "filled.csv").stdout
     assert printed.index("Palmer penguins") < printed.index("19 filled cells") < printed.index("BenchPress")
+    assert "The fills beat the column's mean" in printed
     filled = pd.read_csv("filled.csv")
     assert filled.count().sum() == 344 * 8
     assert 4500 < filled["body_mass_g"][271] < 5700  # a Gentoo, of which nothing was measured

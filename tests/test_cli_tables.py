@@ -130,3 +130,8 @@ def test_a_saved_model_extends_and_predicts_labels(cli):
     assert species == frame["species"].iloc[200]
     assert float(mass) == pytest.approx(matfill.load("new").predict("p3", "body_mass_g")[0])
     cli("predict", "new", "pairs.csv", "-o", "out.parquet")
+
+
+def test_labels_pass_through_a_fit_of_numbers_only(cli):
+    after = printed(cli("complete", PENGUINS, "--nuclear", "--penalty", 1))
+    assert after.isna().sum()[lambda holes: holes > 0].to_dict() == {"sex": 11}

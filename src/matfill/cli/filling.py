@@ -1,5 +1,7 @@
 """The input of `matfill complete`, with its holes filled once or many times."""
 
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,16 @@ from matfill.io.write import Output
 from matfill.model.model import Model
 
 
+def _fitted(reading: Reading, model: Model) -> tuple[Long | Wide | None, Observations]:
+    """Without the columns of labels and dates if the fit took numbers only, so that those pass through."""
+    table, observations = reading.table, reading.observations
+    if not isinstance(table, Wide) or (kept := observations.col_ids.isin(model.col_ids)).all():
+        return table, observations
+    return replace(
+        table, values=list(compress(table.values, kept)), types=list(compress(table.types, kept))
+    ), observations
+
+
 def _limits(observations: Observations, censored: Any) -> dict[Any, float]:
     """By column id, what `censored=` says that the holes lie below."""
     if censored is None:
@@ -25,8 +37,9 @@ def _limits(observations: Observations, censored: Any) -> dict[Any, float]:
 
 
 def _rounding(table: Long | Wide, observations: Observations, model: Model, censored: Any, whole: bool) -> Rounding:
-    errors = pd.Series(model._errors(), model.col_ids).reindex(observations.col_ids).fillna(0.0)
-    limits = pd.Series(_limits(observations, censored), dtype=float).reindex(observations.col_ids)
+    names = observations.col_ids[observations.col_ids.isin(model.col_ids)]
+    errors = pd.Series(model._errors(), model.col_ids).reindex(names).fillna(0.0)
+    limits = pd.Series(_limits(observations, censored), dtype=float).reindex(names)
     position = {id(column): at for at, column in enumerate(table.sheet.columns)}
     if isinstance(table, Long):  # all its columns share one column of the file
         at, cols = position[id(table.value)], table.col.labels(observations.col_ids)
@@ -36,7 +49,7 @@ def _rounding(table: Long | Wide, observations: Observations, model: Model, cens
 
 
 def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Output:
-    table, observations = reading.table, reading.observations
+    table, observations = _fitted(reading, model)
     if table is not None:
         (filled,) = fillings(table, lambda rows, cols: model._entries(rows, cols)[None], observations.ids)
         return filled_output(table, filled, _rounding(table, observations, model, censored, not expected))
@@ -48,7 +61,7 @@ def filled_table(reading: Reading, model: Model, censored: Any = None, expected:
 
 def imputations(reading: Reading, model: Model, n: int, seed: int, censored: Any, expected: bool) -> Output:
     """The input with NA in its holes, and below it `n` joint draws of the whole table."""
-    table, observations = reading.table, reading.observations
+    table, observations = _fitted(reading, model)
     assert table is not None
     rounding = _rounding(table, observations, model, censored, not expected)
     draws = fillings(table, lambda rows, cols: model._drawn(rows, cols, n, seed), observations.ids)
