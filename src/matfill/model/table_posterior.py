@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data.types import NUMBER, ColumnType
-from matfill.model.calibration import Scores
+from matfill.model.calibration import Calibration, Scores
 from matfill.model.table_factors import TableFactors
 from matfill.tables.encoding import Encoding, Moments
 from matfill.tables.ensemble import Ensemble
@@ -27,7 +27,7 @@ def _by_column(cols: Array) -> Iterator[tuple[int, Array]]:
         yield int(cols[at[0]]), at
 
 
-@record("table posterior", "row_ids col_ids types latent entries limits scores at_mean errors")
+@record("table posterior", "row_ids col_ids types latent entries limits calibration at_mean errors")
 @dataclass(frozen=True, eq=False)
 class TablePosterior:
     """Each cell's distribution, given the other known cells of its row.
@@ -38,7 +38,9 @@ class TablePosterior:
         latent: how the columns go together.
         entries: the known cells, with NaN in the holes.
         limits: below what each hole lies, or infinity.
-        at_mean: the columns that the others predicted no better than their own mean or frequencies did.
+        calibration: has "scattered" scores for numbers, and "paired" ones for columns of two values, which are the
+            chances that were given to the wrong value.
+        at_mean: the columns that the others predicted no better than their own mean did.
         errors: each column's typical held-out error.
     """
 
@@ -48,7 +50,7 @@ class TablePosterior:
     latent: Ensemble | TableFactors
     entries: Array
     limits: Array | None
-    scores: Scores
+    calibration: Calibration
     at_mean: Array
     errors: Array
 
@@ -74,15 +76,25 @@ class TablePosterior:
 
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
         """The values, and the ends of their intervals, which are NaN for a category."""
-        (values, low, high), reach = np.full((3, len(rows)), np.nan), self.scores.reach(level)
+        values, low, high = np.full((3, len(rows)), np.nan)
+        reach = cache(lambda kind: self.calibration.scores.get(kind, Scores()).reach(level))
         for own, j, at, moments, where in self._columns(rows, cols):
-            values[at] = own._values(j, rows[at], moments, where)
-            if (kind := own.types[j].kind) != "category":
+            values[at], margin, kind = (
+                own._values(j, rows[at], moments, where),
+                own.encoding.margins[j],
+                own.types[j].kind,
+            )
+            if kind == "category":
+                continue
+            if isinstance(margin, CategoryMargin):
+                likely = 1 - own._chances(j, margin, moments, where)[:, margin.group] <= max(reach("paired"), 0.5)
+                ends = np.array([np.where(likely[:, 0], *margin.values), np.where(likely[:, 1], *margin.values[::-1])])
+            else:
                 mean, deviation = own.encoding.gaussian(j, moments, where)
-                ends = np.array([own.encoding.decode(j, mean + sign * reach * deviation) for sign in (-1, 1)])
+                ends = margin.decode(mean + reach("scattered") * np.outer([-1, 1], deviation))
                 ends = np.rint(ends) if kind == "ordinal" else ends
-                low[at], high[at] = np.minimum(ends[0], values[at]), np.maximum(ends[1], values[at])
-                high[at] = np.minimum(high[at], own._limits(rows[at], j))
+            low[at] = np.minimum(ends[0], values[at])
+            high[at] = np.minimum(np.maximum(ends[1], values[at]), own._limits(rows[at], j))
         return values, low, high
 
     def chances_at(self, rows: Array, j: int) -> tuple[Array, Array]:
@@ -161,7 +173,7 @@ class TablePosterior:
         elif more:
             latent = latent.extended(encoding, encoding.encode(entries))
         at_mean, errors = np.pad(self.at_mean, (0, more)), np.pad(self.errors, (0, more))
-        return TablePosterior(*ids, types, latent, entries, limits, self.scores, at_mean, errors)
+        return TablePosterior(*ids, types, latent, entries, limits, self.calibration, at_mean, errors)
 
     def _values(self, j: int, rows: Array, moments: Moments, where: Array) -> Array:
         margin, encoding = self.encoding.margins[j], self.encoding

@@ -140,17 +140,4 @@ class Encoding:
 
     def gaussian(self, j: int, moments: Moments, rows: Array) -> tuple[Array, Array]:
         """The latent mean and deviation from which a number's interval is made."""
-        margin, at = self.margins[j], self.first[j]
-        if isinstance(margin, NumericMargin):
-            return moments.mean[rows, at], np.sqrt(moments.variance[rows, at]) + 1e-9
-        chances, codes = moments.chances[rows, self.groups[j]], margin.codes[:, 0]
-        mean = chances @ codes
-        return mean, np.sqrt(np.maximum(chances @ codes**2 - mean**2, 0)) + 1e-3
-
-    def decode(self, j: int, latent: Array) -> Array:
-        """The numbers at these points of a column's latent scale."""
-        margin = self.margins[j]
-        if isinstance(margin, NumericMargin):
-            return margin.decode(latent)
-        codes = margin.codes[margin.group, 0]
-        return np.interp(latent, np.sort(codes), margin.values[np.argsort(codes)])
+        return moments.mean[rows, self.first[j]], np.sqrt(moments.variance[rows, self.first[j]]) + 1e-9

@@ -128,7 +128,7 @@ def _notes(table: Table, learned: Learned, labels: Array, suspects: SuspectCells
     notes = []
     if (lost := learned.at_mean).any():
         which = "every column" if lost.all() else some(labels[lost], 8)
-        notes.append(f"filled with the column's mean or mode, since the fit did no better on held-out entries: {which}")
+        notes.append(f"filled with the column's mean, since the fit did no better on held-out entries: {which}")
     if empty := int(np.isnan(table.entries).all(axis=0).sum()):
         notes.append(f"{count(empty, 'column')} without entries, predicted from the others' means")
     if table.limits is not None:
@@ -140,9 +140,9 @@ def _notes(table: Table, learned: Learned, labels: Array, suspects: SuspectCells
 
 def _model(source: InMemory, table: Table, learned: Learned, plan: Plan, suspects: SuspectCells | None) -> TableModel:
     observations = source.sample
-    latent, scores, at_mean, errors, check, iterations = learned
+    latent, calibration, at_mean, errors, check, iterations = learned
     posterior = TablePosterior(
-        *observations.ids, table.types, latent, table.entries, table.limits, scores, at_mean, errors
+        *observations.ids, table.types, latent, table.entries, table.limits, calibration, at_mean, errors
     )
     numbers = [kind.is_number for kind in table.types]
     info = Info(

@@ -13,10 +13,11 @@ from matfill.arrays import Array
 from matfill.engine.workers import Workers
 from matfill.fitting.self_check import losing
 from matfill.fitting.tables.table import Learned, Table
-from matfill.model.calibration import Scores
+from matfill.model.calibration import Calibration, Scores
 from matfill.model.info import Check
 from matfill.tables.encoding import Encoding, Moments
 from matfill.tables.ensemble import Ensemble
+from matfill.tables.margins import CategoryMargin
 from matfill.tables.mixture import Mixture, conditioned, stacked
 
 CURVE = 0.5  # of a margin; see `NumericMargin.fit`. On the corpus it beats both 0 and 1
@@ -118,18 +119,23 @@ def _loss(encoding: Encoding, held: _Held, share: float) -> float:
     return float(np.sqrt(own[varied] / trivial[varied]) @ n[varied] / max(n[varied].sum(), 1))
 
 
-def _scores(table: Table, encoding: Encoding, held: _Held, moments: Moments) -> Scores:
-    errors = [np.zeros(0)]
-    for j in np.flatnonzero(
-        held.hidden.any(axis=0)
-        & (np.nanmax(held.entries, 0, initial=-np.inf) > np.nanmin(held.entries, 0, initial=np.inf))
-    ):
-        if table.types[j].kind != "category":
-            rows = np.flatnonzero(held.hidden[:, j])
+def _calibration(table: Table, encoding: Encoding, held: _Held, moments: Moments) -> Calibration:
+    errors: dict[str, list[Array]] = {}
+    for j in np.flatnonzero(held.hidden.any(axis=0)):
+        rows, margin = np.flatnonzero(held.hidden[:, j]), encoding.margins[j]
+        if table.types[j].kind == "category":
+            continue
+        if isinstance(margin, CategoryMargin):
+            group = margin.group[np.searchsorted(margin.values, held.entries[rows, j])]
+            errors.setdefault("paired", []).append(1 - moments.chances[rows, encoding.groups[j].start + group])
+        elif len(margin.values) > 3:  # or it is constant
             mean, deviation = encoding.gaussian(j, moments, rows)
-            errors.append(np.abs(encoding.margins[j].encode(held.entries[rows, j])[:, 0] - mean) / deviation)
-    found = np.sort(np.nan_to_num(np.concatenate(errors))).astype(np.float32)
-    return Scores(found if len(errors) > 1 else None)
+            errors.setdefault("scattered", []).append(
+                np.abs(margin.encode(held.entries[rows, j])[:, 0] - mean) / deviation
+            )
+    return Calibration(
+        {kind: Scores(np.sort(np.concatenate(each)).astype(np.float32)) for kind, each in errors.items()}
+    )
 
 
 def _parts(table: Table, rng: np.random.Generator) -> Array:
@@ -188,9 +194,10 @@ def _checked(table: Table, ensemble: Ensemble, held: _Held) -> Learned:
     sums = np.bincount(cols, trivial, width)
     at_mean, unit = np.zeros(width, bool), (sums / np.maximum(n, 1) + 1e-300)[cols]
     at_mean[n > 0] = losing(cols, own / unit, trivial / unit, n > 0) if len(cols) else False
+    at_mean &= [kind.levels is None for kind in table.types]  # weak evidence still picks better labels than the mode
     if table.limits is not None:  # its mean is that of the values above the limit
         at_mean &= ~np.isfinite(table.limits).any(axis=0)
     own, varied = np.where(at_mean[cols], trivial, own), sums[cols] > 0
     check = Check(float(np.sqrt(np.mean((own / unit)[varied]))), 1.0, int(varied.sum()), True) if varied.any() else None
     errors = np.sqrt(np.bincount(cols, own, width) / np.maximum(n, 1))
-    return Learned(ensemble, _scores(table, encoding, held, moments), at_mean, errors, check, _FINAL_STEPS)
+    return Learned(ensemble, _calibration(table, encoding, held, moments), at_mean, errors, check, _FINAL_STEPS)

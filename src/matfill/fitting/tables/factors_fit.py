@@ -11,9 +11,9 @@ from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory
 from matfill.fitting.tables.table import Learned, Table
 from matfill.likelihoods.columns import Columns
-from matfill.model.calibration import Scores
 from matfill.model.table_factors import TableFactors, below
 from matfill.tables.encoding import Encoding
+from matfill.tables.margins import NumericMargin
 
 _ROUNDS = 4  # of EM, in which each hole below a limit takes its expected value
 
@@ -35,10 +35,11 @@ def fit_factors(table: Table, encoding: Encoding, observations: Observations, pl
         model = fit(InMemory(entries, len(entries)), replace(plan, columns=columns, start=None, calibrate=not left))
         posterior = model._posterior
         moments = posterior.estimate_at(*censored), posterior.deviation_at(*censored) ** 2
-    deviations = np.array([np.ptp(encoding.decode(j, np.array([-0.5, 0.5]))) for j in range(len(table.types))])
-    errors, scores = (
-        model._errors()[encoding.first[:-1]] * deviations,
-        posterior.calibration.scores.get("scattered", Scores()),
+    spans = [
+        np.ptp(each.decode(np.array([-0.5, 0.5])) if isinstance(each, NumericMargin) else each.values)
+        for each in encoding.margins
+    ]
+    factors, errors = TableFactors(encoding, posterior, model.rank), model._errors()[encoding.first[:-1]] * spans
+    return Learned(
+        factors, posterior.calibration, np.zeros(len(errors), bool), errors, model.info.check, model.info.iterations
     )
-    factors = TableFactors(encoding, posterior, model.rank)
-    return Learned(factors, scores, np.zeros(len(errors), bool), errors, model.info.check, model.info.iterations)

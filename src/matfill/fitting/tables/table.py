@@ -12,7 +12,7 @@ from matfill.errors import InputError, show
 from matfill.fitting.plan import Plan
 from matfill.frames.typed import by_column
 from matfill.limits import require_memory
-from matfill.model.calibration import Scores
+from matfill.model.calibration import Calibration
 from matfill.model.info import Check
 from matfill.model.table_factors import TableFactors
 from matfill.model.table_model import as_table
@@ -59,7 +59,7 @@ class Learned(NamedTuple):
     """See `TablePosterior` and `Info`."""
 
     latent: Ensemble | TableFactors
-    scores: Scores
+    calibration: Calibration
     at_mean: Array
     errors: Array
     check: Check | None
