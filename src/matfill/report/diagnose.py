@@ -1,5 +1,6 @@
 """Can this matrix be recovered, and if not, why not?"""
 
+import copy
 import warnings
 from typing import Any
 
@@ -18,6 +19,7 @@ from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.frames.containers import take_observations
 from matfill.linalg.spectral import top_singular
 from matfill.model.model import Model
+from matfill.model.table_model import TableModel
 from matfill.report import findings
 from matfill.report.diagnosis import Diagnosis
 from matfill.structures.base import Structure, bound
@@ -34,6 +36,9 @@ _DOMINANT, _SOLE = 0.9, 0.99
 def diagnose(data: Any, model: Model | None = None, *, structure: Structure | None = None, **options: Any) -> Diagnosis:
     """Check whether the entries can determine the matrix, and say what would help.
 
+    The checks are about a low-rank matrix of numbers. Labels and dates are left out, and values below a limit of
+    detection are plain holes. A table's model gives only its held-out error, and factors are fitted for the rest.
+
     Args:
         data: as for `complete`.
         model: a fit of the data, whose rank, leverage and spectrum are judged. Without one, `complete` is called.
@@ -44,19 +49,24 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
         A diagnosis that prints as a report: `ok`, the `verdict`, a list of `findings`, and the numbers behind them.
 
     Raises:
-        InputError: as for `complete`, or if `model` is no model or lacks some of the data's ids.
+        InputError: as for `complete`, if no column holds numbers, or if `model` is no model or lacks some of the ids.
 
     Example:
         >>> diagnosis = matfill.diagnose(table, model)
         >>> diagnosis.shape, len(diagnosis.blocks)
         ((60, 8), 1)
     """
-    observations = take_observations(data, options)
-    if model is None:
-        with warnings.catch_warnings(action="ignore", category=MatfillWarning):
-            model = complete(observations, structure=structure, **options)
-    elif not isinstance(model, Model):
+    observations = _numbers(take_observations(data, options))
+    options |= {"structure": structure, "censored": None}
+    if model is not None and not isinstance(model, Model):
         raise InputError(f"`model=` is a fitted model, not {type(model).__name__}")
+    with warnings.catch_warnings(action="ignore", category=MatfillWarning):
+        model = model or complete(observations, **options)
+        check = model.info.check
+        if isinstance(model, TableModel):
+            observations.within((model.row_ids, model.col_ids), "the model")  # refuses a model of other data
+            options["solver"] = "variational"  # which asks for factors
+            model = complete(observations, **options)
     form = structure or Rectangular()
     observations = form.embed(observations).within((model.row_ids, model.col_ids), "the model")
     tied = bool(form.coupling and form.coupling.tied)
@@ -90,7 +100,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
     edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
     if not form.coupling:
         edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
-    check, calibration = model.info.check, model._posterior.calibration
+    calibration = model._posterior.calibration
     found = [
         *([findings.of_check(check)] if check else []),
         *([findings.of_missing_ends(calibration.dropout, calibration.scores)] if calibration.dropout else []),
@@ -119,6 +129,14 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
         counts,
         leverage,
     )
+
+
+def _numbers(observations: Observations) -> Observations:
+    if observations.labelled[observations.cols].all():
+        raise InputError("there is no column of numbers to diagnose. `evaluate` judges the fills of labels and dates")
+    plain = copy.copy(observations)
+    plain.limits = None
+    return plain.numbers_only("a diagnosis")
 
 
 def _estimate(model: Model) -> tuple[Spectrum, float]:

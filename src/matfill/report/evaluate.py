@@ -12,6 +12,8 @@ from matfill.errors import InputError, count
 from matfill.fitting.complete import complete
 from matfill.model.calibration import check_level
 from matfill.model.model import Model
+from matfill.model.table_model import TableModel
+from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
 from matfill.report.splits import held_out, take_timed
 from matfill.solvers.variational.solver import Variational
@@ -22,9 +24,9 @@ _LEVELS = 0.5, 0.8, 0.9, 0.95
 
 def _column_moments(observations: Observations) -> tuple[Array, Array]:
     """Each column's mean and standard deviation, or the pooled one where a column has none."""
-    columns = pd.Series(observations.values).groupby(observations.cols)
+    grouped = pd.Series(observations.values).groupby(observations.cols)
     mean, deviation = (
-        each.reindex(range(observations.shape[1])).to_numpy() for each in (columns.mean(), columns.std())
+        each.reindex(range(observations.shape[1])).to_numpy() for each in (grouped.mean(), grouped.std())
     )
     usual = np.median(deviation[deviation > 0]) if (deviation > 0).any() else 1.0
     return np.where(np.isnan(mean), np.nanmedian(mean), mean), np.where(deviation > 0, deviation, usual)
@@ -43,13 +45,30 @@ def evaluate(
 ) -> Evaluation:
     """Hide a share `holdout` of the known cells, complete the rest, and compare.
 
-    Repeated and mirrored cells stay on one side of the split.
+    Repeated and mirrored cells stay on one side of the split. Numbers and dates are compared with their column's
+    mean, and labels with its mode.
 
     Args:
         data, options: those of `method`, which is `complete` or `complete_nuclear`.
+        holdout: the share of the known cells to hide.
         split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole lines, and
             "time" the latest cells. By default it is "time" if times are given, or else like the real holes.
         time: one for each entry, or a long frame's column. Without it, the order of the columns is time.
+        level: of the intervals whose coverage is measured.
+        seed: of the split and the fit.
+
+    Returns:
+        An evaluation that prints as a report: the `verdict`, `errors`, `misclassified`, `coverage` and `by_column`.
+
+    Raises:
+        InputError: as for `method`, or if there are too few entries to hold some out, or `hide=` or `start=` is given.
+
+    Example:
+        >>> result = matfill.evaluate(table)
+        >>> result.rmse < result.errors["column mean"].rmse
+        True
+        >>> result.by_column[["missing", "error", "baseline", "coverage"]].shape
+        (8, 4)
     """
     check_level(level)
     if not 0 < holdout < 1:
@@ -62,52 +81,89 @@ def evaluate(
         raise InputError(
             f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} by {split}"
         )
-    train, test = observations.take(~held), observations.take(held)
-    cells = test.row_ids[test.rows], test.col_ids[test.cols]
-
+    train = observations.take(~held)
     model = method(train, seed=seed, **options)
-    shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
-    posterior, slots = model._posterior, model._slots(*cells)
-    misses = {
-        "matfill": posterior.values_at(*slots) - test.values,
-        "offsets": complete(train, rank=0, solver=_OFFSETS, **shared).predict(*cells) - test.values,
-        "column mean": _column_moments(train)[0][test.cols] - test.values,
-    }
+    if not isinstance(model, TableModel):  # the fit has warned of the columns that it left out
+        held &= ~observations.labelled[observations.cols]
+        if not held.any():
+            raise InputError("none of the held-out entries is a number, and this fit takes numbers only")
+    test = observations.take(held)
+    slots = model._slots(test.row_ids[test.rows], test.col_ids[test.cols])
+    predicted, is_label = model._cells.values_at(*slots), columns.have_levels(test)[test.cols]
+    number = ~is_label
+    misses = {"matfill": predicted - test.values, "column mean": _column_moments(train)[0][test.cols] - test.values}
+    wrong = {"matfill": predicted != test.values, "column mode": columns.modes(train)[test.cols] != test.values}
     deviation = _column_moments(observations)[1][test.cols]
-    inside = {}
-    for each in sorted({level, *_LEVELS}) if posterior.likelihood.learns_noise else ():
-        _, low, high = posterior.interval_at(*slots, each)
-        inside[each] = (low <= test.values) & (test.values <= high)
+
+    errors, inside = {}, {}
+    if number.any():
+        numbers = test.take(number)
+        compared = {
+            "matfill": misses["matfill"][number],
+            "offsets": _by_offsets(train, numbers, options) - numbers.values,
+            "column mean": misses["column mean"][number],
+        }
+        for name, miss in compared.items():
+            errors[name] = Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation[number]))
+        if isinstance(model, TableModel) or model._posterior.likelihood.learns_noise:
+            for each in sorted({level, *_LEVELS}):
+                _, low, high = model._cells.interval_at(slots[0][number], slots[1][number], each)
+                inside[each] = (low <= numbers.values) & (numbers.values <= high)
+
+    size = np.where(number, np.abs(misses["matfill"]), np.nan)
+    scores = {
+        "own": np.where(number, size**2, wrong["matfill"]),
+        "plain": np.where(number, misses["column mean"] ** 2, wrong["column mode"]),
+        "size": size,
+        "standard": (size / deviation) ** 2,
+    }
+    if inside:
+        scores["inside"] = np.full(len(test), np.nan)
+        scores["inside"][number] = inside[level]
     return Evaluation(
-        errors={
-            name: Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation))
-            for name, miss in misses.items()
-        },
+        errors=errors,
         coverage=float(inside[level].mean()) if inside else None,
         level=level,
         calibration={each: float(hits.mean()) for each, hits in inside.items()},
         split=split,
         held_out=len(test),
         info=model.info,
-        by_column=_by_column(test, misses["matfill"], deviation, inside.get(level)),
+        by_column=_by_column(observations, test.cols, pd.DataFrame(scores)),
+        misclassified={name: float(each[is_label].mean()) for name, each in wrong.items() if is_label.any()},
+        labels=int(is_label.sum()),
     )
 
 
-def _by_column(test: Observations, miss: Array, deviation: Array, inside: Array | None) -> pd.DataFrame:
-    parts = {"square": miss**2, "size": np.abs(miss), "standard": (miss / deviation) ** 2}
-    if inside is not None:
-        parts["inside"] = inside
-    columns = pd.DataFrame(parts).groupby(test.cols)
-    means = columns.mean()
+def _by_offsets(train: Observations, test: Observations, options: dict[str, Any]) -> Array:
+    """What row and column offsets predict, fitted to the columns of numbers and dates alone."""
+    kept = ~columns.have_levels(train)
+    if not (entries := kept[train.cols]).any():
+        return np.zeros(len(test))
+    if train.types or train.limits is not None:
+        part, ids = train.take(entries), (train.row_ids, train.col_ids[kept])
+        train = Observations.from_codes(part.rows, (np.cumsum(kept) - 1)[part.cols], part.values, part.weights, ids)
+    shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
+    return complete(train, rank=0, solver=_OFFSETS, **shared).predict(test.row_ids[test.rows], test.col_ids[test.cols])
+
+
+def _by_column(observations: Observations, cols: Array, scores: pd.DataFrame) -> pd.DataFrame:
+    """From the scores of held-out entries in these columns. Those that only numbers have are NaN for labels."""
+    grouped = scores.groupby(cols)
+    means = grouped.mean()
+    power = np.where(columns.have_levels(observations)[means.index], 1, 0.5)
     table = {
-        "held_out": columns.size(),
-        "rmse": np.sqrt(means["square"]),
-        "median_absolute": columns["size"].median(),
+        "type": np.array(columns.kinds(observations))[means.index],
+        "missing": columns.missing(observations)[means.index],
+        "held_out": grouped.size(),
+        "error": means["own"] ** power,
+        "baseline": means["plain"] ** power,
+        "rmse": np.sqrt(means["own"]).where(power < 1),
+        "median_absolute": grouped["size"].median(),
         "standardised": np.sqrt(means["standard"]),
     }
-    if inside is not None:
+    if "inside" in means:
         table["coverage"] = means["inside"]
-    return pd.DataFrame(table).set_axis(test.col_ids[means.index].rename(test.names[1]))
+    return pd.DataFrame(table).set_axis(observations.col_ids[means.index].rename(observations.names[1]))
 
 
 def _rms(values: Array) -> float:

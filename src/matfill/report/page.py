@@ -1,8 +1,5 @@
 """One self-contained web page on how far a completion can be trusted."""
 
-import base64
-import html
-import io
 import os
 import warnings
 from collections.abc import Callable
@@ -18,36 +15,16 @@ from matfill.errors import MatfillWarning, count
 from matfill.features.encoding import as_sources, each_source
 from matfill.fitting.complete import complete
 from matfill.model.model import Model
-from matfill.plots import new_figure
+from matfill.model.table_model import TableModel
+from matfill.plots import label, new_figure
+from matfill.report import markup, table_sections
 from matfill.report.diagnose import diagnose
 from matfill.report.evaluate import evaluate
 from matfill.report.evaluation import Evaluation
 from matfill.report.splits import take_timed
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5dae1 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #e7eaee; overflow-wrap: anywhere }
-th:first-child { text-align: left }
-img { max-width: 100% }
-"""
-_LINES = 25  # of a table
 _PIXELS = 200  # along a side of the map of entries
-
-
-def _text(text: object) -> str:
-    return "".join(f"<p>{html.escape(line)}</p>" for line in str(text).splitlines())
-
-
-def _table(frame: pd.DataFrame, index: bool = True) -> str:
-    shown = frame.head(_LINES).rename(columns=lambda name: str(name).replace("_", " ")).rename_axis(None)
-    return shown.to_html(border=0, index=index, float_format="{:.4g}".format, justify="right")
-
-
-def _picture(figure: Any, description: str) -> str:
-    figure.savefig(png := io.BytesIO(), format="png", dpi=100)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+_NAMED = 40  # columns whose names fit under that map
 
 
 def _missingness(observations: Observations) -> str:
@@ -59,7 +36,52 @@ def _missingness(observations: Observations) -> str:
     image = axes.imshow(share, "Blues", aspect="auto", vmin=0, extent=(0, width, height, 0), interpolation="none")
     figure.colorbar(image, label="share of the cells that are known")
     axes.set(xlabel="column", ylabel="row")
-    return _picture(figure, "Where the known cells are")
+    if width <= _NAMED:
+        axes.set_xticks(np.arange(width) + 0.5, map(label, observations.col_ids), rotation=40, ha="right")
+        axes.set(xlabel="")
+    return markup.picture(figure, "Where the known cells are")
+
+
+def _error(result: Evaluation) -> float:
+    return result.errors["matfill"].standardised if result.errors else result.misclassified["matfill"]
+
+
+def _calibration(result: Evaluation) -> str:
+    if not result.errors:
+        return ""
+    coverage = {f"{asked:.0%}": [f"{held:.1%}"] for asked, held in result.calibration.items()}
+    return (
+        markup.table(pd.DataFrame(coverage, ["held-out values inside the interval"]))
+        if coverage
+        else markup.text("The intervals are for probabilities, so held-out values cannot check them.")
+    ) + markup.text("Held-out values cannot check the fills of values that are missing because of their size.")
+
+
+def _of_matrix(observations: Observations, model: Model, result: Evaluation, structure: Any) -> dict[str, str]:
+    diagnosis = diagnose(observations, model, structure=structure)
+    hardest = result.by_column.drop(columns=["type", "error", "baseline"]).sort_values("standardised", ascending=False)
+    return {
+        result.heading(): markup.table(result.to_frame())
+        + markup.text("The standardised error is in standard deviations of each column. Lower is better.")
+        + "<h3>The hardest columns</h3>"
+        + markup.table(hardest.head(10)),
+        "Calibration": _calibration(result),
+        "Diagnosis": "".join(
+            markup.text(f"{'Problem' if finding.problem else 'Fine'}: {finding.message} {finding.advice}")
+            for finding in diagnosis.findings
+        ),
+        "Counts, leverage and spectrum": markup.picture(diagnosis.plot(), "Entries, leverage and singular values"),
+    }
+
+
+def _of_table(observations: Observations, model: Model, result: Evaluation) -> dict[str, str]:
+    return {
+        "Columns": table_sections.errors(observations, result),
+        "Columns that were not filled": table_sections.passed(observations),
+        "Filled against known values": table_sections.distributions(observations, model),
+        "Calibration": _calibration(result),
+        "Notes on the fit": markup.text("\n".join(model.info.notes)),
+    }
 
 
 def _feature_gains(observations: Observations, whole: Evaluation, settings: dict[str, Any]) -> str:
@@ -71,12 +93,13 @@ def _feature_gains(observations: Observations, whole: Evaluation, settings: dict
             for at, part in enumerate(sources.parts):
                 rest: dict[str, Any] = {option: given[:at] + given[at + 1 :] or None}
                 name = f"{SIDES[s]} {part.kind}" + f" {at + 1}" * (len(given) > 1)
-                without[name] = evaluate(observations, **settings | rest).errors["matfill"].standardised
+                without[name] = _error(evaluate(observations, **settings | rest))
     if not without:
-        return _text("No features were given.")
+        return ""
     error = pd.Series(without)
-    fall = (1 - whole.errors["matfill"].standardised / error).map("{:.1%}".format)
-    return _table(pd.DataFrame({"standardised RMSE without it": error, "fall in error with it": fall}))
+    fall = (1 - _error(whole) / error).map("{:.1%}".format)
+    measure = "standardised RMSE" if whole.errors else "share of wrong labels"
+    return markup.table(pd.DataFrame({f"{measure} without it": error, "fall in error with it": fall}))
 
 
 def write_report(
@@ -91,44 +114,44 @@ def write_report(
     method: Callable[..., Model] = complete,
     **options: Any,
 ) -> Evaluation:
-    """Write a page with held-out error, calibration, missingness, spectrum, the features' worth and the diagnosis.
+    """Write one self-contained web page on how far the fills can be trusted. It needs Matplotlib.
 
-    The arguments and the result are those of `evaluate`. `model` saves a fit to all the data, if there is one already.
+    It has held-out error, calibration, missingness, suspect entries and the features' worth. For a table it goes
+    column by column, and plots filled against known values. For a matrix it has the diagnosis and the spectrum.
+
+    Args:
+        data, holdout, split, time, level, method, options: as for `evaluate`.
+        path: the file, which is replaced whole or not at all.
+        model: a fit to all the data, if there is one already.
+
+    Returns:
+        The result of `evaluate`.
+
+    Raises:
+        InputError: as for `evaluate`, or if the file's folder does not exist or Matplotlib is not installed.
+
+    Example:
+        >>> matfill.write_report(table, "report.html", model=model).split
+        'entry'
     """
     observations, time = take_timed(data, time, options)
     with replacing(Path(path)) as temporary, warnings.catch_warnings(action="ignore", category=MatfillWarning):
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page has the names as text too
         missingness = _missingness(observations)
         settings = {"holdout": holdout, "split": split, "time": time, "level": level, "method": method, **options}
         result, model = evaluate(observations, **settings), model or method(observations, **options)
-        diagnosis = diagnose(observations, model, structure=options.get("structure"))
-        coverage = {f"{asked:.0%}": [f"{held:.1%}"] for asked, held in result.calibration.items()}
-        sections = {
-            result.heading(): _table(result.to_frame())
-            + _text("The standardised error is in standard deviations of each column. Lower is better.")
-            + "<h3>The hardest columns</h3>"
-            + _table(result.by_column.sort_values("standardised", ascending=False).head(10)),
-            "Calibration": (
-                _table(pd.DataFrame(coverage, ["held-out values inside the interval"]))
-                if coverage
-                else _text("The intervals are for probabilities, so held-out values cannot check them.")
-            )
-            + _text("Intervals do not allow for values that are missing because of their size."),
-            "Diagnosis": "".join(
-                _text(f"{'Problem' if finding.problem else 'Fine'}: {finding.message} {finding.advice}")
-                for finding in diagnosis.findings
-            ),
-            "Counts, leverage and spectrum": _picture(diagnosis.plot(), "Entries, leverage and singular values"),
+        if isinstance(model, TableModel):
+            opening, sections = table_sections.summary(observations), _of_table(observations, model, result)
+        else:
+            entries, (height, width) = count(len(observations), "entry", "entries"), observations.shape
+            opening = f"{entries} of a {height:,} x {width:,} matrix. Fitted {model.info}"
+            sections = _of_matrix(observations, model, result, options.get("structure"))
+        sections |= {
             "Missingness": missingness,
             "Features": _feature_gains(observations, result, settings),
-            "Suspect entries": _table(model.suspects, index=False) if len(model.suspects) else _text("None."),
+            "Suspect entries": markup.table(model.suspects, index=False)
+            if len(model.suspects)
+            else markup.text("None."),
         }
-        entries, (height, width) = count(len(observations), "entry", "entries"), observations.shape
-        page = [
-            '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-            f"<title>matfill report</title><style>{_STYLE}</style><h1>matfill report</h1>",
-            f"<p><strong>{html.escape(result.verdict)}</strong></p>",
-            _text(f"{entries} of a {height:,} x {width:,} matrix. Fitted {model.info}"),
-            *(f"<h2>{title}</h2>{body}" for title, body in sections.items()),
-        ]
-        temporary.write_text("\n".join([*page, "</html>\n"]), encoding="utf-8")
+        temporary.write_text(markup.page(result.verdict, opening, sections), encoding="utf-8")
     return result

@@ -9,6 +9,7 @@ from matfill.data import ids
 from matfill.data.dropout import Dropout, find_dropout
 from matfill.data.observations import Observations
 from matfill.errors import InputError, some
+from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import take_observations
 from matfill.frames.sheet import Sheet, from_frame, is_frame
 from matfill.frames.vectors import times
@@ -69,9 +70,12 @@ def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weig
 
 
 def take_timed(data: Any, time: Any, options: dict[str, Any]) -> tuple[Observations, Array | None]:
-    """`take_observations`, and the entries' times if `time` is given."""
+    """`take_observations`, and the entries' times if `time` is given.
+
+    `censored=` is settled here, or else the fit would take held-out cells to lie below the limit too.
+    """
     weights = options.get("weights")
-    observations = take_observations(data, options)
+    observations = censored_holes(take_observations(data, options), options.pop("censored", None))
     if time is None:
         return observations, None
     return observations, entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
