@@ -86,6 +86,8 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         for name, (cls, to_json, _) in _LABELS.items():
             if isinstance(value, cls):
                 return {"type": name, "value": to_json(value)}
+        if any(isinstance(value, cls) for cls, _ in _RECORDS.values()):
+            raise InputError(f"to be saved, the class {kind} needs a `name` of its own")
         raise InputError(f"an id of type {kind} cannot be saved; use numbers, text, dates or tuples of these")
     return {"type": kind, "value": content}
 

@@ -4,7 +4,6 @@ import gc
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +14,18 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError, show, warn
 from matfill.features.encoding import Sources, as_sources
 from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import as_structure, make_plan
+from matfill.fitting.plan import as_structure, for_numbers_only, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
 from matfill.fitting.prepare.sources import InMemory, Source
 from matfill.fitting.tables.choosing import fit_any
 from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import as_observations, listed_cells
 from matfill.likelihoods.base import Likelihood
-from matfill.likelihoods.options import as_likelihood
 from matfill.model.model import Model
 from matfill.model.records import Withheld
 from matfill.model.table_model import TableModel
 from matfill.progress import Report, reporting
 from matfill.solvers.base import Solver
-from matfill.solvers.variational.solver import Variational
 from matfill.structures.base import Structure
 
 
@@ -121,18 +118,9 @@ def complete(
     start = None if isinstance(start, TableModel) else start  # a table's fit is short, and has no use for a start
     source: Source
     if client is None:
-        observations = censored_holes(as_observations(data, types=types, **reading), censored)
-        for_matrices = {
-            "structure": structure,
-            "penalty": penalty,
-            "transform": transform,
-            "col_features": col_features,
-        }
-        for_matrices |= {"loss": None if as_likelihood(loss).learns_noise else loss}
-        for_matrices |= {
-            "solver": None if solver in ("auto", "variational") or isinstance(solver, Variational) else solver
-        }
-        if because := next((name for name, given in for_matrices.items() if given is not None), None):
+        given = as_observations(data, types=types, **reading)
+        observations, settings = censored_holes(given, censored), (structure, penalty, transform, col_features)
+        if because := for_numbers_only(*settings, loss, solver):
             observations = observations.numbers_only(f"a fit with this `{because}=`")
         source = _in_memory(observations, as_structure(structure), hide)
     elif types is not None or censored is not None:
@@ -166,8 +154,8 @@ def complete(
         plan.likelihood.check(source.sample, plan.mirror)
         if isinstance(source, InMemory):
             for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
-            free = all(each is None for each in for_factors) and solver == "auto" and loss in ("auto", "squared")
-            model = _with_passed(fit_any(source, plan, free), observations)
+            free = all(each is None for each in for_factors) and plan.chooses_solver and loss in ("auto", "squared")
+            model = _with_passed(fit_any(source, plan, free), given)
         else:
             model = fit(source, plan)
     if client is not None:
@@ -182,8 +170,7 @@ def _with_passed(model: Model, observations: Observations) -> Model:
     notes = [f"the holes in {show(name)} stay, since {why}" for name, why in observations.passed.items()]
     for note in notes:
         warn(note)
-    model._info = replace(model.info, notes=(*model.info.notes, *notes))
-    return model
+    return model._noting(notes=(*model.info.notes, *notes))
 
 
 def _features(observations: Observations, structure: Structure, *given: Any) -> tuple[Sources | None, Sources | None]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.observations import SIDES, Observations
+from matfill.data.observations import SIDES
 from matfill.engine.summary import Summary
 from matfill.errors import count, some
 from matfill.fitting.calibrating import Trust
@@ -76,11 +76,11 @@ def _typical_ties(values: Array) -> float:
     return np.unique(values, return_counts=True)[1].mean()
 
 
-def find_piles(observations: Observations, summary: Summary) -> tuple[list[str], list[str]]:
+def find_piles(values: Array, shape: tuple[int, int], summary: Summary) -> tuple[list[str], list[str]]:
     """Of extremes that many values share: notes on likely detection limits, and warnings of likely missing codes."""
-    values, total = observations.values, int(summary.count.sum())
+    total = int(summary.count.sum())
     notes, warnings = [], []
-    cells = np.prod(observations.shape, dtype=float)
+    cells = np.prod(shape, dtype=float)
     if summary.low.min() == summary.high.max() == 1 and _FEWEST_ONES <= total < cells / 2:
         warnings.append("every value is 1, so every fill is 1. Clicks or purchases alone need a model of their own")
     sample = values[:: 1 + len(values) // _SAMPLE]

@@ -52,6 +52,10 @@ class Plan(Request):
         return self.structure.mirror
 
     @property
+    def chooses_solver(self) -> bool:
+        return self.solver is _SOLVERS["auto"]
+
+    @property
     def learns_prior(self) -> bool:
         return self.solver.learns_prior(self)
 
@@ -110,6 +114,22 @@ def make_plan(
         max_rank=max_rank,
         start=start,
     )
+
+
+def for_numbers_only(
+    structure: Any, penalty: Any, transform: Any, col_features: Any, loss: Any, solver: Any
+) -> str | None:
+    """The name of an option that has no meaning for labels and dates, if one is set."""
+    likelihood = as_likelihood(loss)
+    asked = {
+        "structure": structure is not None,
+        "penalty": penalty is not None,
+        "transform": transform is not None,
+        "col_features": col_features is not None,
+        "loss": not likelihood.learns_noise,
+        "solver": not _as_solver(solver).learns_prior(Request(structure=Rectangular(), likelihood=likelihood)),
+    }
+    return next((name for name, given in asked.items() if given), None)
 
 
 def as_structure(structure: Any) -> Structure:

@@ -8,6 +8,7 @@ import numpy as np
 from matfill.archive import record
 from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
+from matfill.errors import InputError
 from matfill.likelihoods.transforms import TRANSFORMS
 
 
@@ -49,6 +50,8 @@ class Likelihood(ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "name" in vars(cls):
+            if cls.name in ("squared", "logistic") and not cls.__module__.startswith("matfill."):
+                raise InputError(f"{cls.name!r} is the name of a built-in likelihood; give yours another")
             record(f"likelihood {cls.name}", " ".join(cls.parameters))(cls)
 
     @property

@@ -1,6 +1,7 @@
 """A fitted model: ids and frames around a posterior."""
 
 import os
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -433,6 +434,11 @@ class Model(Printed):
 
     def _slots(self, rows: Any, cols: Any) -> Pair:
         return paired_slots(self._edges, rows, cols)
+
+    def _noting(self, **info: Any) -> "Model":
+        other = copy(self)
+        other._info = replace(self._info, **info)
+        return other
 
     def _fillable(self, table: Any) -> tuple[pd.Index, pd.Index]:
         described = self._edges[1].described

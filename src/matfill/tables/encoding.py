@@ -43,16 +43,18 @@ class Encoding:
             for most in range(_MOST_GROUPS, 0, -1)
             if np.minimum(levels, most - 1).sum() + np.sum(~nominal) <= WIDEST
         )
-        most, centres = max(next(fitting, 0), _FEWEST_GROUPS), np.array([each.mean() for each in known if len(each)])
+        most, centres = (
+            max(next(fitting, 0), _FEWEST_GROUPS),
+            np.array([each.mean() for each, label in zip(known, nominal, strict=True) if len(each) and not label]),
+        )
 
         def margin(j: int) -> Margin:
             below = np.zeros(0) if limits is None else limits[np.isfinite(limits[:, j]), j]
             if not len(known[j]):  # an empty column could be like any of the others
-                guess = (
-                    np.r_[below / 2, below]
-                    if len(below)
-                    else np.median(centres) + (centres.std() or 1) * np.array([-1, 1])
-                )
+                every = values[:, ~nominal][~np.isnan(values[:, ~nominal])]
+                centre = np.median(centres) if len(centres) else 0.0
+                reach = np.abs(every - centre).max(initial=0) / 2 or 1
+                guess = np.r_[below / 2, below] if len(below) else centre + reach * np.array([-1, 1])
                 return NumericMargin.fit(guess, 0, below[:0], bounds[j])
             ends = known[j].min(), known[j].max()
             paired = len(known[j]) >= 10 and not len(below) and np.all((known[j] == ends[0]) | (known[j] == ends[1]))

@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from matfill.archive import record
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.cpu import mixtures
 from matfill.engine.cpu.mixtures import Components
 from matfill.engine.workers import Workers, spans
 from matfill.tables.encoding import Encoding, Moments
+from matfill.tables.margins import NumericMargin
 from matfill.tables.mixture import Mixture, conditioned, stacked
 
 _REFITS = 50  # bootstrap refits among which draws choose. Multiple imputation seldom takes more tables than that
 _STEPS = 10, 3  # of EM in such a refit: for the plain Gaussian, and for a mixture, which more steps would overfit
+_MATCHED, _HIDDEN_IN = 2000, 10  # draws for each column from which its quantiles are taken, in this many passes
 _PART = 2048  # rows that a thread conditions at a time
 
 
@@ -33,10 +35,26 @@ class Ensemble:
 
     name = "mixtures"
 
+    def __post_init__(self) -> None:
+        # Kernels index these arrays unchecked, and a file may hold anything.
+        d, order = self.encoding.width, self.encoding.order
+        fitting = [
+            each.covariance.shape == (len(each.counts), d, d) and each.mean.shape == (len(each.counts), d)
+            for each in self.members
+        ]
+        fitting += [len(each.counts) > 0 for each in self.members]
+        fitting += [
+            each.shape == (len(self.training), d) for each in (self.training, self.training_limits) if each is not None
+        ]
+        if not all(fitting) or len(self.shares) != len(self.members) or sorted(order) != list(range(len(order))):
+            raise ValueError("its arrays do not fit together")
+
     @property
     def rank(self) -> int:
-        """The directions that hold more than one column's worth of variance."""
-        return int(np.sum(np.linalg.eigvalsh(self.members[0].covariance[0]) > 1))
+        """The directions that hold more variance than noise would, by Marchenko and Pastur's law."""
+        pairs = len(self.training) * np.mean(~np.isnan(self.training))
+        edge = (1 + np.sqrt(self.encoding.width / pairs)) ** 2
+        return int(np.sum(np.linalg.eigvalsh(self.members[0].covariance[0]) > edge))
 
     def moments(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """Of the holes of a latent `table`, whose `rows` are their positions in the model."""
@@ -63,9 +81,13 @@ class Ensemble:
     ) -> Iterator[Array]:
         """Each comes from a member that was refitted to a Bayesian bootstrap of the rows, so it allows for the
         uncertainty of the parameters."""
-        encoding = self.encoding
+        free = np.isnan(table) if limits is None else np.isnan(table) & np.isinf(limits)
         for refit in np.resize(rng.permutation(_REFITS), n):
-            yield mixtures.draw(table, limits, encoding.floors, self._refit(int(refit)), encoding.categories, rng)
+            drawn = self._draw(int(refit), table, limits, rng)
+            for column, (model, data) in self._quantiles.items():
+                own = drawn[free[:, column], column]
+                drawn[free[:, column], column] = np.interp(own, model, data) + own - np.clip(own, model[0], model[-1])
+            yield drawn
 
     def covariances(self, table: Array) -> Array:
         """Of each row's holes, under the plain Gaussian. They are zero at the known cells."""
@@ -105,6 +127,38 @@ class Ensemble:
     @cached_property
     def _plain(self) -> Components:
         return stacked(self.members[:1], np.ones(1), self.encoding)
+
+    @cached_property
+    def _quantiles(self) -> dict[int, Pair]:
+        """By latent column: sorted draws for known cells, and those cells' sorted values.
+
+        The map from the first to the second gives draws a column's piles, gaps and tails, which Gaussians smear.
+        """
+        rng, encoding, height = np.random.default_rng(0), self.encoding, len(self.training)
+        rows = np.resize(rng.permutation(height), (_HIDDEN_IN, _MATCHED))
+        table, limits = self.training[rows], None if self.training_limits is None else self.training_limits[rows]
+        part = rng.permuted(
+            np.arange(_HIDDEN_IN)[:, None, None] + np.zeros((_MATCHED, len(encoding.order)), int), axis=0
+        )
+        hidden = (part[:, :, np.argsort(encoding.order)[encoding.owner]] == 0) & ~np.isnan(table)
+        refits = ((np.arange(_HIDDEN_IN) + 0.5) * _REFITS / _HIDDEN_IN).astype(int).tolist()
+        drawn = np.array(
+            [
+                self._draw(refit, np.where(hidden[at], np.nan, table[at]), None if limits is None else limits[at], rng)
+                for at, refit in enumerate(refits)
+            ]
+        )
+        found = {}
+        for j, margin in enumerate(encoding.margins):
+            column = encoding.first[j]
+            if isinstance(margin, NumericMargin) and hidden[..., column].any():
+                model, data = np.sort(drawn[..., column][hidden[..., column]]), np.sort(self.training[:, column])
+                data = data[~np.isnan(data)]
+                found[int(column)] = model, data[np.arange(len(model)) * len(data) // len(model)]
+        return found
+
+    def _draw(self, refit: int, table: Array, limits: Array | None, rng: np.random.Generator) -> Array:
+        return mixtures.draw(table, limits, self.encoding.floors, self._refit(refit), self.encoding.categories, rng)
 
     @cached_property
     def _refits(self) -> dict[int, Components]:

@@ -10,6 +10,7 @@ from matfill.arrays import Array
 
 _KNOTS = 256  # distinct values; a column with more is mapped through this many quantiles
 _PILE = 0.01  # an extreme that this share of the values has, and at least three, is where the column ends
+_SKEWED = 2  # a column has a long tail if it reaches this many times as far above its mean as below
 _FAR = 1e3  # latent deviations to which the map goes on beyond the known values
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
@@ -55,13 +56,8 @@ class NumericMargin:
             scores -= scores @ counts / n
             latent = (1 - curve) * latent + curve * scores / np.sqrt(scores**2 @ counts / n)
         curved, piles = bool(len(below)) or curved, counts >= max(3, _PILE * n)
-        low = (
-            values[0]
-            if piles[0] and not len(below)
-            else 0.0
-            if values[0] >= 0 and below.min(initial=1) > 0
-            else -np.inf
-        )
+        low = 0.0 if values[0] >= 0 and below.min(initial=1) > 0 else -np.inf
+        low = values[0] if piles[0] and not len(below) else low
         low, high = np.where(np.isnan(bounds), (low, values[-1] if piles[-1] else np.inf), bounds)
         kept = np.arange(len(values))
         if len(values) > _KNOTS:  # evenly in rank, and in the latent scale for the tails
@@ -89,7 +85,9 @@ class NumericMargin:
         """The mean value of Gaussian latents, which keeps a skewed column's mean where the median would not."""
         if not self.curved:
             return self.decode(mean)
-        return self.decode(mean[:, None] + np.sqrt(variance)[:, None] * _NODES) @ (_WEIGHTS / _WEIGHTS.sum())
+        out = self.decode(mean[:, None] + np.sqrt(variance)[:, None] * _NODES) @ (_WEIGHTS / _WEIGHTS.sum())
+        least, most = self.values[[1, -2]]  # a skewed column's short side is where it ends
+        return np.maximum(out, least) if _SKEWED * (self.mean - least) < most - self.mean else out
 
     def drawn(self, latent: Array, limits: Array) -> Array:
         """Values that the column can have: whole if it is, and exactly a shared value where that is the nearest."""

@@ -61,7 +61,7 @@ class Mixture:
             members = np.eye(size)[nearest]
             centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
         squares = np.array([(own := table[nearest == k]).T @ own for k in range(size)])
-        squares[:, *np.diag_indices(encoding.width)] += members.T @ start.variance
+        squares += (members.T @ start.variance)[:, None] * np.eye(encoding.width)
         return cls.of_sums(members.sum(axis=0), members.T @ table, squares, encoding)
 
     @cached_property

@@ -295,8 +295,8 @@ def _run(mode: int, table: Array, limits: Array | None, given: Array, floors: Ar
     assert isinstance(components, Components)
     d, size = table.shape[1], int(np.diff(components.edges).max())
     scratch = np.tile(np.arange(d), (3, 1)), np.empty((size, d)), np.empty((size, d, d)), np.empty((3, size + d + 1))
-    limits = np.empty((0, d)) if limits is None else np.require(limits, float, "CW")
-    table = np.require(table, float, "CW")
+    limits = np.empty((0, d)) if limits is None else np.require(limits, float, ["C", "W"])
+    table = np.require(table, float, ["C", "W"])
     _rows(mode, table, limits, given, floors, components, categories, *scratch, np.empty((2, d, d)), *results)
 
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
@@ -13,7 +14,8 @@ from matfill.data.observations import Observations
 from matfill.engine.connectivity import connected_players
 from matfill.engine.cpu import extremes
 from matfill.engine.workers import Workers
-from matfill.errors import count, some
+from matfill.errors import count, some, warn
+from matfill.fitting.notes import find_piles
 from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory, order_by_content
@@ -34,13 +36,14 @@ _DENSE = 0.3  # the least share of known cells; with less, EM crawls
 _PANEL = 5  # rows for each column. A squarer matrix whose holes are the ends of its lines is a panel over time
 _MANY_COLUMNS, _CLOSE = 12, 0.3  # factors can win with this many columns, or at this share of the mean's error
 _EXACT = 0.02  # of the mean's error. Mixtures are shrunk too far to get closer
+_KEPT = 0.5  # the least share of its weight that factors must leave a suspect entry
 _SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
 
 
 def _is_plain_table(observations: Observations) -> bool:
     """Whether a matrix of numbers is tall, dense and in one piece, with one measurement in each cell."""
     rows, cols = observations.rows, observations.cols
-    height, width = (np.count_nonzero(np.bincount(each)) for each in (rows, cols))
+    height, width = (int(np.count_nonzero(np.bincount(each))) for each in (rows, cols))
     if not (
         1 < width <= min(_MOST_COLUMNS, height) and height >= _FEWEST_ROWS and len(rows) >= _DENSE * height * width
     ):
@@ -56,23 +59,20 @@ def _is_plain_table(observations: Observations) -> bool:
     return not connected_players(last[rows], cols, observations.shape[1])[cols].any()
 
 
-def _has_extremes(table: Table) -> bool:
+def _has_extremes(numbers: Array) -> bool:
     """Whether any value might be a gross error."""
-    numbers = table.entries[:, [kind.is_number for kind in table.types]]
-    numbers = numbers[:, ~np.isnan(numbers).all(axis=0)]
-    if not numbers.size:
-        return False
     fences = extremes.fences(numbers[:: 1 + len(numbers) // 4096].T)
     return any(np.any(extremes.excess(end(numbers, axis=0), fences)[0] > 1) for end in (np.nanmin, np.nanmax))
 
 
-def _as_matrix(source: InMemory, plan: Plan, whole: bool) -> Model:
+def _as_matrix(source: InMemory, plan: Plan, whole: bool, checked: bool) -> Model:
     """Factors for the columns of numbers, or for a sample of their rows."""
     sample = source.sample
     kept = ~sample.labelled[sample.cols]
     if not whole:
         kept &= np.argsort(ids.order(sample.row_ids))[sample.rows] % (1 + len(sample) // _SAMPLE) == 0
-    return fit(source if kept.all() else InMemory(sample.take(kept), int(kept.sum())), replace(plan, check=False))
+    source = source if kept.all() else InMemory(sample.take(kept), int(kept.sum()))
+    return fit(source, replace(plan, check=False, calibrate=checked))
 
 
 def _share(model: Model) -> float:
@@ -80,11 +80,15 @@ def _share(model: Model) -> float:
     return check.error / (check.baseline + 1e-300) if check else 0.0
 
 
+def _errors_left_out(suspects: SuspectCells | None) -> SuspectCells | None:
+    """Mixtures have no weights for single cells, so a suspect is kept whole or not at all."""
+    return suspects and replace(suspects, weight=1.0 * (suspects.weight >= _KEPT))
+
+
 def _screened(table: Table, suspects: SuspectCells | None) -> Table:
-    """Gross errors become holes."""
     if suspects is None:
         return table
-    entries, wrong = table.entries.copy(), suspects.weight < 0.5
+    entries, wrong = table.entries.copy(), suspects.weight == 0
     entries[suspects.rows[wrong], suspects.cols[wrong]] = np.nan
     return replace(table, entries=entries)
 
@@ -95,28 +99,36 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     typed = observations.limits is not None or observations.labelled.any()
     if not typed and not (free and _is_plain_table(observations)):
         return fit(source, plan)
-    table, matrix = Table.of(observations, plan, order_by_content(source)), None
-    screen = plan.likelihood.outliers != "keep" and _has_extremes(table)
-    if screen or (not typed and observations.shape[1] >= _MANY_COLUMNS):
-        matrix = _as_matrix(source, plan, screen)
-    suspects = matrix._suspects if matrix and screen else None
-    table, learned = _screened(table, suspects), None
-    if typed or not matrix or _share(matrix) > _EXACT:
+    table = Table.of(observations, plan, order_by_content(source))
+    columns = ~observations.labelled & (source.counts[1] > 0)
+    numbers, rival = table.entries[:, columns], not typed and observations.shape[1] >= _MANY_COLUMNS
+    piles = (
+        find_piles(numbers[~np.isnan(numbers)], observations.shape, table.summary(columns))
+        if numbers.size
+        else ([], [])
+    )
+    screen = plan.likelihood.outliers != "keep" and numbers.size > 0 and _has_extremes(numbers)
+    del numbers
+    matrix = _as_matrix(source, plan, screen, rival) if screen or rival else None
+    suspects, model = _errors_left_out(matrix._suspects) if matrix and screen else None, matrix if rival else None
+    if not model or _share(model) > _EXACT:
         plan.report("fitting", None)
+        table = _screened(table, suspects)
         learned = _learned(table, observations, plan, free)
         share = learned.check.error if learned.check else 0.0
-        matrix = matrix or (_as_matrix(source, plan, False) if not typed and share < _CLOSE else None)
-        if typed or not matrix or share < _share(matrix):
-            return _model(source, table, learned, plan, suspects)
-    assert matrix is not None
-    if matrix.info.entries < source.given:
+        model = model or (_as_matrix(source, plan, False, True) if not typed and share < _CLOSE else None)
+        if not model or share < _share(model):
+            model = _model(source, table, learned, plan, suspects, [*piles[0], *piles[1]])
+    if model.info.entries < source.given:  # factors won on a sample
         return fit(source, plan)
-    return matrix._with(matrix._posterior, seconds=time.perf_counter() - plan.started)
+    for message in piles[1]:
+        warn(message)
+    return model._noting(seconds=time.perf_counter() - plan.started)
 
 
 def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -> Learned:
     rows = ids.order(observations.row_ids)
-    ordered = table.take(rows[~np.isnan(table.entries).all(axis=1)[rows]])
+    ordered = table.take(rows[np.sum(~np.isnan(table.entries), axis=1)[rows] > 0])
     encoding = ordered.encoding(CURVE)
     if not free or encoding.width > min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
         return fit_factors(table, encoding, observations, plan)
@@ -124,7 +136,7 @@ def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -
         return fit_ensemble(ordered, encoding, plan.seed, workers)
 
 
-def _notes(table: Table, learned: Learned, labels: Array, suspects: SuspectCells | None) -> list[str]:
+def _notes(table: Table, learned: Learned, labels: pd.Index, suspects: SuspectCells | None) -> list[str]:
     notes = []
     if (lost := learned.at_mean).any():
         which = "every column" if lost.all() else some(labels[lost], 8)
@@ -133,12 +145,14 @@ def _notes(table: Table, learned: Learned, labels: Array, suspects: SuspectCells
         notes.append(f"{count(empty, 'column')} without entries, predicted from the others' means")
     if table.limits is not None:
         notes.append(f"{count(int(np.isfinite(table.limits).sum()), 'hole')} below a limit of detection")
-    if suspects and (wrong := int(np.sum(suspects.weight < 0.5))):
+    if suspects and (wrong := int(np.sum(suspects.weight == 0))):
         notes.append(f"{count(wrong, 'entry is', 'entries are')} far from the fit, and left out. See `suspects`")
     return notes
 
 
-def _model(source: InMemory, table: Table, learned: Learned, plan: Plan, suspects: SuspectCells | None) -> TableModel:
+def _model(
+    source: InMemory, table: Table, learned: Learned, plan: Plan, suspects: SuspectCells | None, piles: list[str]
+) -> TableModel:
     observations = source.sample
     latent, calibration, at_mean, errors, check, iterations = learned
     posterior = TablePosterior(
@@ -155,7 +169,7 @@ def _model(source: InMemory, table: Table, learned: Learned, plan: Plan, suspect
         noise=float(np.median(errors[numbers] if any(numbers) else errors)),
         loss=plan.likelihood.name,
         effect=(0.0, 0.0),
-        notes=tuple(_notes(table, learned, observations.col_ids, suspects)),
+        notes=(*_notes(table, learned, observations.col_ids, suspects), *piles),
         check=check,
     )
     return TableModel(posterior, observations.names, info, suspects, source.withheld)

@@ -93,7 +93,7 @@ def _joined(folds: list[_Fold]) -> _Held:
 def _squared_errors(encoding: Encoding, held: _Held, moments: Moments) -> tuple[Array, Array, Array]:
     """For each held-out cell: its column, and the errors of the fit and of the column's mean. A label's is Brier's."""
     found = [np.zeros((3, 0))]
-    for j in np.flatnonzero(held.hidden.any(axis=0)):
+    for j in np.flatnonzero(held.hidden.any(axis=0)).tolist():
         rows = np.flatnonzero(held.hidden[:, j])
         values = held.entries[rows, j]
         if margin := encoding.categorical.get(j):
@@ -121,7 +121,7 @@ def _loss(encoding: Encoding, held: _Held, share: float) -> float:
 
 def _calibration(table: Table, encoding: Encoding, held: _Held, moments: Moments) -> Calibration:
     errors: dict[str, list[Array]] = {}
-    for j in np.flatnonzero(held.hidden.any(axis=0)):
+    for j in np.flatnonzero(held.hidden.any(axis=0)).tolist():
         rows, margin = np.flatnonzero(held.hidden[:, j]), encoding.margins[j]
         if table.types[j].kind == "category":
             continue

@@ -8,6 +8,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.data.types import NUMBER, ColumnType
+from matfill.engine.summary import Summary
 from matfill.errors import InputError, show
 from matfill.fitting.plan import Plan
 from matfill.frames.typed import by_column
@@ -32,7 +33,8 @@ class Table:
 
     @classmethod
     def of(cls, observations: Observations, plan: Plan, order: Array) -> "Table":
-        height, width = observations.shape
+        """Raises `InputError` for a value outside its bounds."""
+        (height, width), labelled = observations.shape, observations.labelled
         require_memory(40.0 * height * width, f"a table of {height:,} x {width:,} cells")
         types = [observations.types.get(name, NUMBER) for name in observations.col_ids]
         slots = np.minimum(np.arange(width), len(plan.columns.low) - 1)
@@ -40,12 +42,16 @@ class Table:
         for j, kind in enumerate(types):
             if not kind.is_number:
                 bounds[j] = (-np.inf, np.inf) if kind.levels is None else (0, len(kind.levels) - 1)
+        if np.isfinite([plan.columns.low, plan.columns.high]).any() and not labelled[observations.cols].all():
+            plan.columns.forward(observations.take(~labelled[observations.cols]))
         entries, limits = as_table(observations)
-        if (outside := (entries < bounds[:, 0]) | (entries > bounds[:, 1])).any():
-            i, j = np.argwhere(outside)[0]
-            place = f"row {show(observations.row_ids[i])}, column {show(observations.col_ids[j])}"
-            raise InputError(f"the value {entries[i, j]:g} at {place} is outside the bounds")
         return cls(entries, limits, types, order, bounds)
+
+    def summary(self, columns: Array) -> Summary:
+        values = self.entries[:, columns]
+        count, low, high = np.sum(~np.isnan(values), axis=0), np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        ties = np.sum(values == low, axis=0), np.sum(values == high, axis=0)
+        return Summary(count, np.nanmean(values, axis=0), np.nanvar(values, axis=0) * count, low, high, *ties)
 
     def take(self, rows: Array) -> "Table":
         return replace(self, entries=self.entries[rows], limits=None if self.limits is None else self.limits[rows])
