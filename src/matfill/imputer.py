@@ -7,13 +7,13 @@ from zlib import crc32
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from matfill.arrays import Array
-from matfill.data.types import NUMBER
+from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
 from matfill.errors import InputError
 from matfill.fitting.complete import complete
 from matfill.frames.containers import as_observations
@@ -22,10 +22,25 @@ from matfill.frames.sheet import as_pandas, from_frame, is_frame
 from matfill.frames.typed import entries
 
 
+def _has_labels(frame: pd.DataFrame) -> bool:
+    """Booleans are labels beside other columns, and numbers by themselves, as for `complete`."""
+    return not all(map(is_numeric_dtype, frame.dtypes)) or len(set(map(is_bool_dtype, frame.dtypes))) > 1
+
+
+def _whole_days(days: Array, kind: ColumnType) -> Array:
+    """The entries of the nearest midnights in a column of dates."""
+    clock = pd.DatetimeIndex(kind.decoded(days.ravel())).tz_localize(None).round("D")
+    if kind.zone:
+        local = clock.tz_localize(kind.zone, ambiguous=np.ones(len(clock), bool), nonexistent="shift_forward")
+        clock = local.tz_convert(None)
+    return np.asarray((clock - EPOCH) / DAY, float).reshape(days.shape)
+
+
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills holes. Each row given to `transform` is fitted to the columns learned in `fit`, which stay as they are.
 
-    Numbers come back as an array. A frame with categories, text or dates comes back as a frame, with its dtypes.
+    Numbers come back as an array. A frame with categories, booleans, text or dates comes back as a frame, with its
+    dtypes.
 
     Args:
         rank, max_rank, scale, bounds, loss, threads: as for `complete`; `bounds` names columns by position.
@@ -62,7 +77,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         options = {name: getattr(self, name) for name in ("rank", "max_rank", "scale", "bounds", "loss", "threads")}
-        self._typed = is_frame(X) and (self.types is not None or not all(map(is_numeric_dtype, as_pandas(X).dtypes)))
+        self._typed = is_frame(X) and (self.types is not None or _has_labels(as_pandas(X)))
         if self._typed:
             validate_data(self, X, skip_check_array=True)
             frame = as_pandas(X).reset_index(drop=True)
@@ -72,6 +87,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             table.col_ids = pd.Index(frame.columns.get_indexer(given.col_ids))
             table.types = {at: kind for at, kind in zip(table.col_ids, self._kinds, strict=True) if kind is not NUMBER}
             holes = frame.isna().any().to_numpy()
+            dates = {at: given.values[given.cols == at] for at, kind in enumerate(self._kinds) if kind.kind == "date"}
+            self._daily = [at for at, days in dates.items() if np.allclose(_whole_days(days, self._kinds[at]), days, 0)]
         else:
             numbers = self._checked(X, reset=True)
             table, holes = as_observations(numbers, types=self.types), np.isnan(numbers).any(axis=0)
@@ -108,10 +125,24 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self._typed:
             return self._frames(X, n, drawn)
         table = self._checked(X, reset=False)
-        filled = self._entries(table, n, drawn)
+        filled = self._numbers(table, n, drawn)
         if not len(self._indicated):
             return filled
         return np.concatenate([filled, np.repeat(np.isnan(table[None, :, self._indicated]), n, axis=0)], axis=2)
+
+    def _numbers(self, table: Array, n: int, drawn: bool) -> Array:
+        """Numbers that `types` makes labels go to the model as their positions among the levels."""
+        levels = {j: kind.levels for j, kind in self.model_._types.items() if kind.levels is not None}
+        if not levels:
+            return self._entries(table, n, drawn)
+        coded = table.astype(float)
+        for j, own in levels.items():
+            codes = own.astype(table.dtype).get_indexer(table[:, j])
+            coded[:, j] = np.where(codes < 0, np.nan, codes)
+        filled = self._entries(coded, n, drawn)
+        for j, own in levels.items():
+            filled[..., j] = own.to_numpy(float)[filled[..., j].astype(int)]
+        return np.where(np.isnan(table), filled, table).astype(table.dtype)
 
     def _frames(self, X: Any, n: int, drawn: bool) -> list[Any]:
         if not is_frame(X):
@@ -121,16 +152,29 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         sheet, columns, kinds = from_frame(plain), self._columns, self._kinds
         table = [entries(sheet.columns[at], kind) for at, kind in zip(self.model_.col_ids, kinds, strict=True)]
         filled, types = self._entries(np.column_stack(table), n, drawn), dict(zip(columns, kinds, strict=True))
-        edges, names = (pd.RangeIndex(len(sheet)), columns), (None, None, None)
-        frames = fill_many(plain, lambda rows, cols: filled[:, rows, columns.get_indexer(cols)], edges, names, types)
+        for at in self._daily:  # or it would depend on the other rows whether a date gets a time of day
+            filled[..., at] = _whole_days(filled[..., at], kinds[at])
+        # Without the other columns, of which the first could be taken for the rows' ids.
+        places, fitted = list(self.model_.col_ids), (pd.RangeIndex(len(sheet)), columns)
+        own = plain.iloc[:, places] if isinstance(X, pd.DataFrame) else nw.from_native(X).select(*columns).to_native()
+        parts = fill_many(
+            own, lambda rows, cols: filled[:, rows, columns.get_indexer(cols)], fitted, (None,) * 3, types
+        )
         marks = {
             f"missingindicator_{sheet.columns[at].name}": sheet.columns[at].cells.isna().to_numpy()
             for at in self._indicated
         }
         if isinstance(X, pd.DataFrame):
+            others = plain.drop(columns=columns)
+            order = np.argsort([*places, *plain.columns.get_indexer(others.columns)])
+            frames = [pd.concat([part, others], axis=1).iloc[:, order].set_axis(X.columns, axis=1) for part in parts]
             return [frame.assign(**marks).set_axis(X.index) for frame in frames]
-        series = [nw.new_series(name, each, backend=nw.get_native_namespace(X)) for name, each in marks.items()]
-        return [nw.from_native(frame).with_columns(*series).to_native() if series else frame for frame in frames]
+        whole = nw.from_native(X).lazy().collect()
+        series = [nw.new_series(name, each, backend=whole.implementation) for name, each in marks.items()]
+        return [
+            whole.with_columns(*nw.from_native(part).lazy().collect().iter_columns(), *series).to_native()
+            for part in parts
+        ]
 
     def _entries(self, table: Array, n: int, drawn: bool) -> Array:
         filled, holes = np.repeat(table[None], n, axis=0), np.isnan(table)

@@ -38,6 +38,39 @@ FITS = {
     "home": lambda: matfill.fit_ranking(A, B, WON, home=np.ones(len(A)), time=DAYS),
 }
 
+MIXED = pd.DataFrame(
+    {
+        "kind": np.array(["low", "middle", "high"])[np.digitize(TRUTH[:, 0], np.quantile(TRUTH[:, 0], [0.3, 0.7]))],
+        "grade": pd.qcut(NOISY[:, 1], 3, labels=["C", "B", "A"]),
+        "passed": pd.array(NOISY[:, 2] > 0, "boolean"),
+        "day": pd.Timestamp("2020", tz="Europe/Paris") + pd.to_timedelta(np.rint(30 * NOISY[:, 3]), "D"),
+        "count": np.rint(3 * np.abs(NOISY[:, 4])),
+        "size": np.abs(NOISY[:, 0]),
+    }
+).mask(np.isnan(DATA[:, :6]))
+MIXED["trace"] = np.exp(NOISY[:, 5], where=NOISY[:, 5] > np.quantile(NOISY[:, 5], 0.2), out=np.full(30, np.nan))
+TABLE_FITS = {  # from format 2 on
+    "mixtures": lambda: matfill.complete(pd.concat([MIXED] * 2, ignore_index=True), censored={"trace": "low"}),
+    "table-factors": lambda: matfill.complete(MIXED, rank=2),
+}
+
+
+def _table_answers(model):
+    """Labels count by their position among the levels, and dates in days."""
+    cells = [*MIXED.index[MIXED.trace.isna()][:3], 0, 1], ["trace"] * 3 + ["size", "count"]
+    new = pd.DataFrame({"kind": ["high"], "passed": [True], "size": [1.0]}, [100])
+    drawn = model.fill_many(MIXED, 1)[0]
+    return {
+        "dense": model.to_dense()[:5],
+        "intervals": model.predict_with_interval(*cells),
+        "draws": model.sample(*cells, 2),
+        "labels": [drawn.kind.str.len(), drawn.grade.cat.codes, drawn.passed, drawn.day.dt.day_of_year],
+        "chances": np.hstack([model.probabilities([0, 1, 2], name) for name in ("kind", "grade", "passed")]),
+        "recommended": model.recommend(cols="size", n=2)[["row", "prediction"]],
+        "extended": model.extend(new).predict_with_interval(100, ["count", "trace"]),
+        "next": model.next_to_measure(2)[["row", "gain"]],
+    }
+
 
 def answers(name, result):
     """Lists of numbers, by question."""
@@ -48,6 +81,8 @@ def answers(name, result):
             "next": result.next_matches(2),
             "cycles": result.cycles(),
         }
+    elif name in TABLE_FITS:
+        found = _table_answers(result)
     else:
         cells = [0, 5, 9, result.shape[0] - 1], [9, 0, 2, 9]
         found = {
@@ -76,7 +111,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, recorded = Path(__file__).with_name(sys.argv[1]), {}
     folder.mkdir(exist_ok=True)
-    for name, fit in FITS.items():
+    for name, fit in (FITS | (TABLE_FITS if int(sys.argv[1]) >= 2 else {})).items():
         fit().save(folder / f"{name}.matfill")
         recorded[name] = answers(name, matfill.load(folder / f"{name}.matfill"))
     (folder / "answers.json").write_text(json.dumps(recorded))

@@ -38,6 +38,11 @@ class TableFactors:
 
     name = "variational"
 
+    def __post_init__(self) -> None:
+        # Kernels index the factors unchecked, and a file may hold anything.
+        if self.posterior.shape[1] != self.encoding.width or not 0 <= self.first <= self.posterior.shape[0]:
+            raise ValueError("its arrays do not fit together")
+
     def _slots(self, rows: Array) -> Array:
         return np.where(
             rows + self.first < self.posterior.shape[0], rows + self.first, len(self.posterior.sides[0].factor) - 1
@@ -57,25 +62,28 @@ class TableFactors:
     def draws(
         self, rows: Array, table: Array, limits: Array | None, n: int, rng: np.random.Generator
     ) -> Iterator[Array]:
+        """Each also moves whole columns by the error of their mean, which variational Bayes understates."""
         from scipy.special import ndtr, ndtri
 
-        holes, encoding = np.nonzero(np.isnan(table)), self.encoding
+        holes, encoding, posterior = np.nonzero(np.isnan(table)), self.encoding, self.posterior
         cells = self._slots(rows)[holes[0]], holes[1]
-        mean, deviation = self.posterior.estimate_at(*cells), self.posterior.deviation_at(*cells) + 1e-12
+        (weight, reach), mean = posterior.calibrated_at(*cells, 0.9), posterior.estimate_at(*cells)
+        signals, stretch = draw(posterior, *cells, n, False, rng), reach / ndtri(0.95)
+        noise = stretch * np.sqrt(posterior.noise_at(*cells))
+        deviation = np.sqrt(noise**2 + stretch**2 * weight * posterior.variance_at(*cells)) + 1e-12
+        drift = deviation / np.sqrt(np.maximum(posterior.sides[1].counts[holes[1]], 1))
         floor, top = encoding.floors[holes[1]], np.inf if limits is None else limits[holes]
         least, most = ndtr((floor - mean) / deviation), ndtr((top - mean) / deviation)
-        for each in draw(self.posterior, *cells, n, True, rng):
-            out, share = table.copy(), ndtr((each - mean) / deviation)
-            out[holes] = np.clip(
-                mean + deviation * ndtri(np.clip(least + share * (most - least), 1e-300, 1 - 1e-12)), floor, top
-            )
-            for j, margin in encoding.categorical.items():
-                part = out[:, encoding.span(j)]
-                hidden = np.isnan(table[:, encoding.first[j]])
-                chances = np.cumsum(
-                    margin.chances(self.moments(rows[hidden], table[hidden], None).mean[:, encoding.span(j)]), axis=1
-                )
-                part[hidden] = margin.codes[np.sum(chances[:, :-1] < rng.random((len(chances), 1)), axis=1)]
+        for signal in signals:
+            signal += drift * rng.standard_normal(encoding.width)[holes[1]]
+            out, centres = table.copy(), table.copy()
+            share = ndtr((signal + noise * rng.standard_normal(len(signal)) - mean) / deviation)
+            within = mean + deviation * ndtri(np.clip(least + share * (most - least), 1e-300, 1 - 1e-12))
+            out[holes], centres[holes] = np.clip(within, floor, top), signal
+            for j, margin in encoding.categorical.items():  # from the row's own draw, so labels go with its numbers
+                hidden, span = np.isnan(table[:, encoding.first[j]]), encoding.span(j)
+                chances = np.cumsum(margin.chances(centres[hidden, span]), axis=1)
+                out[hidden, span] = margin.codes[np.sum(chances[:, :-1] < rng.random((len(chances), 1)), axis=1)]
             yield out
 
     def for_rows(self, table: Array) -> "TableFactors":

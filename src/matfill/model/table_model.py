@@ -1,6 +1,7 @@
 """The model of a table, whose columns may hold numbers, labels and dates."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from matfill.arrays import Array, Pair
 from matfill.data import ids
 from matfill.data.observations import SIDES, Observations
 from matfill.data.types import NUMBER, ColumnType
-from matfill.errors import InputError, show
+from matfill.errors import InputError, show, some, warn
 from matfill.features.encoding import as_sources
 from matfill.frames.containers import as_observations
-from matfill.frames.sheet import is_frame
+from matfill.frames.sheet import from_frame, is_frame
+from matfill.frames.typed import entries as entries_of
+from matfill.frames.typed import holes
 from matfill.model import active_learning, table_views
 from matfill.model.info import Info
 from matfill.model.model import Model
@@ -44,6 +47,11 @@ def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None
     return entries.reshape(shape), limits
 
 
+def _warn_of_labels(name: Any, labels: pd.Series | pd.Index) -> None:
+    if len(labels):
+        warn(f"left out until a refit, as labels that {show(name)} did not have: {some(labels.unique())}")
+
+
 @record("table model", "_table _names _info _suspects _withheld")
 class TableModel(Model):
     """`Model` describes the methods."""
@@ -60,13 +68,23 @@ class TableModel(Model):
         self._certificate = self._penalties = None
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self._table.shape
+
+    @cached_property
     def _cells(self) -> TablePosterior:
-        return self._table
+        """The table, with an empty row for each id that only a feature table has."""
+        table, described = self._table, self._edges[0].described
+        if not len(described):
+            return table
+        rows = table.row_ids.append(described)
+        return table.extended((rows, table.col_ids), table.types, np.full((len(rows), self.shape[1]), np.nan), None)
 
     @property
     def _edges(self) -> tuple[Edge, Edge]:
-        table = self._table
-        return Edge(table.row_ids, table.row_ids[:0]), Edge(table.col_ids, table.col_ids[:0])
+        table, latent = self._table, self._table.latent
+        described = latent.posterior.sides[0].described if isinstance(latent, TableFactors) else table.row_ids[:0]
+        return Edge(table.row_ids, described), Edge(table.col_ids, table.col_ids[:0])
 
     @property
     def _types(self) -> dict[Any, ColumnType]:
@@ -81,11 +99,24 @@ class TableModel(Model):
             [right.T * deviation[:, None], mean]
         )
 
+    def to_dense(self) -> Array:
+        return super().to_dense()[: self.shape[0]]
+
+    def recommend(self, rows: Any = None, n: int = 10, *, cols: Any = None, **options: Any) -> pd.DataFrame:
+        labelled = self.col_ids[[not kind.is_number for kind in self._table.types]]
+        asked = labelled[:0] if cols is None else labelled[labelled.isin(ids.as_index(cols))]
+        if len(asked) or len(labelled) == self.shape[1]:
+            raise InputError(
+                f"only numbers can be recommended, unlike {some(asked if len(asked) else labelled)}. "
+                "For the chance of a label, see `probabilities`"
+            )
+        return super().recommend(rows, n, cols=cols, **options)
+
     def _errors(self) -> Array:
         return self._table.errors
 
     def _draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
-        return self._table.draws_at(rows, cols, n, rng)
+        return self._cells.draws_at(rows, cols, n, rng)
 
     def _decoded(self, entries: Array, cols: Array) -> Array:
         types = self._table.types
@@ -97,7 +128,7 @@ class TableModel(Model):
         return out
 
     def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
-        table = self._table
+        table = self._cells
         if j == self.shape[1] or (table.types[j].levels is None and j not in table.encoding.categorical):
             return super()._chances(rows, j)
         (values, chances), levels = table.chances_at(rows, j), table.types[j].levels
@@ -111,7 +142,7 @@ class TableModel(Model):
         return 0.0
 
     def _for_recommending(self) -> Posterior:
-        return table_views.for_recommending(self._table)
+        return table_views.for_recommending(self._cells, self.shape[0])
 
     def _planned(
         self, n: int, rows: Any, cols: Any, listed: bool, cost: Any
@@ -141,6 +172,11 @@ class TableModel(Model):
         table = self._table
         if is_frame(data) and "value" not in reading:
             reading = {"layout": "wide", **reading, "types": self._types | dict(reading.get("types") or {})}
+            for column in from_frame(data).columns:
+                if (stated := self._types.get(column.name, NUMBER)).levels is not None:
+                    _warn_of_labels(
+                        column.name, column.cells[np.isnan(entries_of(column, stated)) & ~holes(column, stated)]
+                    )
         new = as_observations(data, **reading)
         rows, cols = (
             ids.plain(own.append(given[ids.locate(own, given, side) < 0]))
@@ -156,6 +192,7 @@ class TableModel(Model):
                 )
             if kind.levels is not None and theirs.levels is not None:
                 codes = kind.levels.get_indexer(theirs.levels)[entries[known, j].astype(int)]
+                _warn_of_labels(name, theirs.levels[entries[known, j][codes < 0].astype(int)])
                 entries[known, j] = np.where(codes < 0, np.nan, codes)
         return self._with_table(table.extended((rows, cols), types, entries, limits), len(new))
 

@@ -30,12 +30,24 @@ def _posterior(
     return Posterior((_side(edges[0], rows, pairs, packed_cov), picking), seen=(cells[0], cells[1]))
 
 
-def for_recommending(table: TablePosterior) -> Posterior:
-    """Labels and dates are neither better nor worse than numbers, so they count as seen."""
-    height, width = table.shape
-    rows = np.vstack([table.filled(), table.values_at(np.full(width, height), np.arange(width))])
-    seen = ~np.isnan(table.entries) | np.array([not each.is_number for each in table.types])
-    return _posterior((table.row_ids, table.col_ids), rows, np.zeros((0, 2), int), np.zeros((height + 1, 0)), seen)
+def for_recommending(table: TablePosterior, height: int) -> Posterior:
+    """Of the columns of numbers, since labels and dates are neither better nor worse than those.
+
+    The rows from `height` on are those that only a feature table has.
+    """
+    numbers = np.flatnonzero([each.is_number for each in table.types])
+    size, none = table.shape[0], np.zeros((0, 2), int)
+    values = np.empty((size + 1, len(numbers) + 1))
+    values[:-1, :-1], values[-1, :-1] = (
+        table.filled()[:, numbers],
+        table.values_at(np.full(len(numbers), size), numbers),
+    )
+    values[:, -1] = np.median(values[-1, :-1]) if len(numbers) else 0.0
+    rows = _side(table.row_ids, values, none, np.zeros((size + 1, 0)))
+    rows = replace(rows, ids=table.row_ids[:height], described=table.row_ids[height:])
+    cols = _side(table.col_ids[numbers], np.eye(len(numbers) + 1), none, np.zeros((len(numbers) + 1, 0)))
+    seen = np.nonzero(~np.isnan(table.entries[:, numbers]))
+    return Posterior((rows, cols), seen=(seen[0], seen[1]))
 
 
 def for_planning(table: TablePosterior, asked: Any) -> Posterior:

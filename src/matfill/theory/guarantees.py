@@ -58,7 +58,7 @@ def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
 
     It is exact for the paper's structures, and an upper bound for others.
     """
-    given = as_observations(noise)
+    given = as_observations(noise).numbers_only("a bound on the noise")
     bases = _reach(structure, given.shape, structure.rank or rank)
     engine = LocalEngine.build(given.rows, given.cols, given.values, None, given.shape, Workers(1))
     coordinates = Coordinates(bases, given.shape)

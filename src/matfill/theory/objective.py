@@ -37,7 +37,7 @@ class Objective:
         alpha: float = 100.0,
         strength: float | None = None,
     ) -> None:
-        given = as_observations(data)
+        given = as_observations(data).numbers_only("the objective")
         engine = LocalEngine.build(given.rows, given.cols, given.values, given.weights, given.shape, Workers(1))
         lines = np.arange(given.shape[0]), np.arange(given.shape[1])
         self._set(engine, Space(structure, given.shape, lines, rank), given.shape, lines, p, alpha, strength)

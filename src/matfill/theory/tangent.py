@@ -70,7 +70,7 @@ class TangentSpace:
         """
         if isinstance(sample, tuple):
             sample = Observations.from_positions(sample[0], sample[1], np.zeros(len(sample[0])), self.shape)
-        given = as_observations(sample)
+        given = as_observations(sample).numbers_only("a tangent space")
         if given.shape != self.shape:
             raise InputError(f"expected a sample of a matrix of shape {self.shape}, not {given.shape}")
         engine = LocalEngine.build(given.rows, given.cols, given.values, None, self.shape, Workers(1))
