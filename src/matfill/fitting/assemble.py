@@ -77,4 +77,4 @@ def _suspects(prepared: Prepared, trust: Trust, posterior: Posterior) -> Suspect
     rows, cols = prepared.axes.cells(found.rows, found.cols)
     fitted = prepared.scaling.restored(found.rows, found.cols, found.value)[0]
     values = trust.columns.values(fitted, rows, cols, bounded=False)
-    return SuspectCells(rows, cols, values, posterior.values_at(rows, cols), found.deviations, found.weight)
+    return SuspectCells(rows, cols, values, posterior.values_at(rows, cols), found.deviations, found.weight, found.tail)

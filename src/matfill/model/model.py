@@ -232,6 +232,8 @@ class Model(Printed):
         if self._withheld is None:
             raise InputError("no cells were withheld from this fit; name them with `hide=`")
         rows, cols, observed = self._withheld.rows, self._withheld.cols, self._withheld.value
+        if self._decoded(observed, cols).dtype == object:
+            raise InputError("effects are differences of numbers, but `hide=` withheld labels or dates")
         predicted, low, high = self._cells.interval_at(rows, cols, check_level(level))
         columns = {"effect": observed - predicted, "low": observed - high, "high": observed - low}
         table = self._frame(self.row_ids[rows], self.col_ids[cols], observed=observed, predicted=predicted, **columns)

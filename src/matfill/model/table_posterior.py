@@ -27,7 +27,19 @@ def _by_column(cols: Array) -> Iterator[tuple[int, Array]]:
         yield int(cols[at[0]]), at
 
 
-@record("table posterior", "row_ids col_ids types latent entries limits calibration at_mean errors")
+def _ends(mean: Array, deviation: Array, limits: Array, reach: float) -> Array:
+    """Of latent intervals. The depth below a limit has a long tail, so its far end is that of a gamma variable."""
+    ends = mean + reach * np.outer([-1, 1], deviation)
+    if (at := np.isfinite(limits)).any():
+        from scipy.special import gammaincinv, ndtr
+
+        depth = np.maximum(limits[at] - mean[at], 1e-9)
+        shape = np.maximum(depth / deviation[at], 1) ** 2
+        ends[0, at] = limits[at] - gammaincinv(shape, ndtr(reach)) * depth / shape
+    return ends
+
+
+@record("table posterior", "row_ids col_ids types latent entries limits calibration doubt errors")
 @dataclass(frozen=True, eq=False)
 class TablePosterior:
     """Each cell's distribution, given the other known cells of its row.
@@ -40,7 +52,8 @@ class TablePosterior:
         limits: below what each hole lies, or infinity.
         calibration: has "scattered" scores for numbers, and "paired" ones for columns of two values, which are the
             chances that were given to the wrong value.
-        at_mean: the columns that the others predicted no better than their own mean did.
+        doubt: the share of each column's own mean, or frequencies, in its estimates. It is 1 where the other columns
+            predicted it no better.
         errors: each column's typical held-out error.
     """
 
@@ -51,11 +64,11 @@ class TablePosterior:
     entries: Array
     limits: Array | None
     calibration: Calibration
-    at_mean: Array
+    doubt: Array
     errors: Array
 
     def __post_init__(self) -> None:
-        sizes = {len(self.types), len(self.encoding.margins), len(self.at_mean), len(self.errors), self.shape[1]}
+        sizes = {len(self.types), len(self.encoding.margins), len(self.doubt), len(self.errors), self.shape[1]}
         if len(sizes) > 1 or {each.shape for each in (self.entries, self.limits) if each is not None} != {self.shape}:
             raise ValueError("its arrays do not fit together")
 
@@ -91,7 +104,9 @@ class TablePosterior:
                 ends = np.array([np.where(likely[:, 0], *margin.values), np.where(likely[:, 1], *margin.values[::-1])])
             else:
                 mean, deviation = own.encoding.gaussian(j, moments, where)
-                ends = margin.decode(mean + reach("scattered") * np.outer([-1, 1], deviation))
+                limits = margin.encode(np.minimum(own._limits(rows[at], j), margin.values[-1]))[:, 0]
+                limits[np.isinf(own._limits(rows[at], j))] = np.inf
+                ends = margin.decode(_ends(mean, deviation, limits, reach("scattered")))
                 ends = np.rint(ends) if kind == "ordinal" else ends
             low[at] = np.minimum(ends[0], values[at])
             high[at] = np.minimum(np.maximum(ends[1], values[at]), own._limits(rows[at], j))
@@ -114,17 +129,20 @@ class TablePosterior:
             else:
                 mean, deviation = (each[:, None] for each in self.encoding.gaussian(j, moments, where))
                 out[at] = np.diff(ndtr((margin.encode(values[1:] - 0.5).T - mean) / deviation), prepend=0, append=1)
-        # As if one more row had been seen, of which nothing is known: no label that occurs is ever ruled out.
+        # No label that occurs is ever ruled out, and the less so the fewer rows there are.
         known = self.entries[~np.isnan(self.entries[:, j]), j]
         counts = np.bincount(np.searchsorted(values, known), minlength=len(values))[: len(values)] + 1e-9
-        doubt = 1 / np.sqrt(len(known) + 1) / 4
-        return values, (1 - doubt) * out + doubt * counts / counts.sum()
+        least = 1 / np.sqrt(len(known) + 1) / 4
+        return values, (1 - least) * out + least * counts / counts.sum()
 
     def draws_at(self, rows: Array, cols: Array, n: int, rng: np.random.Generator) -> Array:
         """Joint draws, given the known cells that are not among these."""
         if cols.max(initial=0) >= self.shape[1]:
             return self._with_stranger.draws_at(rows, cols, n, rng)
-        (lines, line), out, encoding = np.unique(rows, return_inverse=True), np.empty((n, len(rows))), self.encoding
+        # New ids share a slot, so a column that is asked for again in that slot is in another new row.
+        again = pd.Series(rows).groupby([rows, cols]).cumcount().to_numpy() if rows.max() >= self.shape[0] else 0
+        keys, line = np.unique((rows.astype(np.int64) << 32) + again * (rows >= self.shape[0]), return_inverse=True)
+        lines, out, encoding = keys >> 32, np.empty((n, len(rows))), self.encoding
         entries, limits = self._rows(lines)
         entries[line, cols] = np.nan
         columns = [(j, at, self._limits(rows[at], j)) for j, at in _by_column(cols)]
@@ -172,8 +190,8 @@ class TablePosterior:
             latent = latent.extended(encoding, encoding.encode(entries), fresh[:, encoding.owner], ids[0])
         elif more:
             latent = latent.extended(encoding, encoding.encode(entries))
-        at_mean, errors = np.pad(self.at_mean, (0, more)), np.pad(self.errors, (0, more))
-        return TablePosterior(*ids, types, latent, entries, limits, self.calibration, at_mean, errors)
+        doubt, errors = np.pad(self.doubt, (0, more)), np.pad(self.errors, (0, more))
+        return TablePosterior(*ids, types, latent, entries, limits, self.calibration, doubt, errors)
 
     def _values(self, j: int, rows: Array, moments: Moments, where: Array) -> Array:
         margin, encoding = self.encoding.margins[j], self.encoding
@@ -181,18 +199,14 @@ class TablePosterior:
             if isinstance(margin, CategoryMargin):
                 return margin.likeliest(self._chances(j, margin, moments, where))
             return np.rint(margin.decode(moments.mean[where, encoding.first[j]]))
-        values = np.full(len(rows), margin.mean) if self.at_mean[j] else encoding.expected(j, moments, where)
+        values = (1 - self.doubt[j]) * encoding.expected(j, moments, where) + self.doubt[j] * margin.mean
         if self.limits is not None and isinstance(margin, NumericMargin):
             censored = np.isfinite(self._limits(rows, j))
             values[censored] = margin.decode(moments.mean[where[censored], encoding.first[j]])
         return values
 
     def _chances(self, j: int, margin: CategoryMargin, moments: Moments, where: Array) -> Array:
-        return (
-            np.tile(margin.shares, (len(where), 1))
-            if self.at_mean[j]
-            else moments.chances[where, self.encoding.groups[j]]
-        )
+        return margin.adjusted(moments.chances[where, self.encoding.groups[j]], self.doubt[j])
 
     def _limits(self, rows: Array, j: int) -> Array:
         if self.limits is None:

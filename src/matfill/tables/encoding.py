@@ -138,7 +138,9 @@ class Encoding:
         margin, at = self.margins[j], self.first[j]
         if isinstance(margin, NumericMargin):
             return margin.expected(moments.mean[rows, at], moments.variance[rows, at])
-        return moments.chances[rows, self.groups[j]] @ np.bincount(margin.group, margin.values * margin.within)
+        return margin.adjusted(moments.chances[rows, self.groups[j]]) @ np.bincount(
+            margin.group, margin.values * margin.within
+        )
 
     def gaussian(self, j: int, moments: Moments, rows: Array) -> tuple[Array, Array]:
         """The latent mean and deviation from which a number's interval is made."""

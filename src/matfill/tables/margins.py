@@ -1,6 +1,6 @@
 """One column's own distribution: the map between its values and its latent, roughly Gaussian, scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,12 @@ from matfill.arrays import Array
 _KNOTS = 256  # distinct values; a column with more is mapped through this many quantiles
 _PILE = 0.01  # an extreme that this share of the values has, and at least three, is where the column ends
 _SKEWED = 2  # a column has a long tail if it reaches this many times as far above its mean as below
+_STRETCH = 0.5, 3.0  # limits on a correction of the mean; a larger one would rest on a few cells
 _FAR = 1e3  # latent deviations to which the map goes on beyond the known values
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
 
-@record("numeric margin", "latent values low high curved mean whole tied")
+@record("numeric margin", "latent values low high curved mean whole tied stretch")
 @dataclass(frozen=True)
 class NumericMargin:
     """A rising, piecewise linear map through the knots (`latent`, `values`), clipped to `low` and `high`.
@@ -24,6 +25,7 @@ class NumericMargin:
         curved: whether it is more than a change of units.
         whole: whether all known values are whole numbers.
         tied: for each knot, whether it is a value that many cells share.
+        stretch: of a skewed column's expected values above its least, which keeps their mean right.
     """
 
     latent: Array
@@ -34,8 +36,13 @@ class NumericMargin:
     mean: float
     whole: bool
     tied: Array
+    stretch: float = 1.0
 
     width = 1
+
+    def __post_init__(self) -> None:
+        if not len(self.latent) == len(self.values) == len(self.tied) >= 3:
+            raise ValueError("its arrays do not fit together")
 
     @classmethod
     def fit(cls, known: Array, curve: float, below: Array, bounds: tuple[float, float]) -> "NumericMargin":
@@ -70,6 +77,15 @@ class NumericMargin:
         return cls(*knots, float(low), float(high), curved, mean, bool(np.all(values == np.rint(values))), tied)
 
     @property
+    def skewed(self) -> bool:
+        return bool(self.curved and _SKEWED * (self.mean - self.values[1]) < self.values[-2] - self.mean)
+
+    def stretched(self, expected: Array, values: Array, tail: float) -> "NumericMargin":
+        """So that the estimates of these held-out values have their mean, plus `tail`."""
+        step = (_gap(expected, values, self.mean) + tail) / (np.mean(expected) - self.values[1] + 1e-300)
+        return replace(self, mean=self.mean + tail, stretch=float(np.clip(1 + step, *_STRETCH)))
+
+    @property
     def floor(self) -> float:
         """On the latent scale, where draws must stay above. At a pile they may not: what lies beyond belongs to it."""
         piled = self.tied[self.values == self.low].any()
@@ -86,8 +102,8 @@ class NumericMargin:
         if not self.curved:
             return self.decode(mean)
         out = self.decode(mean[:, None] + np.sqrt(variance)[:, None] * _NODES) @ (_WEIGHTS / _WEIGHTS.sum())
-        least, most = self.values[[1, -2]]  # a skewed column's short side is where it ends
-        return np.maximum(out, least) if _SKEWED * (self.mean - least) < most - self.mean else out
+        least = self.values[1]  # a skewed column's short side is where it ends
+        return np.clip(least + (out - least) * self.stretch, max(least, self.low), self.high) if self.skewed else out
 
     def drawn(self, latent: Array, limits: Array) -> Array:
         """Values that the column can have: whole if it is, and exactly a shared value where that is the nearest."""
@@ -98,6 +114,13 @@ class NumericMargin:
             self.decode(latent[:, 0]),
         )
         return np.where(np.isfinite(limits), self.decode(latent[:, 0]), np.rint(values) if self.whole else values)
+
+
+def _gap(expected: Array, values: Array, mean: float) -> float:
+    """How far estimates fall short on average, as far as that is beyond chance."""
+    gaps = min(values - expected, mean - expected, key=np.var)  # two measures of one gap
+    gap = np.mean(gaps)
+    return float(gap**3 / (gap**2 + np.var(gaps) / len(gaps) + 1e-300))
 
 
 def _extended(latent: Array, values: Array, logarithmic: bool) -> tuple[Array, Array]:
@@ -116,7 +139,7 @@ def _extended(latent: Array, values: Array, logarithmic: bool) -> tuple[Array, A
     return np.r_[latent[0] + steps, latent, latent[-1] + _FAR], np.r_[lower, values, values[-1] + _FAR * slopes[1]]
 
 
-@record("category margin", "values counts group")
+@record("category margin", "values counts group stretch")
 @dataclass(frozen=True)
 class CategoryMargin:
     """Labels, or two numbers, as standardised indicators of all groups but the last.
@@ -124,11 +147,17 @@ class CategoryMargin:
     Attributes:
         values: the entries that occur, in order, each `counts` times.
         group: of each. The common ones have a group each, and the rare ones share the last.
+        stretch: of each group's chances, which keeps their mean right. Mixtures tend to favour the commonest.
     """
 
     values: Array
     counts: Array
     group: Array
+    stretch: Array | float = 1.0
+
+    def __post_init__(self) -> None:
+        if not len(self.values) == len(self.counts) == len(self.group) or not np.bincount(self.group).all():
+            raise ValueError("its arrays do not fit together")
 
     @classmethod
     def fit(cls, known: Array, most: int) -> "CategoryMargin":
@@ -158,6 +187,20 @@ class CategoryMargin:
         """A value that never occurred says nothing."""
         at = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
         return np.where((self.values[at] == values)[:, None], self.codes[self.group[at]], np.nan)
+
+    def stretched(self, chances: Array, values: Array) -> "CategoryMargin":
+        """So that the chances given to these held-out values match their frequencies."""
+        gaps = [_gap(*each) for each in zip(chances.T, self.indicators(values).T, self.shares, strict=True)]
+        return replace(self, stretch=np.clip(1 + gaps / (chances.mean(axis=0) + 1e-300), *_STRETCH))
+
+    def adjusted(self, chances: Array, doubt: float = 0.0) -> Array:
+        """With the `stretch`, and then the share `doubt` of the plain frequencies."""
+        chances = chances * self.stretch
+        return (1 - doubt) * chances / chances.sum(axis=1, keepdims=True) + doubt * self.shares
+
+    def indicators(self, values: Array) -> Array:
+        """Of the groups of values that occur."""
+        return np.eye(self.width + 1)[self.group[np.searchsorted(self.values, values)]]
 
     def chances(self, latent: Array) -> Array:
         """Of the groups, where the indicators have these means. No group is ruled out."""

@@ -36,7 +36,6 @@ _DENSE = 0.3  # the least share of known cells; with less, EM crawls
 _PANEL = 5  # rows for each column. A squarer matrix whose holes are the ends of its lines is a panel over time
 _MANY_COLUMNS, _CLOSE = 12, 0.3  # factors can win with this many columns, or at this share of the mean's error
 _EXACT = 0.02  # of the mean's error. Mixtures are shrunk too far to get closer
-_KEPT = 0.5  # the least share of its weight that factors must leave a suspect entry
 _SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
 
 
@@ -80,17 +79,21 @@ def _share(model: Model) -> float:
     return check.error / (check.baseline + 1e-300) if check else 0.0
 
 
-def _errors_left_out(suspects: SuspectCells | None) -> SuspectCells | None:
-    """Mixtures have no weights for single cells, so a suspect is kept whole or not at all."""
-    return suspects and replace(suspects, weight=1.0 * (suspects.weight >= _KEPT))
-
-
 def _screened(table: Table, suspects: SuspectCells | None) -> Table:
-    if suspects is None:
+    """Mixtures have no weights for single cells, so a suspect moves towards its expected value instead."""
+    if suspects is None or suspects.tail is None:
         return table
-    entries, wrong = table.entries.copy(), suspects.weight == 0
-    entries[suspects.rows[wrong], suspects.cols[wrong]] = np.nan
-    return replace(table, entries=entries)
+    entries, weight = table.entries.copy(), suspects.weight
+    moved = np.where(weight > 0, suspects.expected + weight * (suspects.value - suspects.expected), np.nan)
+    cells, moved = (suspects.rows[weight < 1], suspects.cols[weight < 1]), moved[weight < 1]
+    for j in np.unique(cells[1]):  # to a value that the column has, so that counts stay whole and piles stay piles
+        own, values = cells[1] == j, np.unique(entries[~np.isnan(entries[:, j]), j])
+        if len(values) > 2:  # of two, the rare one is no error
+            nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, moved[own])]
+            entries[cells[0][own], j] = np.where(np.isnan(moved[own]), np.nan, nearest)
+    lost = np.nan_to_num(suspects.value - entries[suspects.rows, suspects.cols]) * suspects.tail
+    tails = np.bincount(suspects.cols, lost, entries.shape[1]) / np.maximum(np.sum(~np.isnan(entries), axis=0), 1)
+    return replace(table, entries=entries, tails=tails)
 
 
 def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
@@ -110,7 +113,7 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     screen = plan.likelihood.outliers != "keep" and numbers.size > 0 and _has_extremes(numbers)
     del numbers
     matrix = _as_matrix(source, plan, screen, rival) if screen or rival else None
-    suspects, model = _errors_left_out(matrix._suspects) if matrix and screen else None, matrix if rival else None
+    suspects, model = matrix._suspects if matrix and screen else None, matrix if rival else None
     if not model or _share(model) > _EXACT:
         plan.report("fitting", None)
         table = _screened(table, suspects)
@@ -127,8 +130,9 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
 
 
 def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -> Learned:
-    rows = ids.order(observations.row_ids)
-    ordered = table.take(rows[np.sum(~np.isnan(table.entries), axis=1)[rows] > 0])
+    rows, told = ids.order(observations.row_ids), ~np.isnan(table.entries)
+    told = told if table.limits is None else told | np.isfinite(table.limits)
+    ordered = table.take(rows[told.sum(axis=1)[rows] > 0])
     encoding = ordered.encoding(CURVE)
     if not free or encoding.width > min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
         return fit_factors(table, encoding, observations, plan)
@@ -138,15 +142,15 @@ def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -
 
 def _notes(table: Table, learned: Learned, labels: pd.Index, suspects: SuspectCells | None) -> list[str]:
     notes = []
-    if (lost := learned.at_mean).any():
+    if (lost := learned.doubt == 1).any():
         which = "every column" if lost.all() else some(labels[lost], 8)
         notes.append(f"filled with the column's mean, since the fit did no better on held-out entries: {which}")
     if empty := int(np.isnan(table.entries).all(axis=0).sum()):
         notes.append(f"{count(empty, 'column')} without entries, predicted from the others' means")
     if table.limits is not None:
         notes.append(f"{count(int(np.isfinite(table.limits).sum()), 'hole')} below a limit of detection")
-    if suspects and (wrong := int(np.sum(suspects.weight == 0))):
-        notes.append(f"{count(wrong, 'entry is', 'entries are')} far from the fit, and left out. See `suspects`")
+    if suspects and (wrong := int(np.sum(suspects.weight < 1))):
+        notes.append(f"{count(wrong, 'entry is', 'entries are')} far from the fit, with less weight. See `suspects`")
     return notes
 
 
@@ -154,9 +158,9 @@ def _model(
     source: InMemory, table: Table, learned: Learned, plan: Plan, suspects: SuspectCells | None, piles: list[str]
 ) -> TableModel:
     observations = source.sample
-    latent, calibration, at_mean, errors, check, iterations = learned
+    latent, calibration, doubt, errors, check, iterations = learned
     posterior = TablePosterior(
-        *observations.ids, table.types, latent, table.entries, table.limits, calibration, at_mean, errors
+        *observations.ids, table.types, latent, table.entries, table.limits, calibration, doubt, errors
     )
     numbers = [kind.is_number for kind in table.types]
     info = Info(

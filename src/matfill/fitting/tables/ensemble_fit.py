@@ -4,7 +4,7 @@ Each mixture is first fitted without a tenth of the known cells. So the members 
 errors that choose the margins and the members' shares, and that calibrate the intervals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ _WORK = 3e10  # rows times components times squared latent columns, over all pas
 _GAUSSIAN_STEPS, _FINAL_STEPS, _MIXTURE_STEPS = 4, 16, 3  # of EM. More steps overfit a mixture
 _SHARES = 0.1, 0.4, 0.7, 1.0  # candidates for the plain Gaussian's share of the average
 _HANDICAP = 0.02  # on the loss of the plain Gaussian, since the folds' two mixtures are noisier than all ten
+_MOST_DOUBT = 0.5  # beyond this the mode would nearly always win, though weak evidence picks better labels
 _CHECKED = 20_000  # held-out cells that calibrate
 
 
@@ -97,9 +98,7 @@ def _squared_errors(encoding: Encoding, held: _Held, moments: Moments) -> tuple[
         rows = np.flatnonzero(held.hidden[:, j])
         values = held.entries[rows, j]
         if margin := encoding.categorical.get(j):
-            truth = np.eye(margin.width + 1)[
-                margin.group[np.minimum(np.searchsorted(margin.values, values), len(margin.group) - 1)]
-            ]
+            truth = margin.indicators(values)
             errors = [
                 np.sum((truth - each) ** 2, axis=1) / 2
                 for each in (moments.chances[rows, encoding.groups[j]], margin.shares)
@@ -186,9 +185,35 @@ def fit_ensemble(table: Table, encoding: Encoding, seed: int, workers: Workers) 
     return _checked(whole, Ensemble(encoding, members, shares, latent, limits, workers.threads), _joined(folds))
 
 
+def _doubted(encoding: Encoding, held: _Held, moments: Moments) -> tuple[Array, Moments]:
+    """For each column of labels, the share of its frequencies that gives its chances the best Brier score."""
+    doubt, chances = np.zeros(len(encoding.margins)), moments.chances.copy()
+    for j, margin in encoding.categorical.items():
+        rows, own = np.flatnonzero(held.hidden[:, j]), chances[:, encoding.groups[j]]
+        own[:] = margin.adjusted(own + 1e-300)
+        step, error = margin.shares - own[rows], margin.indicators(held.entries[rows, j]) - own[rows]
+        doubt[j] = np.clip(np.sum(step * error) / (np.sum(step**2) + 1), 0, _MOST_DOUBT)
+        own += doubt[j] * (margin.shares - own)
+    return doubt, moments._replace(chances=chances)
+
+
+def _stretched(table: Table, encoding: Encoding, held: _Held, moments: Moments) -> Encoding:
+    margins = list(encoding.margins)
+    for j, margin in enumerate(margins):
+        if len(rows := np.flatnonzero(held.hidden[:, j])) < 2:
+            continue
+        if isinstance(margin, CategoryMargin):
+            margins[j] = margin.stretched(moments.chances[rows, encoding.groups[j]], held.entries[rows, j])
+        elif margin.skewed and (table.limits is None or np.isinf(table.limits[:, j]).all()):
+            margins[j] = margin.stretched(encoding.expected(j, moments, rows), held.entries[rows, j], table.tails[j])
+    return Encoding(margins, encoding.order)
+
+
 def _checked(table: Table, ensemble: Ensemble, held: _Held) -> Learned:
-    encoding, moments, width = ensemble.encoding, held.blended(ensemble.shares[0]), len(table.types)
-    cols, own, trivial = _squared_errors(encoding, held, moments)
+    moments, width = held.blended(ensemble.shares[0]), len(table.types)
+    encoding = _stretched(table, ensemble.encoding, held, moments)
+    doubt, moments = _doubted(encoding, held, moments)
+    ensemble, (cols, own, trivial) = replace(ensemble, encoding=encoding), _squared_errors(encoding, held, moments)
     n, known = np.bincount(cols, minlength=width), np.maximum(np.sum(~np.isnan(table.entries), axis=0), 2)
     trivial = trivial * (known / (known - 1))[cols] ** 2  # as from a mean without the cell itself
     sums = np.bincount(cols, trivial, width)
@@ -200,4 +225,6 @@ def _checked(table: Table, ensemble: Ensemble, held: _Held) -> Learned:
     own, varied = np.where(at_mean[cols], trivial, own), sums[cols] > 0
     check = Check(float(np.sqrt(np.mean((own / unit)[varied]))), 1.0, int(varied.sum()), True) if varied.any() else None
     errors = np.sqrt(np.bincount(cols, own, width) / np.maximum(n, 1))
-    return Learned(ensemble, _calibration(table, encoding, held, moments), at_mean, errors, check, _FINAL_STEPS)
+    return Learned(
+        ensemble, _calibration(table, encoding, held, moments), np.maximum(doubt, at_mean), errors, check, _FINAL_STEPS
+    )

@@ -23,13 +23,17 @@ from matfill.tables.ensemble import Ensemble
 
 @dataclass(frozen=True)
 class Table:
-    """See `TablePosterior`. `order` is that of the columns by content, and `bounds` has each column's two."""
+    """See `TablePosterior`. `order` is that of the columns by content, and `bounds` has each column's two.
+
+    `tails` is what each column's mean lost when its most extreme values were drawn in.
+    """
 
     entries: Array
     limits: Array | None
     types: list[ColumnType]
     order: Array
     bounds: Array
+    tails: Array
 
     @classmethod
     def of(cls, observations: Observations, plan: Plan, order: Array) -> "Table":
@@ -45,7 +49,7 @@ class Table:
         if np.isfinite([plan.columns.low, plan.columns.high]).any() and not labelled[observations.cols].all():
             plan.columns.forward(observations.take(~labelled[observations.cols]))
         entries, limits = as_table(observations)
-        return cls(entries, limits, types, order, bounds)
+        return cls(entries, limits, types, order, bounds, np.zeros(width))
 
     def summary(self, columns: Array) -> Summary:
         values = self.entries[:, columns]
@@ -66,7 +70,7 @@ class Learned(NamedTuple):
 
     latent: Ensemble | TableFactors
     calibration: Calibration
-    at_mean: Array
+    doubt: Array
     errors: Array
     check: Check | None
     iterations: int

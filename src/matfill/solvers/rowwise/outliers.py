@@ -36,13 +36,15 @@ _SET_ASIDE = 0.5  # an entry with less than this share of its weight counts as l
 
 @dataclass(frozen=True)
 class Suspects:
-    """Entries far from the fit: by how many deviations, and the share of its weight that each has kept."""
+    """Entries far from the fit: by how many deviations, the share of its weight that each has kept, and whether
+    it belongs to its column's long tail."""
 
     rows: Array
     cols: Array
     value: Array
     deviations: Array
     weight: Array
+    tail: Array
 
 
 def _in_extreme_rows(rows: Array, counts: Array) -> Array:
@@ -82,7 +84,7 @@ class Screen:
 
     def __init__(self, engine: Engine, columns: int, summary: Summary, tied: bool, drop: bool) -> None:
         self.engine, self.columns, self.tied, self.drop = engine, columns, tied, drop
-        self.suspects = Suspects(*np.zeros((2, 0), int), *np.zeros((3, 0)))
+        self.suspects = Suspects(*np.zeros((2, 0), int), *np.zeros((4, 0)))
         self.own_units, self.tails = np.zeros(len(summary.count), bool), np.zeros(len(summary.count))
         self._skew = np.zeros(len(summary.count))  # the side on which each column has a long tail
         self._revisions, self._level = 0, np.inf
@@ -153,7 +155,9 @@ class Screen:
         counts, shared = self.engine.counts[self.columns], ~self.own_units
         sums = np.bincount(found.rows, tail * (1 - weight) * (found.value - mean), len(counts))
         self.tails = np.where(shared, sums @ shared / max(int(counts @ shared), 1), sums / counts)
-        self.suspects = Suspects(*(each[np.abs(scores) > _SUSPECT] for each in (i, j, found.value, scores, weight)))
+        self.suspects = Suspects(
+            *(each[np.abs(scores) > _SUSPECT] for each in (i, j, found.value, scores, weight, tail))
+        )
         return changed
 
     def _extreme_values(self, side: int, summary: Summary) -> tuple[Extremes, Array]:
