@@ -27,18 +27,6 @@ def _by_column(cols: Array) -> Iterator[tuple[int, Array]]:
         yield int(cols[at[0]]), at
 
 
-def _ends(mean: Array, deviation: Array, limits: Array, reach: float) -> Array:
-    """Of latent intervals. The depth below a limit has a long tail, so its far end is that of a gamma variable."""
-    ends = mean + reach * np.outer([-1, 1], deviation)
-    if (at := np.isfinite(limits)).any():
-        from scipy.special import gammaincinv, ndtr
-
-        depth = np.maximum(limits[at] - mean[at], 1e-9)
-        shape = np.maximum(depth / deviation[at], 1) ** 2
-        ends[0, at] = limits[at] - gammaincinv(shape, ndtr(reach)) * depth / shape
-    return ends
-
-
 @record("table posterior", "row_ids col_ids types latent entries limits calibration doubt errors")
 @dataclass(frozen=True, eq=False)
 class TablePosterior:
@@ -104,9 +92,7 @@ class TablePosterior:
                 ends = np.array([np.where(likely[:, 0], *margin.values), np.where(likely[:, 1], *margin.values[::-1])])
             else:
                 mean, deviation = own.encoding.gaussian(j, moments, where)
-                limits = margin.encode(np.minimum(own._limits(rows[at], j), margin.values[-1]))[:, 0]
-                limits[np.isinf(own._limits(rows[at], j))] = np.inf
-                ends = margin.decode(_ends(mean, deviation, limits, reach("scattered")))
+                ends = margin.decode(mean + reach("scattered") * np.outer([-1, 1], deviation))
                 ends = np.rint(ends) if kind == "ordinal" else ends
             low[at] = np.minimum(ends[0], values[at])
             high[at] = np.minimum(np.maximum(ends[1], values[at]), own._limits(rows[at], j))

@@ -153,7 +153,7 @@ def fit_ensemble(table: Table, encoding: Encoding, seed: int, workers: Workers) 
     size = int(np.clip(np.sqrt(n) / 2, 2, _MOST_COMPONENTS))
     affordable = _WORK / (_PER_FOLD * size * square * (height + 2 * _MIXTURE_STEPS * n))
     count = _PARTS if np.sum(part >= 0) < _TINY else int(np.clip(affordable, 1, _FOLDS))
-    early = int(np.clip(np.ceil(_ENOUGH * _PARTS / max(np.sum(part >= 0), 1)), 1, count))
+    early = int(np.clip(np.ceil(_ENOUGH * _PARTS / max(int(np.sum(part >= 0)), 1)), 1, count))
 
     def folds_of(encoding: Encoding, numbers: range) -> list[_Fold]:
         latent = encoding.encode(table.entries)
