@@ -46,6 +46,7 @@ def _id_column(sheet: Sheet, known: pd.Index, name: Any) -> Column | None:
         if (
             column.cells.is_unique
             and not column.cells.hasnans
+            and (sheet.index is None or column.cells.dtype.kind != "f")
             and (column.is_whole or not column.is_numeric or column.from_text)
         ) and column.labels(known).isin(known).sum() > min(len(known), len(sheet)) / 2:
             return column

@@ -19,6 +19,7 @@ class SuspectCells:
     expected: Array
     deviations: Array
     weight: Array
+    tail: Array | None = None  # only while fitting: which are no errors, but part of a long tail
 
     @classmethod
     def none(cls) -> "SuspectCells":
