@@ -133,6 +133,13 @@ class Encoding:
             return None
         return np.nan_to_num(self.encode(np.where(np.isfinite(limits), limits, np.nan)), nan=np.inf)
 
+    def blended(self, a: Moments, b: Moments, shares: Array) -> Moments:
+        """Of a mixture in which `a` has each column's share."""
+        own, by_group = shares[self.owner], np.repeat(shares[list(self.categorical)], np.diff(self.categories.edges))
+        step = a.mean - b.mean
+        variance = b.variance + own * (a.variance - b.variance + (1 - own) * step**2)
+        return Moments(b.mean + own * step, variance, b.chances + by_group * (a.chances - b.chances))
+
     def expected(self, j: int, moments: Moments, rows: Array) -> Array:
         """The mean entry of column `j` in these rows of `moments`."""
         margin, at = self.margins[j], self.first[j]

@@ -24,7 +24,10 @@ _PART = 2048  # rows that a thread conditions at a time
 @record("ensemble", "encoding members shares training training_limits")
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """The first member is the plain Gaussian. `training` are the latent rows that the members were fitted to."""
+    """The first member is the plain Gaussian, which has `shares` of each column's estimates. The rest share equally.
+
+    `training` are the latent rows that the members were fitted to.
+    """
 
     encoding: Encoding
     members: list[Mixture]
@@ -46,7 +49,12 @@ class Ensemble:
         fitting += [
             each.shape == (len(self.training), d) for each in (self.training, self.training_limits) if each is not None
         ]
-        if not all(fitting) or len(self.shares) != len(self.members) or sorted(order) != list(range(len(order))):
+        if (
+            not all(fitting)
+            or not self.members
+            or len(self.shares) != len(order)
+            or sorted(order) != list(range(len(order)))
+        ):
             raise ValueError("its arrays do not fit together")
 
     @property
@@ -59,12 +67,12 @@ class Ensemble:
     def moments(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """Of the holes of a latent `table`, whose `rows` are their positions in the model."""
         if len(table) <= _PART:
-            return conditioned(self._components, table, limits, self.encoding)
-        components, widths = self._components, (table.shape[1], table.shape[1], len(self.encoding.categories.codes))
+            return self._averaged(table, limits)
+        widths = (table.shape[1], table.shape[1], len(self.encoding.categories.codes))
         out = Moments(*(np.empty((len(table), width)) for width in widths))
 
         def condition(part: slice) -> None:
-            found = conditioned(components, table[part], None if limits is None else limits[part], self.encoding)
+            found = self._averaged(table[part], None if limits is None else limits[part])
             for whole, own in zip(out, found, strict=True):
                 whole[part] = own
 
@@ -118,15 +126,22 @@ class Ensemble:
                 for each in members
             ]
             completed = np.column_stack([completed, np.where(known, column, completed @ slopes + level)])
-        return Ensemble(encoding, members, self.shares, table[:: 1 + len(table) // (2 * len(self.training))], None)
+        shares = np.pad(self.shares, (0, len(encoding.order) - len(self.shares)), constant_values=self.shares.mean())
+        return Ensemble(encoding, members, shares, table[:: 1 + len(table) // (2 * len(self.training))], None)
+
+    def _averaged(self, table: Array, limits: Array | None) -> Moments:
+        plain = conditioned(self._plain, table, limits, self.encoding)
+        if len(self.members) == 1:
+            return plain
+        return self.encoding.blended(plain, conditioned(self._mixed, table, limits, self.encoding), self.shares)
 
     @cached_property
-    def _components(self) -> Components:
-        return stacked(self.members, self.shares, self.encoding)
+    def _mixed(self) -> Components:
+        return stacked(self.members[1:], self.encoding)
 
     @cached_property
     def _plain(self) -> Components:
-        return stacked(self.members[:1], np.ones(1), self.encoding)
+        return stacked(self.members[:1], self.encoding)
 
     @cached_property
     def _quantiles(self) -> dict[int, Pair]:
@@ -166,10 +181,11 @@ class Ensemble:
 
     def _refit(self, number: int) -> Components:
         if number not in self._refits:
-            at = int(np.searchsorted(np.cumsum(self.shares), (number + 0.5) / _REFITS * self.shares.sum()))
+            plain = len(self.members) == 1 or number + 0.5 < _REFITS * self.shares.mean()
+            at = 0 if plain else 1 + number % (len(self.members) - 1)
             weights = np.random.default_rng(number).exponential(size=len(self.training))
             member = self.members[at].improved(
                 self.training, self.training_limits, self.encoding, _STEPS[at > 0], weights
             )
-            self._refits[number] = stacked([member], np.ones(1), self.encoding)
+            self._refits[number] = stacked([member], self.encoding)
         return self._refits[number]

@@ -83,7 +83,7 @@ class Mixture:
         return mixture
 
 
-def stacked(members: list[Mixture], shares: Array, encoding: Encoding) -> Components:
+def stacked(members: list[Mixture], encoding: Encoding) -> Components:
     """An average of mixtures, in the form that the kernels take."""
     mean, covariance = (np.concatenate([getattr(each, name) for each in members]) for name in ("mean", "covariance"))
     precision, constant = (np.concatenate([each._natural[at] for each in members]) for at in (0, 1))
@@ -97,7 +97,7 @@ def stacked(members: list[Mixture], shares: Array, encoding: Encoding) -> Compon
             np.log(chances) + np.sum(away @ np.linalg.inv(covariance[:, own, own]) * away, axis=2) / 2
         )
     edges = np.cumsum([0, *(len(each.mean) for each in members)])
-    return Components(mean, precision, constant, logits, edges, np.array(shares, float))
+    return Components(mean, precision, constant, logits, edges, np.ones(len(members)))
 
 
 def conditioned(components: Components, table: Array, limits: Array | None, encoding: Encoding) -> Moments:
