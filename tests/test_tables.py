@@ -269,7 +269,7 @@ def arrays_of(node, key=""):
     ("solver", "key"),
     [
         ("mixtures", "table posterior.entries"),
-        ("mixtures", "table posterior.at_mean"),
+        ("mixtures", "table posterior.doubt"),
         ("mixtures", "mixture.mean"),
         ("mixtures", "mixture.covariance"),
         ("mixtures", "ensemble.shares"),
