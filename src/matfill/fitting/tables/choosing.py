@@ -36,6 +36,7 @@ _DENSE = 0.3  # the least share of known cells; with less, EM crawls
 _PANEL = 5  # rows for each column. A squarer matrix whose holes are the ends of its lines is a panel over time
 _MANY_COLUMNS, _CLOSE = 12, 0.3  # factors can win with this many columns, or at this share of the mean's error
 _EXACT = 0.02  # of the mean's error. Mixtures are shrunk too far to get closer
+_SCREENING_RANK = 6  # of factors that only look for gross errors, which stand out from a rough fit too
 _SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
 
 
@@ -61,7 +62,7 @@ def _is_plain_table(observations: Observations) -> bool:
 def _has_extremes(numbers: Array) -> bool:
     """Whether any value might be a gross error."""
     fences = extremes.fences(numbers[:: 1 + len(numbers) // 4096].T)
-    return any(np.any(extremes.excess(end(numbers, axis=0), fences)[0] > 1) for end in (np.nanmin, np.nanmax))
+    return any(np.any(extremes.excess(end(numbers, axis=0), fences)[1] > 1) for end in (np.nanmin, np.nanmax))
 
 
 def _as_matrix(source: InMemory, plan: Plan, whole: bool, checked: bool) -> Model:
@@ -71,7 +72,8 @@ def _as_matrix(source: InMemory, plan: Plan, whole: bool, checked: bool) -> Mode
     if not whole:
         kept &= np.argsort(ids.order(sample.row_ids))[sample.rows] % (1 + len(sample) // _SAMPLE) == 0
     source = source if kept.all() else InMemory(sample.take(kept), int(kept.sum()))
-    return fit(source, replace(plan, check=False, calibrate=checked))
+    most = plan.max_rank if checked or plan.rank is not None else _SCREENING_RANK
+    return fit(source, replace(plan, check=False, calibrate=checked, max_rank=most))
 
 
 def _share(model: Model) -> float:
@@ -117,7 +119,7 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     if not model or _share(model) > _EXACT:
         plan.report("fitting", None)
         table = _screened(table, suspects)
-        learned = _learned(table, observations, plan, free)
+        learned = _learned(table, observations, plan, free, _share(model) if model else np.inf)
         share = learned.check.error if learned.check else 0.0
         model = model or (_as_matrix(source, plan, False, True) if not typed and share < _CLOSE else None)
         if not model or share < _share(model):
@@ -129,7 +131,7 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     return model._noting(seconds=time.perf_counter() - plan.started)
 
 
-def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -> Learned:
+def _learned(table: Table, observations: Observations, plan: Plan, free: bool, to_beat: float) -> Learned:
     rows, told = ids.order(observations.row_ids), ~np.isnan(table.entries)
     told = told if table.limits is None else told | np.isfinite(table.limits)
     ordered = table.take(rows[told.sum(axis=1)[rows] > 0])
@@ -137,7 +139,7 @@ def _learned(table: Table, observations: Observations, plan: Plan, free: bool) -
     if not free or encoding.width > min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
         return fit_factors(table, encoding, observations, plan)
     with Workers(plan.threads if table.entries.size > 2**13 else 1) as workers:
-        return fit_ensemble(ordered, encoding, plan.seed, workers)
+        return fit_ensemble(ordered, encoding, plan.seed, workers, to_beat)
 
 
 def _notes(table: Table, learned: Learned, labels: pd.Index, suspects: SuspectCells | None) -> list[str]:

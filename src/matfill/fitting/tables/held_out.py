@@ -43,7 +43,7 @@ def best_shares(encoding: Encoding, held: Held, members: int) -> Array:
 
     That average is steadier than the two mixtures at hand, by an amount that their difference shows.
     """
-    sums = np.zeros((3, len(encoding.margins)))
+    sums = np.zeros((2, len(encoding.margins)))
     for j in np.flatnonzero(held.hidden.any(axis=0)).tolist():
         rows, margin = np.flatnonzero(held.hidden[:, j]), encoding.margins[j]
         if isinstance(margin, CategoryMargin):
@@ -59,8 +59,8 @@ def best_shares(encoding: Encoding, held: Held, members: int) -> Array:
         step, error = (a + b) / 2 - plain, truth - plain
         noise = np.mean((error - step / 2) ** 2) + 1e-12
         steady = np.sum(step**2) - np.sum((a - b) ** 2) * (1 / 4 - 1 / (2 * members))
-        sums[:, j] = np.sum(step * error) / noise, max(steady, np.sum(step**2) / 3) / noise, 1
-    gain, weight, _ = sums
+        sums[:, j] = np.sum(step * error) / noise, max(steady, np.sum(step**2) / 3) / noise
+    gain, weight = sums
     common = np.clip((gain.sum() + 0.5) / (weight.sum() + 1), 0, 1)
     return 1 - np.clip((gain + common / _SPREAD**2) / (weight + 1 / _SPREAD**2), 0, 1)
 
