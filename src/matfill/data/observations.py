@@ -38,6 +38,13 @@ class Observations:
         types: by column id, those that hold more than plain numbers. A label's entry is its position among the levels.
         limits: the holes that lie below a limit of detection, if any do.
         passed: by name, why a table's column was not read, if that leaves holes in it.
+
+    Raises:
+        InputError: if the lengths differ, a value is no finite number, or no value is known.
+
+    Example:
+        >>> matfill.Observations(["ann", "ann", "bo"], ["tea", "coffee", "tea"], [5, 3, 4]).shape
+        (2, 2)
     """
 
     row_ids: pd.Index

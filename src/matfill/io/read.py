@@ -146,6 +146,17 @@ def read(
             ordered levels. By default, a column's cells say which it is.
         separator, decimal: of a text file.
         sheet: of a workbook.
+
+    Returns:
+        `Observations`, which `complete` and the other calls take.
+
+    Raises:
+        InputError: if the file is ambiguous or a cell cannot be read. The message names the line or the option.
+
+    Example:
+        >>> table.to_csv("table.csv", index=False)
+        >>> matfill.read("table.csv").shape
+        (60, 8)
     """
     roles = {"layout": layout, "row": row, "col": col, "value": value, "weights": weights, "ignore": ignore}
     spelling = {"header": header, "missing": missing, "separator": separator, "decimal": decimal, "sheet": sheet}

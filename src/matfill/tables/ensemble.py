@@ -60,7 +60,7 @@ class Ensemble:
     @property
     def rank(self) -> int:
         """The directions that hold more variance than noise would, by Marchenko and Pastur's law."""
-        pairs = len(self.training) * np.mean(~np.isnan(self.training))
+        pairs = len(self.training) * np.mean(~np.isnan(self.training)) ** 2
         edge = (1 + np.sqrt(self.encoding.width / pairs)) ** 2
         return int(np.sum(np.linalg.eigvalsh(self.members[0].covariance[0]) > edge))
 
