@@ -194,3 +194,19 @@ def test_other_values_pass_through(cells):
     frame = pd.DataFrame({"other": cells, "x": [0.5, np.nan, 1.5]})
     assert as_observations(frame).passed == {"other": "its values are no numbers, labels or dates"}
     pd.testing.assert_frame_equal(filled(frame, {"x": 1}), frame.fillna({"x": 1}))
+
+
+def test_an_empty_column_of_a_mixed_file_stays_empty(tmp_path):
+    read = matfill.read(written(tmp_path, "kind,x,y,remarks\n" + "a,1.5,,\nb,,2.5,\na,0.5,1.5,\n" * 4))
+    assert (list(read.col_ids), read.passed) == (["kind", "x", "y"], {"remarks": "it is empty"})
+
+
+def test_a_line_of_totals_under_a_category_is_refused(tmp_path):
+    with pytest.raises(matfill.InputError, match="holds the totals"):
+        matfill.read(written(tmp_path, "kind,x,y\n" + "a,1.5,\nb,,2.5\na,0.5,1.5\n" * 4 + "Total,8,16\n"))
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out(tmp_path):
+    with pytest.warns(matfill.MatfillWarning, match="'kind' labels differ only in case"):
+        read = matfill.read(written(tmp_path, "kind,x,y\n" + "AA,1.5,\nAa,,2.5\nAA,0.5,1.5\n" * 4))
+    assert list(read.types["kind"].levels) == ["AA", "Aa"]

@@ -92,6 +92,9 @@ class Wide:
         found.types = {
             name: kind for name, kind in zip(edges[1].tolist(), self.types, strict=True) if kind is not NUMBER
         }
+        for name, kind in found.types.items():
+            if kind.levels is not None:
+                ids.report_lookalikes(kind.levels, f"{show(name)} label")
         found.limits, found.passed = self._limits(), self.reasons
         return found
 
@@ -162,14 +165,13 @@ def without_blank_records(sheet: Sheet) -> Sheet:
 
 def _refuse_total(table: Wide) -> None:
     """A spreadsheet's last line of sums would be taken for one very large row."""
-    if (
-        table.row
-        and re.fullmatch(r"(?i)\W*(grand )?(total|sum)s?\W*", str(table.row.cells.iloc[-1]))
-        and len(table.sheet) > 2
-    ):
+    first = table.row or table.sheet.columns[0]
+    if re.fullmatch(r"(?i)\W*(grand )?(total|sum)s?\W*", str(first.cells.iloc[-1])) and len(table.sheet) > 2:
         matrix = table.matrix()
-        if np.isclose(np.nansum(matrix[:-1], axis=0), matrix[-1], rtol=1e-3).any():
-            raise InputError(f"{table.row.place(len(matrix) - 1)} holds the totals of the rows above it; remove it")
+        if np.isclose(np.nansum(matrix[:-1], axis=0), matrix[-1], rtol=1e-3)[
+            [kind.is_number for kind in table.types]
+        ].any():
+            raise InputError(f"{first.place(len(matrix) - 1)} holds the totals of the rows above it; remove it")
 
 
 def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any] | None) -> Wide:
@@ -190,6 +192,13 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
     kinds = (
         [NUMBER if each.is_numeric else "it is text" for each in others] if types is None else types_of(others, types)
     )
+    if full.from_text and any(isinstance(kind, ColumnType) and not kind.is_number for kind in kinds):
+        # In a file of mixed columns, nothing says what an empty one would hold.
+        empty = [
+            kind is NUMBER and each.limits is None and np.isnan(each.parsed[0]).all()
+            for each, kind in zip(others, kinds, strict=True)
+        ]
+        kinds = ["it is empty" if none else kind for none, kind in zip(empty, kinds, strict=True)]
     values = [column for column, kind in zip(others, kinds, strict=True) if isinstance(kind, ColumnType)]
     if not values:
         if others:

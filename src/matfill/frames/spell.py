@@ -10,10 +10,11 @@ from pandas.tseries.api import guess_datetime_format
 
 from matfill.arrays import Array
 from matfill.data.types import ColumnType
-from matfill.frames.columns import Column, plain_text
+from matfill.frames.columns import Column
 from matfill.frames.typed import dates_of, entries
 
 _SAMPLE = 1000  # known cells from which a column's spelling is taken
+_DECIMALS_FROM = 30  # known cells; a table may have thousands of columns
 _STEP = 0.3  # of the error, at most. Rounding to it adds 0.3² / 12 to the squared error, or 0.4% to the error
 _DIGITS = 10  # significant ones, for a fill without error
 
@@ -47,10 +48,10 @@ def spelt_dates(column: Column, dates: pd.DatetimeIndex) -> list[str]:
 def _own_decimals(column: Column) -> int:
     """As many as nine in ten of the known cells get by with."""
     at = np.flatnonzero(~np.isnan(column.parsed[0]))
-    words = plain_text(column.text.take(at[:: 1 + len(at) // _SAMPLE])).to_pylist()
-    parts = (word.lower().partition("e") for word in words)
+    words = column.text.take(at[:: 1 + len(at) // _DECIMALS_FROM]).to_pylist()
+    parts = (word.strip().lower().replace("\u2212", "-").partition("e") for word in words)
     places = [len(digits.partition(column.spelling.decimal)[2]) - int(power or 0) for digits, _, power in parts]
-    return max(int(np.quantile(places, 0.9, method="higher")), 0) if places else 0
+    return max(sorted(places)[len(places) * 9 // 10], 0) if places else 0
 
 
 def spelt_numbers(column: Column, values: Array, error: float, limits: Array, whole: bool) -> list[str]:
@@ -81,4 +82,4 @@ def spelt_numbers(column: Column, values: Array, error: float, limits: Array, wh
         words[at] = f"{value:z.{digits}f}"
     if error <= 0 and places.max() > own:
         words = [re.sub(r"\.?0+$", "", word) if "." in word else word for word in words]
-    return [word.replace(".", column.spelling.decimal) for word in words]
+    return words if column.spelling.decimal == "." else [word.replace(".", ",") for word in words]
