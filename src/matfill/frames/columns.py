@@ -124,6 +124,7 @@ class Column:
     def text(self) -> pa.Array:
         is_text = isinstance(self.cells.dtype, (pd.StringDtype, pd.ArrowDtype))
         array = pa.array((self.cells if is_text else self.cells.astype("string")).array, pa.large_string())
+        array = array.cast(pa.large_string())  # older pandas leaves a dictionary as it is
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
     @cached_property
