@@ -447,11 +447,8 @@ class Model(Printed):
         return self.row_ids, self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
 
     def _entries(self, rows: Any, cols: Any) -> Array:
-        """`predict`, with labels and dates as numbers; and so for the next three."""
+        """`predict`, with labels and dates as numbers; and so for the draws below."""
         return self._cells.values_at(*self._slots(rows, cols))
-
-    def _entries_with_interval(self, rows: Any, cols: Any, level: float) -> tuple[Array, Array, Array]:
-        return self._cells.interval_at(*self._slots(rows, cols), check_level(level))
 
     def _drawn(self, rows: Any, cols: Any, n: int, seed: int) -> Array:
         return self._drawn_at(*self._slots(rows, cols), n, True, seed)

@@ -35,7 +35,7 @@ def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None
         for s, own in enumerate(observations.ids)
     ]
     shape = observations.shape if edges is None else (len(edges[0]), len(edges[1]))
-    keys = at[0][observations.rows].astype(np.int64) * shape[1] + at[1][observations.cols]
+    keys = ids.cell_keys(at[0][observations.rows], at[1][observations.cols], shape[1])
     with np.errstate(invalid="ignore"):
         entries = np.bincount(keys, observations.values, shape[0] * shape[1]) / np.bincount(
             keys, minlength=shape[0] * shape[1]

@@ -202,10 +202,14 @@ class CategoryMargin:
         """Of the groups of values that occur."""
         return np.eye(self.width + 1)[self.group[np.searchsorted(self.values, values)]]
 
+    def implied(self, latent: Array) -> Array:
+        """The groups' shares where the indicators have these means. They add up to 1, but may be negative."""
+        some = latent * np.sqrt(self.shares * (1 - self.shares))[:-1] + self.shares[:-1]
+        return np.column_stack([some, 1 - some.sum(axis=1)])
+
     def chances(self, latent: Array) -> Array:
         """Of the groups, where the indicators have these means. No group is ruled out."""
-        some = latent * np.sqrt(self.shares * (1 - self.shares))[:-1] + self.shares[:-1]
-        chances = np.maximum(np.column_stack([some, 1 - some.sum(axis=1)]), 0.02 * self.shares)
+        chances = np.maximum(self.implied(latent), 0.02 * self.shares)
         return chances / chances.sum(axis=1, keepdims=True)
 
     @cached_property

@@ -74,9 +74,7 @@ class Mixture:
         """After `steps` of EM."""
         mixture, weights = self, np.ones(len(table)) if weights is None else weights
         for _ in range(steps):
-            components = Components(
-                mixture.mean, *mixture._natural, np.empty((0, 0)), np.array([0, len(mixture.mean)]), np.ones(1)
-            )
+            components = Components(mixture.mean, *mixture._natural, np.empty((0, 0)), np.array([0, len(mixture.mean)]))
             mixture = Mixture.of_sums(
                 *mixtures.expect(table, limits, weights, components, encoding.categories), encoding
             )
@@ -91,13 +89,12 @@ def stacked(members: list[Mixture], encoding: Encoding) -> Components:
     for j, margin in encoding.categorical.items():
         own = encoding.span(j)
         away = margin.codes - mean[:, None, own]
-        some = mean[:, own] * np.sqrt(margin.shares * (1 - margin.shares))[:-1] + margin.shares[:-1]
-        chances = np.maximum(np.column_stack([some, 1 - some.sum(axis=1)]), _LEAST_CHANCE)
+        chances = np.maximum(margin.implied(mean[:, own]), _LEAST_CHANCE)
         logits[:, encoding.groups[j]] = (
             np.log(chances) + np.sum(away @ np.linalg.inv(covariance[:, own, own]) * away, axis=2) / 2
         )
     edges = np.cumsum([0, *(len(each.mean) for each in members)])
-    return Components(mean, precision, constant, logits, edges, np.ones(len(members)))
+    return Components(mean, precision, constant, logits, edges)
 
 
 def conditioned(components: Components, table: Array, limits: Array | None, encoding: Encoding) -> Moments:

@@ -18,15 +18,6 @@ def _products(left: Array, right: Array, rows: Array, cols: Array, out: Array) -
 
 
 @kernel
-def _quadratics(packed_cov: Array, products: Array, rows: Array, cols: Array, out: Array) -> None:
-    for e in range(len(out)):
-        i, j, s = np.uintp(rows[e]), np.uintp(cols[e]), 0.0
-        for q in range(products.shape[1]):
-            s += packed_cov[i, q] * products[j, q]
-        out[e] = max(s, 0.0)
-
-
-@kernel
 def _symmetric_products(packed: Array, pairs: Array, vectors: Array, out: Array) -> None:
     k = vectors.shape[1]
     for i in range(len(out)):
@@ -61,8 +52,10 @@ def cell_quadratics(packed_cov: Array, pairs: Array, partner: Array, rows: Array
     step, twice = 1 + _PRODUCTS // (1 + len(pairs)), np.where(a == b, 1.0, 2.0)
 
     def evaluate(vectors: Array, cells: tuple[Array, Array], found: Array) -> Array:
-        _quadratics(read_only(packed_cov), vectors.take(a, axis=1) * vectors.take(b, axis=1) * twice, *cells, found)
-        return found
+        squares = vectors.take(a, axis=1) * vectors.take(b, axis=1) * twice
+        # The sum runs over the width of the first table, and `packed_cov` may be padded.
+        _products(read_only(squares), read_only(packed_cov), cells[1], cells[0], found)
+        return np.maximum(found, 0, out=found)
 
     if len(partner) <= min(step, len(cols)):
         return evaluate(partner, (rows, cols), out)

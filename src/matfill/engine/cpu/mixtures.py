@@ -16,7 +16,7 @@ _NEGLIGIBLE = 2e-3  # a component's share of a row; most have less, and skipping
 
 
 class Components(NamedTuple):
-    """Of several mixtures: mixture m has components `edges[m]:edges[m + 1]`, and the share `shares[m]` of the whole.
+    """Of several mixtures: mixture m has components `edges[m]:edges[m + 1]`. They count equally.
 
     `constant` is a component's log weight plus half the log determinant of its precision. `logits` holds its log odds
     for each level of each category, less the log density that its Gaussian gives the level's code.
@@ -27,7 +27,6 @@ class Components(NamedTuple):
     constant: Array
     logits: Array
     edges: Array
-    shares: Array
 
 
 class Categories(NamedTuple):
@@ -220,7 +219,7 @@ def _rows(
                 holes[h], place[a] = a, h
                 h += 1
                 censored |= len(limits) > 0 and limits[i, a] < np.inf
-        for m in range(len(components.shares) if h or mode == EXPECT else 0):
+        for m in range(len(components.edges) - 1 if h or mode == EXPECT else 0):
             start, size = components.edges[m], components.edges[m + 1] - components.edges[m]
             for k in range(size):
                 own = components.mean[start + k], components.precision[start + k]
@@ -237,7 +236,7 @@ def _rows(
             for k in range(size):
                 if k != drawn if mode == DRAW else logs[k] < _NEGLIGIBLE:
                     continue
-                r, weight = rows[k], logs[k] * components.shares[m]
+                r, weight = rows[k], logs[k]
                 _covariance(factors[k], h, scratch, covariance)
                 if censored and mode != DRAW:
                     _censor(limits[i], r, covariance, holes, h, y)
