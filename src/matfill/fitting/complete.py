@@ -4,6 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError, show, warn
 from matfill.features.encoding import Sources, as_sources
 from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import as_structure, for_numbers_only, make_plan
+from matfill.fitting.plan import Plan, as_structure, for_numbers_only, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
 from matfill.fitting.prepare.sources import InMemory, Source
+from matfill.fitting.series.axis import order_notes, time_axis
+from matfill.fitting.series.fit import fit_series
 from matfill.fitting.tables.choosing import fit_any
 from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import as_observations, listed_cells
@@ -39,6 +42,8 @@ def complete(
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
     censored: Any = None,
+    ordered: str | bool | None = None,
+    period: Any = None,
     weights: Any = None,
     row_features: Any = None,
     col_features: Any = None,
@@ -70,6 +75,10 @@ def complete(
         types: by column, for those whose dtype does not say it: "number", "count", "category", "ordinal", "date",
             "text", or a list of ordered levels.
         censored: "low" if the holes lie below each column's least known value, or a dict of limits by column.
+        ordered: "rows" or "cols", if those are times, or False if they are not. By default, ids that are dates or
+            periods are times, and so is the side along which `hide` covers the ends.
+        period: the lengths of the cycles, in steps or as durations such as "7D"; or False for none. By default they
+            are learned.
         weights: one for each entry, an array of the matrix's shape, or a long frame's column.
         row_features, col_features: a frame indexed by id, any frame with the id column, or, where
             ids are positions, an array or a sparse matrix; a `Similarity`, `Distance` or `Graph`; or a list of these.
@@ -123,8 +132,8 @@ def complete(
         if because := for_numbers_only(*settings, loss, solver):
             observations = observations.numbers_only(f"a fit with this `{because}=`")
         source = _in_memory(observations, as_structure(structure), hide)
-    elif types is not None or censored is not None:
-        raise InputError("`types=` and `censored=` do not go with `client=`")
+    elif types is not None or censored is not None or ordered or period is not None:
+        raise InputError("`types=`, `censored=`, `ordered=` and `period=` do not go with `client=`")
     else:
         source = Partitioned.of(
             data, client, reading, structure=structure, penalty=penalty, transform=transform, hide=hide
@@ -155,7 +164,10 @@ def complete(
         if isinstance(source, InMemory):
             for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
             free = all(each is None for each in for_factors) and plan.chooses_solver and loss in ("auto", "squared")
-            model = _with_passed(fit_any(source, plan, free), given)
+            timeless = {"row_features": row_features, "offsets": offsets, "scale": scale, "checkpoint": checkpoint}
+            timeless["bounds"] = bounds if isinstance(bounds, Mapping) and ordered == "cols" else None
+            obstacle = (because != "transform" and because) or _against_time(source.sample, plan, timeless)
+            model = _with_passed(_fit_in_memory(source, plan, free, ordered, period, obstacle), given)
         else:
             model = fit(source, plan)
     if client is not None:
@@ -163,6 +175,21 @@ def complete(
     if plan.checkpoint:
         plan.checkpoint.unlink(missing_ok=True)
     return model
+
+
+def _against_time(observations: Observations, plan: Plan, options: dict[str, Any]) -> str | None:
+    """The name of an option that the model of time does not take, if one is set."""
+    options = options | {"weights": observations.weights, "censored": observations.limits, "start": plan.start}
+    asked = [name for name, given in options.items() if given is not None]
+    return next(iter(asked), None if plan.chooses_solver else "solver")
+
+
+def _fit_in_memory(source: InMemory, plan: Plan, free: bool, ordered: Any, period: Any, obstacle: str | None) -> Model:
+    timeless = partial(fit_any, free=free)
+    if axis := time_axis(source.sample, ordered, period, source.withheld, obstacle):
+        return fit_series(source, plan, axis, timeless)
+    model = timeless(source, plan)
+    return model._noting(notes=(*model.info.notes, *(order_notes(source.sample, obstacle) if ordered is None else ())))
 
 
 def _with_passed(model: Model, observations: Observations) -> Model:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.ids import as_index, cell_keys
 from matfill.data.observations import SIDES
 from matfill.engine.cpu.cells import cell_quadratics
@@ -49,8 +49,6 @@ def most_informative(
 
     Returns their positions among the candidates, and what each takes off the mean variance of a cell.
     """
-    if n < 0:
-        raise InputError(f"`n=` must not be negative, but is {n}")
     if not posterior.has_covariances:
         raise InputError(
             "this model has no posterior for its rows to plan with; "
@@ -119,10 +117,12 @@ def _missing(posterior: Posterior, lines: list[Array]) -> tuple[Array, Array]:
     return rows[keep], cols[keep]
 
 
-def next_to_measure(
+def candidates(
     posterior: Posterior, n: int, rows: Any, cols: Any, listed: bool, cost: Any
-) -> tuple[tuple[pd.Index, pd.Index], Array]:
-    """The chosen cells' ids and gains. The candidates are `listed` by `rows` and `cols`, or lie within them."""
+) -> tuple[Posterior, Pair, Array | None]:
+    """The cells that `rows` and `cols` list, or the missing ones within them: a posterior, their slots in it, and costs."""
+    if n < 0:
+        raise InputError(f"`n=` must not be negative, but is {n}")
     posterior = with_ids(posterior, [None if each is None else as_index(each).unique() for each in (rows, cols)])
     if not listed:
         lines = [
@@ -140,6 +140,14 @@ def next_to_measure(
         raise InputError("`cost=` has one number for each of `candidates=`, or is a dict by column id")
     if cost is not None and not np.all((cost := np.asarray(cost, float)) > 0):
         raise InputError("`cost=` must be above 0 for every cell that can be chosen")
+    return posterior, cells, cost
+
+
+def next_to_measure(
+    posterior: Posterior, n: int, rows: Any, cols: Any, listed: bool, cost: Any
+) -> tuple[tuple[pd.Index, pd.Index], Array]:
+    """The chosen cells' ids and gains, among the `candidates`."""
+    posterior, cells, cost = candidates(posterior, n, rows, cols, listed, cost)
     chosen, gain = most_informative(posterior, *cells, n, cost)
     rows, cols = cells[0][chosen], cells[1][chosen]
     return (posterior.sides[0].ids[rows], posterior.sides[1].ids[cols]), gain

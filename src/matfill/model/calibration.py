@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -58,6 +59,10 @@ class Scores:
         if self.errors is None or not len(self.errors):
             return _GAUSSIAN_MEDIAN
         return float(np.median(self.errors)) + 1e-12
+
+    @cached_property
+    def root_mean_square(self) -> float:
+        return 1.0 if self.errors is None or not len(self.errors) else float(np.sqrt(np.mean(self.errors**2)))
 
     def reach(self, level: float) -> float:
         """In deviations, to each side. Infinite if there were too few errors to vouch for `level`."""

@@ -32,13 +32,22 @@ class Effects:
         )
 
 
-def mean_effect(
-    observed: Array, predicted: Array, draw: Callable[[int], Array], reach: float, level: float
-) -> tuple[float, float, float]:
-    """With the ends of its interval: that of joint draws, or the `reach` of placebos if it is wider."""
-    draws, mean = draw(int(np.clip(_DRAWN_CELLS / len(observed), *_DRAWS))), np.mean(observed - predicted)
-    low, high = np.quantile(np.mean(observed - draws, axis=1), [0.5 - level / 2, 0.5 + level / 2])
-    return float(mean), float(min(low, mean - reach)), float(max(high, mean + reach))
+def drawn_interval(mean: float, errors: Callable[[int], Array], cells: int, level: float) -> tuple[float, float]:
+    """Of a mean effect. `errors` gives joint draws of how far that many cells lie from their predictions."""
+    draws = errors(int(np.clip(_DRAWN_CELLS / cells, *_DRAWS)))
+    low, high = np.quantile(mean - draws.mean(axis=1), [0.5 - level / 2, 0.5 + level / 2])
+    return float(low), float(high)
+
+
+def placebo_interval(placebos: Array, units: Array, deviations: Array, level: float) -> float:
+    """How far the mean error of cells with these deviations reaches. The errors of different units are independent.
+
+    `placebos` are the mean errors of untreated units, each over the mean deviation of its cells.
+    """
+    from scipy.special import stdtrit
+
+    reach = stdtrit(len(placebos), 0.5 + level / 2) * np.sqrt(np.mean(placebos**2))
+    return float(reach * np.linalg.norm(np.bincount(units, deviations)) / len(units))
 
 
 def placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) -> float:
@@ -46,10 +55,7 @@ def placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) 
     dropout, errors = posterior.calibration.dropout, posterior.calibration.scores.get("dropout means", Scores()).errors
     if dropout is None or errors is None:
         return 0.0
-    from scipy.special import stdtrit
-
-    reach = stdtrit(len(errors), 0.5 + level / 2) * np.sqrt(np.mean(errors**2))
     estimate, deviation = posterior.estimate_at(rows, cols), posterior.deviation_at(rows, cols)
     low, high = (posterior.columns.values(estimate + step, rows, cols, False) for step in (-deviation, deviation))
-    by_line = np.bincount((rows, cols)[dropout.side], dropout.contains(rows, cols) * (high - low) / 2)
-    return float(reach * np.linalg.norm(by_line) / len(rows))
+    deviations = dropout.contains(rows, cols) * (high - low) / 2
+    return placebo_interval(errors, (rows, cols)[dropout.side], deviations, level)

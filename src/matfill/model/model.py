@@ -22,13 +22,14 @@ from matfill.frames.sheet import as_pandas, is_frame
 from matfill.limits import require_memory
 from matfill.model import active_learning, fold_in, recommending, sampling
 from matfill.model.calibration import check_level
-from matfill.model.effects import Effects, mean_effect, placebo_reach
+from matfill.model.effects import Effects, drawn_interval, placebo_reach
 from matfill.model.info import Info
 from matfill.model.posterior import Posterior
 from matfill.model.records import SuspectCells, Withheld
 from matfill.model.side import Edge, Side, paired_slots
 from matfill.model.table_posterior import TablePosterior
 from matfill.reprs import Printed
+from matfill.series.clock import Clock
 from matfill.theory.certificate import Certificate
 
 
@@ -130,8 +131,36 @@ class Model(Printed):
             >>> model.predict([0, 1], "c3").shape
             (2,)
         """
-        slots = self._slots(rows, cols)
-        return self._decoded(self._cells.values_at(*slots), slots[1])
+        model, *slots = self._placed(rows, cols)
+        return model._decoded(model._cells.values_at(*slots), slots[1])
+
+    def forecast(self, steps: int) -> pd.DataFrame:
+        """The expected values at the next times. For their intervals, pass those times to `interval`.
+
+        Args:
+            steps: how many. They skip nights and weekends if the data do.
+
+        Returns:
+            A frame with the future times along the time axis, and every series along the other.
+
+        Raises:
+            InputError: if the model has no time axis, or `steps` is not a whole number of at least 1.
+
+        Example:
+            >>> days = pd.date_range("2030-01-01", periods=60)
+            >>> matfill.complete(table.set_axis(days)).forecast(2).index.day.tolist()
+            [2, 3]
+        """
+        if self._info.ordered is None:
+            raise InputError("a forecast needs a time axis: fit with dates as ids, or with `ordered=`")
+        if not isinstance(steps, (int, np.integer)) or steps < 1:
+            raise InputError(f"`steps=` is a whole number of at least 1, not {steps!r}")
+        side, edges = int(self._info.ordered == "cols"), [self.row_ids, self.col_ids]
+        require_memory(100.0 * steps * len(edges[1 - side]), f"a forecast of {steps:,} steps")
+        edges[side] = self._clock(edges[side]).following(edges[side], int(steps))
+        rows, cols = np.indices((len(edges[0]), len(edges[1]))).reshape(2, -1)
+        model, *slots = self._placed(edges[0][rows], edges[1][cols], quiet=True)
+        return self._labelled(model._cells.values_at(*slots).reshape(len(edges[0]), -1), *edges)
 
     def probabilities(self, rows: Any, col: Any) -> pd.DataFrame:
         """The chance of each label, in one column of a table.
@@ -151,8 +180,8 @@ class Model(Printed):
             >>> matfill.complete(labelled).probabilities([0, 1], "sign").columns.tolist()
             ['minus', 'plus']
         """
-        slots = self._slots(rows := as_index(rows), [col])
-        labels, chances = self._chances(slots[0], int(self._edges[1].slots([col], "column")[0]))
+        model, slots, _ = self._placed(rows := as_index(rows), [col])
+        labels, chances = model._chances(slots, int(model._edges[1].slots([col], "column")[0]))
         return pd.DataFrame(chances, rows, labels)
 
     def interval(self, rows: Any, cols: Any, level: float = 0.9) -> Pair:
@@ -185,9 +214,9 @@ class Model(Printed):
         Example:
             >>> prediction, low, high = model.predict_with_interval(0, ["c1", "c2"])
         """
-        slots = self._slots(rows, cols)
+        model, *slots = self._placed(rows, cols)
         values, low, high = (
-            self._decoded(each, slots[1]) for each in self._cells.interval_at(*slots, check_level(level))
+            model._decoded(each, slots[1]) for each in model._cells.interval_at(*slots, check_level(level))
         )
         return values, low, high
 
@@ -210,8 +239,8 @@ class Model(Printed):
             >>> model.sample(0, ["c1", "c2"], n=100).shape
             (100, 2)
         """
-        slots = self._slots(rows, cols)
-        return self._decoded(self._drawn_at(*slots, n, noise, seed), slots[1])
+        model, *slots = self._placed(rows, cols)
+        return model._decoded(model._drawn_at(slots[0], slots[1], n, noise, seed), slots[1])
 
     def effects(self, level: float = 0.9) -> Effects:
         """Observed minus predicted, in the cells that `hide=` withheld.
@@ -237,9 +266,8 @@ class Model(Printed):
         predicted, low, high = self._cells.interval_at(rows, cols, check_level(level))
         columns = {"effect": observed - predicted, "low": observed - high, "high": observed - low}
         table = self._frame(self.row_ids[rows], self.col_ids[cols], observed=observed, predicted=predicted, **columns)
-        reach = self._placebo_reach(rows, cols, level)
-        mean = mean_effect(observed, predicted, lambda n: self._drawn_at(rows, cols, n, True, 0), reach, level)
-        return Effects(table, *mean, level)
+        ends = self._mean_effect(rows, cols, observed - predicted, level)
+        return Effects(table, float(np.mean(observed - predicted)), *ends, level)
 
     def to_dense(self) -> Array:
         """Every cell's expected value, known cells included.
@@ -269,11 +297,7 @@ class Model(Printed):
             >>> model.to_frame().columns[0]
             'c0'
         """
-        edges = self.row_ids.rename(self._names[0]), self.col_ids.rename(self._names[1])
-        frame = pd.DataFrame(self.to_dense(), *edges, copy=False)
-        for name, kind in self._types.items():
-            frame[name] = kind.decoded(frame[name].to_numpy())
-        return frame
+        return self._labelled(self.to_dense(), self.row_ids, self.col_ids)
 
     def fill(self, table: Any) -> Any:
         """Put estimates in a table's holes. Given values are untouched, and so are columns that the model lacks.
@@ -380,8 +404,8 @@ class Model(Printed):
                 raise InputError("give `candidates=`, or `rows=` and `cols=`, but not both")
             rows, cols = as_pairs(candidates, self._names, "candidates")
         cells, gain = self._planned(n, rows, cols, candidates is not None, cost)
-        slots = paired_slots(self._edges, *cells, quiet=True)
-        prediction = self._decoded(self._cells.values_at(*slots), slots[1])
+        model, *slots = self._placed(*cells, quiet=True)
+        prediction = model._decoded(model._cells.values_at(*slots), slots[1])
         return self._frame(*cells, prediction=prediction, gain=gain)
 
     def extend(
@@ -434,8 +458,11 @@ class Model(Printed):
             f"{count(self.info.entries, 'entry', 'entries')}: {self.info}"
         )
 
-    def _slots(self, rows: Any, cols: Any) -> Pair:
-        return paired_slots(self._edges, rows, cols)
+    def _labelled(self, entries: Array, rows: pd.Index, cols: pd.Index) -> pd.DataFrame:
+        frame = pd.DataFrame(entries, rows.rename(self._names[0]), cols.rename(self._names[1]), copy=False)
+        for name, kind in self._types.items():
+            frame[name] = kind.decoded(frame[name].to_numpy())
+        return frame
 
     def _noting(self, **info: Any) -> "Model":
         other = copy(self)
@@ -448,10 +475,12 @@ class Model(Printed):
 
     def _entries(self, rows: Any, cols: Any) -> Array:
         """`predict`, with labels and dates as numbers; and so for the draws below."""
-        return self._cells.values_at(*self._slots(rows, cols))
+        model, *slots = self._placed(rows, cols)
+        return model._cells.values_at(*slots)
 
     def _drawn(self, rows: Any, cols: Any, n: int, seed: int) -> Array:
-        return self._drawn_at(*self._slots(rows, cols), n, True, seed)
+        model, *slots = self._placed(rows, cols)
+        return model._drawn_at(slots[0], slots[1], n, True, seed)
 
     def _drawn_at(self, rows: Array, cols: Array, n: int, noise: bool, seed: int) -> Array:
         if n < 1:
@@ -459,7 +488,24 @@ class Model(Printed):
         require_memory(16.0 * n * len(rows), f"{n:,} draws of {len(rows):,} cells")
         return self._draws_at(rows, cols, n, noise, np.random.default_rng(seed)) if len(rows) else np.zeros((n, 0))
 
-    # A table's model replaces the members from here to `_with`.
+    # The models of tables and of series replace the members from here to `_with`.
+
+    def _placed(self, rows: Any, cols: Any, quiet: bool = False) -> tuple["Model", Array, Array]:
+        """A model that has slots for the cells with these ids, and those slots."""
+        return self, *paired_slots(self._edges, rows, cols, quiet)
+
+    def _clock(self, times: pd.Index) -> Clock:
+        return Clock.of(times)
+
+    def _mean_effect(self, rows: Array, cols: Array, effects: Array, level: float) -> tuple[float, float]:
+        """The ends of its interval: that of joint draws, or that of placebos if it is wider."""
+        mean, predicted, reach = (
+            effects.mean(),
+            self._cells.values_at(rows, cols),
+            self._placebo_reach(rows, cols, level),
+        )
+        low, high = drawn_interval(mean, lambda n: self._drawn_at(rows, cols, n, True, 0) - predicted, len(rows), level)
+        return float(min(low, mean - reach)), float(max(high, mean + reach))
 
     @property
     def _cells(self) -> Posterior | TablePosterior:

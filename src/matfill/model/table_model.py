@@ -11,16 +11,13 @@ from matfill.archive import record
 from matfill.arrays import Array, Pair
 from matfill.data import ids
 from matfill.data.observations import SIDES, Observations
-from matfill.data.types import NUMBER, ColumnType
-from matfill.errors import InputError, show, some, warn
+from matfill.data.types import ColumnType
+from matfill.errors import InputError, some
 from matfill.features.encoding import as_sources
-from matfill.frames.containers import as_observations
-from matfill.frames.sheet import from_frame, is_frame
-from matfill.frames.typed import entries as entries_of
-from matfill.frames.typed import holes
 from matfill.model import active_learning, table_views
 from matfill.model.info import Info
 from matfill.model.model import Model
+from matfill.model.new_entries import read_more
 from matfill.model.posterior import Posterior
 from matfill.model.records import SuspectCells, Withheld
 from matfill.model.side import Edge
@@ -45,11 +42,6 @@ def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None
     limits = np.full(shape, np.inf)
     limits[at[0][given.rows], at[1][given.cols]] = given.values
     return entries.reshape(shape), limits
-
-
-def _warn_of_labels(name: Any, labels: pd.Series | pd.Index) -> None:
-    if len(labels):
-        warn(f"left out until a refit, as labels that {show(name)} did not have: {some(labels.unique())}")
 
 
 @record("table model", "_table _names _info _suspects _withheld")
@@ -169,36 +161,12 @@ class TableModel(Model):
         return self._with_table(replace(table, latent=latent), 0)
 
     def _extended(self, data: Any, reading: dict[str, Any]) -> "TableModel":
-        table = self._table
-        if is_frame(data) and "value" not in reading:
-            reading = {"layout": "wide", **reading, "types": self._types | dict(reading.get("types") or {})}
-            for column in from_frame(data).columns:
-                if (stated := self._types.get(column.name, NUMBER)).levels is not None:
-                    _warn_of_labels(
-                        column.name, column.cells[np.isnan(entries_of(column, stated)) & ~holes(column, stated)]
-                    )
-        new = as_observations(data, **reading)
-        rows, cols = (
-            ids.plain(own.append(given[ids.locate(own, given, side) < 0]))
-            for own, given, side in zip((self.row_ids, self.col_ids), new.ids, SIDES, strict=True)
-        )
-        types = [*table.types, *(new.types.get(name, NUMBER) for name in cols[self.shape[1] :])]
-        entries, limits = as_table(new, (rows, cols))
-        for j, (name, kind) in enumerate(zip(self.col_ids, table.types, strict=True)):
-            theirs, known = new.types.get(name, NUMBER), ~np.isnan(entries[:, j])
-            if known.any() and ((theirs.levels is None) != (kind.levels is None) or theirs.is_number != kind.is_number):
-                raise InputError(
-                    f"the column {show(name)} is of type {kind.kind} in the model, but {theirs.kind} in the new data"
-                )
-            if kind.levels is not None and theirs.levels is not None:
-                codes = kind.levels.get_indexer(theirs.levels)[entries[known, j].astype(int)]
-                _warn_of_labels(name, theirs.levels[entries[known, j][codes < 0].astype(int)])
-                entries[known, j] = np.where(codes < 0, np.nan, codes)
-        return self._with_table(table.extended((rows, cols), types, entries, limits), len(new))
+        new, edges, types = read_more((self.row_ids, self.col_ids), self._table.types, data, reading)
+        return self._with_table(self._table.extended(edges, types, *as_table(new, edges)), len(new))
 
     def _with_table(self, table: TablePosterior, added: int) -> "TableModel":
         info = replace(self._info, entries=self._info.entries + added)
-        return TableModel(table, self._names, info, self._suspects, self._withheld)
+        return type(self)(table, self._names, info, self._suspects, self._withheld)
 
     def _for_rows(self, entries: Array) -> tuple["TableModel", int]:
         return self._with_table(self._table.for_rows(entries), 0), 0

@@ -21,7 +21,7 @@ def _side(labels: pd.Index, factor: Array, pairs: Array, packed_cov: Array) -> S
     return Side(labels, labels[:0], factor, packed_cov, pairs, ones, 1e-3 * ones, ones, None, factor[-1:], None)
 
 
-def _posterior(
+def as_factors(
     edges: tuple[pd.Index, pd.Index], rows: Array, pairs: Array, packed_cov: Array, seen: Array
 ) -> Posterior:
     """A row's factor is the row itself, and a column's picks its own cell."""
@@ -67,4 +67,4 @@ def for_planning(table: TablePosterior, asked: Any) -> Posterior:
     pairs = np.vstack([np.tile(np.arange(width), (2, 1)).T, np.transpose(np.tril_indices(width, -1))])
     packed_cov = np.ascontiguousarray(latent.covariances(table.encoding.encode(entries))[:, *first[pairs].T])
     edges = table.row_ids[lines], table.col_ids
-    return _posterior(edges, np.zeros(entries.shape), pairs, packed_cov, ~np.isnan(entries[:-1]))
+    return as_factors(edges, np.zeros(entries.shape), pairs, packed_cov, ~np.isnan(entries[:-1]))

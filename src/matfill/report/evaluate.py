@@ -10,12 +10,16 @@ from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.errors import InputError, count
 from matfill.fitting.complete import complete
+from matfill.fitting.series.axis import TimeAxis
 from matfill.model.calibration import check_level
 from matfill.model.model import Model
-from matfill.model.table_model import TableModel
+from matfill.model.series_model import SeriesModel
+from matfill.model.table_model import TableModel, as_table
 from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
-from matfill.report.splits import held_out, take_timed
+from matfill.report.splits import axis_of, held_out, take_timed
+from matfill.series.baselines import plain_fills
+from matfill.series.periods import calendar_periods
 from matfill.solvers.variational.solver import Variational
 
 _OFFSETS = Variational(pattern=0)
@@ -46,14 +50,16 @@ def evaluate(
     """Hide a share `holdout` of the known cells, complete the rest, and compare.
 
     Repeated and mirrored cells stay on one side of the split. Numbers and dates are compared with their column's
-    mean, and labels with its mode.
+    mean, and labels with its mode. Series are also compared with interpolation and the seasonal mean.
 
     Args:
         data, options: those of `method`, which is `complete` or `complete_nuclear`.
         holdout: the share of the known cells to hide.
         split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole lines, and
-            "time" the latest cells. By default it is "time" if times are given, or else like the real holes.
-        time: one for each entry, or a long frame's column. Without it, the order of the columns is time.
+            "time" the latest cells. With a time axis, "gap" hides stretches of one series, and "blackout" of all.
+            By default it is "time" if times are given, or else like the real holes.
+        time: one for each entry, or a long frame's column. Without it, time is the time axis, or else the order
+            of the columns.
         level: of the intervals whose coverage is measured.
         seed: of the split and the fit.
 
@@ -76,7 +82,8 @@ def evaluate(
     if options.get("hide") is not None or options.get("start") is not None:
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
     observations, times = take_timed(data, time, options)
-    held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed))
+    axis = axis_of(observations, options)
+    held, split = held_out(observations, split, holdout, times, axis, np.random.default_rng(seed))
     if held.all() or not held.any():
         raise InputError(
             f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} by {split}"
@@ -88,7 +95,7 @@ def evaluate(
         if not held.any():
             raise InputError("none of the held-out entries is a number, and this fit takes numbers only")
     test = observations.take(held)
-    slots = model._slots(test.row_ids[test.rows], test.col_ids[test.cols])
+    _, *slots = model._placed(test.row_ids[test.rows], test.col_ids[test.cols])
     predicted, is_label = model._cells.values_at(*slots), columns.have_levels(test)[test.cols]
     number = ~is_label
     misses = {"matfill": predicted - test.values, "column mean": _column_moments(train)[0][test.cols] - test.values}
@@ -103,6 +110,8 @@ def evaluate(
             "offsets": _by_offsets(train, numbers, options) - numbers.values,
             "column mean": misses["column mean"][number],
         }
+        if axis:
+            compared = {"matfill": compared["matfill"], **_in_time(train, numbers, axis, model), **compared}
         for name, miss in compared.items():
             errors[name] = Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation[number]))
         if isinstance(model, TableModel) or model._posterior.likelihood.learns_noise:
@@ -132,6 +141,17 @@ def evaluate(
         misclassified={name: float(each[is_label].mean()) for name, each in wrong.items() if is_label.any()},
         labels=int(is_label.sum()),
     )
+
+
+def _in_time(train: Observations, test: Observations, axis: TimeAxis, model: Model) -> dict[str, Array]:
+    """The misses of the plain ways to fill series."""
+    cycles = model._table.prior.cycles if isinstance(model, SeriesModel) else []
+    periods = [each.period for each in cycles] or calendar_periods(axis.clock, np.ptp(axis.steps.wall)).values()
+    fills, cells = (
+        plain_fills(axis.steps, next(iter(periods), None), as_table(axis.series(train))[0]),
+        axis.series(test),
+    )
+    return {name: each[cells.rows, cells.cols] - test.values for name, each in fills.items() if name != "column mean"}
 
 
 def _by_offsets(train: Observations, test: Observations, options: dict[str, Any]) -> Array:

@@ -10,8 +10,11 @@ from matfill.model.info import LEVEL_WITH, Info, compared
 from matfill.reprs import Printed
 
 _SHORT = 0.04  # of coverage, by which calibration on a few thousand entries may miss its level
+_PLAIN = {"column mean": "the column's mean", "interpolation": "interpolation", "seasonal mean": "the seasonal mean"}
 _SPLITS = {
     "entry": "scattered",
+    "gap": "mostly long gaps",
+    "blackout": "mostly blackouts",
     "block": "the ends of lines",
     "row": "whole rows",
     "col": "whole columns",
@@ -33,7 +36,8 @@ class Evaluation(Printed):
     """
     Attributes:
         errors: of "matfill", and of the baselines "offsets" (row and column offsets only) and "column mean",
-            on numbers and dates. It is empty if none were held out.
+            on numbers and dates. With a time axis, "interpolation" and "seasonal mean" are there too.
+            It is empty if none were held out.
         coverage: the share of held-out values inside their intervals at `level`. None under the logistic
             loss, whose intervals are for a probability, which no yes or no reveals.
         calibration: the coverage at several levels.
@@ -61,7 +65,7 @@ class Evaluation(Printed):
 
     @property
     def verdict(self) -> str:
-        """In words: whether the fills beat the column's mean and mode, and whether the intervals hold."""
+        """In words: whether the fills beat the best plain answer, and whether the intervals hold."""
         return " ".join(filter(None, [self._of_numbers(), self._of_labels()]))
 
     def _of_labels(self) -> str:
@@ -75,7 +79,8 @@ class Evaluation(Printed):
     def _of_numbers(self) -> str:
         if not self.errors:
             return ""
-        text = compared(*(self.errors[name].standardised for name in ("matfill", "column mean")))
+        plain = min(filter(self.errors.__contains__, _PLAIN), key=lambda name: self.errors[name].standardised)
+        text = compared(self.errors["matfill"].standardised, self.errors[plain].standardised, _PLAIN[plain])
         if self.errors["matfill"].standardised > (1 + LEVEL_WITH) * self.errors["offsets"].standardised:
             text += " Row and column offsets alone do better, which `rank=0` fits."
         if self.coverage is None:
@@ -102,13 +107,13 @@ class Evaluation(Printed):
         lines = [*textwrap.wrap(self.verdict, 100), "", f"{self.heading()}:"]
         if self.errors:
             title = "numbers" if self.labels else ""
-            lines.append(f"  {title:22}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}")
+            lines.append(f"  {title:24}{'standardised RMSE':>18}{'median absolute':>17}{'RMSE':>11}")
         for name, errors in self.errors.items():
             label = name if name == "matfill" else f"baseline: {name}"
-            lines.append(f"  {label:22}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
+            lines.append(f"  {label:24}{errors.standardised:>18.3f}{errors.median_absolute:>17.4g}{errors.rmse:>11.4g}")
         if self.misclassified:
-            lines.append(f"  {'labels':22}{'misclassified':>18}")
+            lines.append(f"  {'labels':24}{'misclassified':>18}")
         for name, share in self.misclassified.items():
             label = name if name == "matfill" else f"baseline: {name}"
-            lines.append(f"  {label:22}{share:>18.1%}")
+            lines.append(f"  {label:24}{share:>18.1%}")
         return "\n".join(lines)

@@ -15,6 +15,7 @@ from matfill.errors import MatfillWarning, count
 from matfill.features.encoding import as_sources, each_source
 from matfill.fitting.complete import complete
 from matfill.model.model import Model
+from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel
 from matfill.plots import label, new_figure
 from matfill.report import markup, table_sections
@@ -24,6 +25,7 @@ from matfill.report.evaluation import Evaluation
 from matfill.report.splits import take_timed
 
 _PIXELS = 200  # along a side of the map of entries
+_PLOTTED = 3  # series
 _NAMED = 40  # columns whose names fit under that map
 
 
@@ -84,6 +86,28 @@ def _of_table(observations: Observations, model: Model, result: Evaluation) -> d
     }
 
 
+def _of_series(observations: Observations, model: SeriesModel, result: Evaluation) -> dict[str, str]:
+    table = model._table
+    missing = np.isnan(table.entries).sum(axis=0) % len(table.entries)
+    shown = [j for j in np.argsort(-missing, kind="stable") if table.is_number[j]][:_PLOTTED]
+    sections = {
+        result.heading(): markup.table(result.to_frame())
+        + markup.text("The standardised error is in standard deviations of each column. Lower is better."),
+        "The series with the most holes": "".join(
+            markup.picture(model.plot(name, level=result.level), f"{name} with its fills")
+            for name in table.series_ids[shown]
+        ),
+        "Calibration": _calibration(result),
+    }
+    if table.side == 0:
+        sections["Columns"] = table_sections.errors(observations, result)
+    if model._withheld is not None and shown:
+        effects = markup.text(repr(model.effects(result.level)))
+        picture = markup.picture(model.plot(level=result.level), "A treated series against its counterfactual")
+        sections = {"Effects": effects + picture} | sections
+    return sections
+
+
 def _feature_gains(observations: Observations, whole: Evaluation, settings: dict[str, Any]) -> str:
     """Evaluates again without each source of features in turn."""
     without = {}
@@ -140,7 +164,12 @@ def write_report(
         missingness = _missingness(observations)
         settings = {"holdout": holdout, "split": split, "time": time, "level": level, "method": method, **options}
         result, model = evaluate(observations, **settings), model or method(observations, **options)
-        if isinstance(model, TableModel):
+        if isinstance(model, SeriesModel):
+            opening, sections = (
+                f"{table_sections.summary(observations)} {model.info}",
+                _of_series(observations, model, result),
+            )
+        elif isinstance(model, TableModel):
             opening, sections = table_sections.summary(observations), _of_table(observations, model, result)
         else:
             entries, (height, width) = count(len(observations), "entry", "entries"), observations.shape

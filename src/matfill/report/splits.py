@@ -9,12 +9,15 @@ from matfill.data import ids
 from matfill.data.dropout import Dropout, find_dropout
 from matfill.data.observations import Observations
 from matfill.errors import InputError, some
+from matfill.fitting.series.axis import TimeAxis, time_axis
 from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import take_observations
 from matfill.frames.sheet import Sheet, from_frame, is_frame
 from matfill.frames.vectors import times
+from matfill.series import holes
 
-SPLITS = "auto", "entry", "block", "row", "col", "time"
+SPLITS = "auto", "entry", "gap", "blackout", "block", "row", "col", "time"
+_IN_TIME = "entry", "gap", "blackout", "block"  # the splits that stand for `holes.KINDS`
 
 
 def _cells(observations: Observations) -> tuple[int, Array]:
@@ -81,12 +84,43 @@ def take_timed(data: Any, time: Any, options: dict[str, Any]) -> tuple[Observati
     return observations, entry_times(observations, time, from_frame(data) if is_frame(data) else None, weights)
 
 
+def axis_of(observations: Observations, options: dict[str, Any]) -> TimeAxis | None:
+    """The time axis that the data or the options state, whether or not the fit will use it."""
+    return time_axis(observations, options.get("ordered"), options.get("period"), None, None)
+
+
+def _in_time(
+    observations: Observations, axis: TimeAxis, split: str, share: float, rng: np.random.Generator
+) -> tuple[Array, str]:
+    """With "auto", the split is named after the commonest kind of hole."""
+    series = axis.series(observations)
+    known = np.zeros(series.shape, bool)
+    known[series.rows, series.cols] = True
+    order = ids.order(series.col_ids)
+    wanted = holes.shares(known := known[:, order])
+    if split != "auto" or not wanted.any():
+        wanted = np.eye(len(wanted))[_IN_TIME.index("entry" if split == "auto" else split)]
+    hidden = holes.hidden(known, share * wanted, rng)
+    return hidden[series.rows, np.argsort(order)[series.cols]], _IN_TIME[wanted.argmax()]
+
+
 def held_out(
-    observations: Observations, split: str, share: float, time: Array | None, rng: np.random.Generator
+    observations: Observations,
+    split: str,
+    share: float,
+    time: Array | None,
+    axis: TimeAxis | None,
+    rng: np.random.Generator,
 ) -> tuple[Array, str]:
     """A mask over the entries, and the split that was made."""
     if split not in SPLITS:
-        raise InputError(f"`split=` is one of {some(SPLITS, 6)}, not {split!r}")
+        raise InputError(f"`split=` is one of {some(SPLITS, 8)}, not {split!r}")
+    if axis and time is None and split in ("auto", *_IN_TIME[1:]):
+        return _in_time(observations, axis, split, share, rng)
+    if split in ("gap", "blackout"):
+        raise InputError(f"`split={split}` needs a time axis: dates as ids, or `ordered=`")
+    if axis and time is None and split == "time":
+        time = axis.place[(observations.rows, observations.cols)[axis.side]]
     dropout = find_dropout(observations) if split in ("auto", "block") else None
     split = split if split != "auto" else "time" if time is not None else "block" if dropout else "entry"
     cells, cell = _cells(observations)

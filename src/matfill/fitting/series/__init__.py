@@ -1,0 +1,1 @@
+"""Fitting series over time."""
