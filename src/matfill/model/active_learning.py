@@ -120,7 +120,7 @@ def _missing(posterior: Posterior, lines: list[Array]) -> tuple[Array, Array]:
 def candidates(
     posterior: Posterior, n: int, rows: Any, cols: Any, listed: bool, cost: Any
 ) -> tuple[Posterior, Pair, Array | None]:
-    """The cells that `rows` and `cols` list, or the missing ones within them: a posterior, their slots in it, and costs."""
+    """The cells that `rows` and `cols` list, or the missing ones within them: a posterior, slots in it, and costs."""
     if n < 0:
         raise InputError(f"`n=` must not be negative, but is {n}")
     posterior = with_ids(posterior, [None if each is None else as_index(each).unique() for each in (rows, cols)])

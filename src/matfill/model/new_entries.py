@@ -23,7 +23,7 @@ def _warn_of_labels(name: Any, labels: pd.Series | pd.Index) -> None:
 def read_more(
     edges: tuple[pd.Index, pd.Index], types: list[ColumnType], data: Any, reading: dict[str, Any]
 ) -> tuple[Observations, tuple[pd.Index, pd.Index], list[ColumnType]]:
-    """The entries, with labels coded as the model codes them; the model's ids and then the new ones; and their types."""
+    """The entries, with labels coded as the model codes them; its ids and then the new ones; and their types."""
     stated = {name: kind for name, kind in zip(edges[1], types, strict=True) if kind.kind != "number"}
     if is_frame(data) and "value" not in reading:
         reading = {"layout": "wide", **reading, "types": stated | dict(reading.get("types") or {})}

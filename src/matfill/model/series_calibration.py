@@ -15,16 +15,21 @@ from matfill.series.holes import ABSENCE, KINDS
 _FEWEST = 40  # errors of one kind of hole; with fewer, all kinds calibrate it together
 _PRIOR_RUNS = 10  # a channel's own errors decide half of its stretch once it has this many runs of them
 _SURE = 2.0  # standard errors by which the plain answer's share must exceed 0
+_GRID = np.linspace(0, 1, 41)
 FEWEST_PLACEBOS = 5
 
 
 class HeldOut(NamedTuple):
-    """Held-out cells of channels. Those of one `run` lie next to each other, so their errors go together."""
+    """Held-out cells of channels. Those of one `run` lie next to each other, so their errors go together.
+
+    `trends` and `centre` are the simple answers of `TimePrior.plain`.
+    """
 
     value: Array
     mean: Array
     deviation: Array
-    plain: Array
+    trends: Array
+    centre: Array
     kind: Array
     channel: Array
     run: Array
@@ -32,20 +37,30 @@ class HeldOut(NamedTuple):
     def take(self, which: Array) -> "HeldOut":
         return HeldOut(*(each[which] for each in self))
 
+    def blended(self, shares: Array) -> Array:
+        return self.mean + np.sum(shares[:, self.kind] * ([self.trends, self.centre] - self.mean), axis=0)
 
-def _plain_share(held: HeldOut, cautious: bool) -> float:
-    """The least-squares share of the plain answer. If `cautious`, what chance could give is taken off."""
+
+def _shares(held: HeldOut, kind: int) -> Array:
+    """Of the two simple answers, by least squares. Only the one that helps more gets any, and only beyond chance.
+
+    Absences are the exception. They are few and long, so the model has no claim to them over parallel trends.
+    """
+    held, shares = held.take(held.kind == kind), np.zeros(2)
     _, run = np.unique(held.run, return_inverse=True)
     if run.max(initial=0) + 1 < FEWEST_PLACEBOS:
-        return 0.0
-    error, other = held.value - held.mean, held.plain - held.mean
-    share = float(error @ other / (other @ other + 1e-300))
-    doubt = np.linalg.norm(np.bincount(run, (error - share * other) * other)) / (other @ other + 1e-300)
-    if not cautious:  # under a flat prior, the mean of a Gaussian within 0 and 1
-        grid = np.linspace(0, 1, 41)
-        log = -0.5 * ((grid - share) / (doubt + 1e-3)) ** 2
-        return float(np.average(grid, weights=np.exp(log - log.max())))
-    return float(np.clip(share, 0, 1)) if share > _SURE * doubt else 0.0
+        return shares
+    error, others = held.value - held.mean, [held.trends, held.centre] - held.mean
+    sizes = np.sum(others**2, axis=1) + 1e-300
+    which = 0 if kind == ABSENCE else int(np.argmax(others @ error / np.sqrt(sizes)))
+    share = others[which] @ error / sizes[which]
+    doubt = np.linalg.norm(np.bincount(run, (error - share * others[which]) * others[which])) / sizes[which]
+    if kind == ABSENCE:  # the posterior mean under a flat prior
+        log = -0.5 * ((_GRID - share) / (doubt + 1e-3)) ** 2
+        shares[which] = np.average(_GRID, weights=np.exp(log - log.max()))
+    elif share > _SURE * doubt:
+        shares[which] = min(share - (_SURE * doubt) ** 2 / share, 1)
+    return shares
 
 
 @record("series calibration", "scores stretch shares placebos")
@@ -55,7 +70,7 @@ class SeriesCalibration:
     Attributes:
         scores: for each of `holes.KINDS`.
         stretch: of each channel's deviations.
-        shares: of `parallel_trends` in the estimate, for each kind.
+        shares: of each simple answer in the estimate, with a column for each kind.
         placebos: the mean error over each absence that was rehearsed, in the mean deviation of its cells.
     """
 
@@ -66,9 +81,8 @@ class SeriesCalibration:
 
     @classmethod
     def fit(cls, held: HeldOut, width: int) -> "SeriesCalibration":
-        # Absences are few and long, so the model has little to learn them from, and no advantage over the plain answer.
-        shares = np.array([_plain_share(held.take(held.kind == k), k != ABSENCE) for k in range(len(KINDS))])
-        error = held.value - held.mean - shares[held.kind] * (held.plain - held.mean)
+        shares = np.transpose([_shares(held, kind) for kind in range(len(KINDS))])
+        error = held.value - held.blended(shares)
         size, counts = np.abs(error) / held.deviation, np.bincount(held.kind, minlength=len(KINDS))
         relative = size / ((np.bincount(held.kind, size, len(KINDS)) + 1e-9) / np.maximum(counts, 1))[held.kind]
         own = held.kind != ABSENCE

@@ -9,6 +9,7 @@ import pandas as pd
 from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data import ids
+from matfill.data.dates import dated_like
 from matfill.data.observations import SIDES
 from matfill.data.types import ColumnType
 from matfill.engine.workers import Workers
@@ -74,7 +75,7 @@ class SeriesModel(TableModel):
         return self._table.clock
 
     def _times(self, labels: Any) -> pd.Index:
-        return self._table.clock.conformed(ids.as_index(labels), self._table.time_ids)
+        return dated_like(ids.as_index(labels), self._table.time_ids)
 
     def _placed(self, rows: Any, cols: Any, quiet: bool = False) -> tuple["SeriesModel", Array, Array]:
         table, model = self._table, self
@@ -122,7 +123,7 @@ class SeriesModel(TableModel):
         old = self._table
         new, edges, types = read_more((old.row_ids, old.col_ids), old.types, data, reading)
         time_ids, series_ids = old.oriented(*edges)
-        table = old.on(old.time_ids.append(self._times(time_ids[len(old.time_ids) :])))
+        table = old.on(time_ids)
         place = table.place[ids.locate(time_ids, new.ids[old.side], "time")]
         entries = as_table(by_step(new, old.side, place), (pd.RangeIndex(len(table.entries)), series_ids))[0]
         earlier = entries[:, : len(old.series_ids)]

@@ -14,10 +14,9 @@ from matfill.data.types import ColumnType
 from matfill.engine.workers import Workers, spans
 from matfill.model.series_calibration import SeriesCalibration
 from matfill.series import holes
-from matfill.series.baselines import parallel_trends
 from matfill.series.channels import Channels
 from matfill.series.clock import Clock, Steps
-from matfill.series.learning import ROUGH, TimePrior
+from matfill.series.learning import LOOSE, TimePrior
 
 T = TypeVar("T")
 _CONTEXT = 2**20, 2048  # cells, and the fewest steps, to each side of new times that are taken into account
@@ -158,7 +157,7 @@ class SeriesPosterior:
         with Workers(self.threads) as workers:
             smoother = self.prior.smoother(self.steps, known, workers)
             for drawn in out:
-                latent = mean + stretch * smoother.error(rng, ROUGH)[steps, channel]
+                latent = mean + stretch * smoother.error(rng, LOOSE)[steps, channel]
                 drawn[:] = self._rounded(self.channels.decode(latent, channel), series)
                 drawn[channel < 0] = rng.choice(self._typical, np.sum(channel < 0))
                 for j, total in chances.items():
@@ -199,11 +198,12 @@ class SeriesPosterior:
             mean = self.prior.mean(self.steps, series, smoother)
             deviation = np.sqrt(smoother.variance())
         deviation *= self.calibration.stretch
-        if self.calibration.shares.any():
-            # The plain answer has nothing to follow before the first value and after the last.
-            lit = known.any(axis=1)
-            share = self.calibration.shares[kind] * ~known * (np.cumsum(lit) * np.cumsum(lit[::-1])[::-1] > 0)[:, None]
-            mean += share * (parallel_trends(self.steps.times, series) - mean)
+        lit = known.any(axis=1)  # the shares were learned between the first value and the last, and not on forecasts
+        holed = ~known & (np.cumsum(lit) * np.cumsum(lit[::-1])[::-1] > 0)[:, None]
+        kinds, own = kind[holed], mean[holed]
+        for which, shares in enumerate(self.calibration.shares):
+            if shares[kinds].any():
+                mean[holed] += shares[kinds] * (self.prior.plain(self.steps, series, which)[holed] - own)
         return Smoothed(mean, deviation, kind)
 
     @cached_property

@@ -65,7 +65,7 @@ class Channels:
                 bends = types[j].is_number and not kind[j] and varied and known.min() >= 0
                 lift, strongest = max(_SHIFT * known.mean() - known.min(), 0), 0.0 if known.min() > 0 else 0.5
                 channels.append((j, np.nan, lift, strongest if bends else 1.0))
-        # Series that move together would not do so under different powers. One that cannot take a power gets a milder.
+        # Series that move together would not do so under different powers. Zeros only make it milder.
         owner, level, shift, power = np.transpose(channels)
         owner, voters = owner.astype(int), np.flatnonzero(power < 1)
         if len(voters := voters[:: 1 + len(voters) // _VOTERS]):
@@ -75,7 +75,7 @@ class Channels:
         return cls(columns, owner, level, power, shift * (power != 1), 0 * ones, ones, ones)._standardised(entries)
 
     def _standardised(self, entries: Array) -> "Channels":
-        """The unit is the typical change. Among positive series it follows the level, so that alike means in percent."""
+        """The unit is the typical change. Among positive series it follows the level, so that they move in percent."""
         moments = []
         for column in self.encode(entries).T:
             known = column[~np.isnan(column)]

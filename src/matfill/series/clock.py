@@ -18,18 +18,13 @@ _ON_GRID = 0.01  # of a step
 
 
 def is_dated(labels: pd.Index) -> bool:
-    return ids.kind(labels) in ("dates", "periods") or isinstance(labels, pd.TimedeltaIndex)
+    return isinstance(labels, (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex))
 
 
 def as_dates(labels: pd.Index) -> pd.DatetimeIndex:
     if isinstance(labels, pd.PeriodIndex):
         return labels.to_timestamp()
-    if isinstance(labels, pd.TimedeltaIndex):
-        return labels + _MONDAY
-    try:
-        return pd.DatetimeIndex(labels)
-    except (TypeError, ValueError):  # the offset from UTC changes
-        return pd.to_datetime(labels, utc=True)
+    return labels + _MONDAY if isinstance(labels, pd.TimedeltaIndex) else labels
 
 
 def _count(labels: pd.Index, unit: str, wall: bool) -> Array:
@@ -92,26 +87,11 @@ class Clock:
         if self.labels is not None:
             if ((found := self.labels.get_indexer(labels)) < 0).any():
                 raise InputError(
-                    f"it is not known when {show(labels[found.argmin()])} is. For new times, use numbers or dates as ids"
+                    f"it is not known when {show(labels[found.argmin()])} is. New times need numbers or dates as ids"
                 )
             return np.asarray(found, float)
         times = (_count(labels, self.unit, wall) - (0 if wall else self.origin)) / self.step
         return np.rint(times) if self.rounded and not wall else times
-
-    def conformed(self, labels: pd.Index, like: pd.Index) -> pd.Index:
-        """Times in the form of the axis's own ids: from text such as "2030-01-31", or without their time zone."""
-        if not is_dated(like) or ids.kind(labels) not in ("text", "dates") or labels.dtype == like.dtype:
-            return labels
-        try:
-            if isinstance(like, pd.TimedeltaIndex):
-                return pd.to_timedelta(labels)
-            dates = pd.to_datetime(labels, format="ISO8601") if ids.kind(labels) == "text" else as_dates(labels)
-            if isinstance(like, pd.PeriodIndex):
-                return dates.to_period(like.freq)
-            zone = as_dates(like[:1]).tz if isinstance(like, pd.DatetimeIndex) else as_dates(like).tz
-            return dates.tz_localize(zone) if dates.tz is None or zone is None else dates.tz_convert(zone)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the times are such as {show(like[0])}, and these are not: {error}") from None
 
     def length(self, duration: Any) -> float:
         """In steps, of a duration such as "7D". It is NaN if that is none, or if the ids are not dates."""

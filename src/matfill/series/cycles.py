@@ -94,9 +94,12 @@ class Cycle:
         )
         present = (fold @ (np.ones((len(wall), 1)) if known is None else known)).reshape(len(turns), count, -1)
         folded = (fold @ (rest if known is None else rest * known)).reshape(len(turns), count, -1)
+        # A kind of turn that never has a slot takes the mean of all turns there.
+        seen, total = present.sum(axis=0), np.sum(folded + present * self.shapes[kind], axis=0)
+        pooled = np.where(seen > 0, total / np.maximum(seen, 1), self.shapes.mean(axis=0))
         for each in np.unique(kind):
-            usual = present[kind == each].mean(axis=0)
-            folded[kind == each] = folded[kind == each] / np.where(usual > 0, usual, 1) + self.shapes[each]
+            usual = present[own := kind == each].mean(axis=0)
+            folded[own] = np.where(usual > 0, folded[own] / np.where(usual > 0, usual, 1) + self.shapes[each], pooled)
         return turns, folded
 
 
@@ -122,7 +125,7 @@ def _detrended(wall: Array, series: Array, length: float) -> Array:
 
 
 def _holidays(harmonics: Array, turns: Array, shapes: Array, noise: Array) -> Array:
-    """The turns that lie nearer to another kind's shape than to their own, and nearer to it than the two to each other."""
+    """The turns that lie over three quarters of the way from their own kind's shape to another's."""
     weights = 1 / (noise + 1e-6 * noise.mean() + 1e-300)
     kinds, own = shapes.reshape(WEEK, -1), turns % WEEK
     weighted = kinds * weights.ravel()

@@ -1,6 +1,7 @@
 """Learning cycles and dynamics from series with holes, by stochastic EM."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +19,24 @@ from matfill.series.terms import Terms
 
 _MOST_FACTORS, _MOST_MOMENTS = 16, 2**23  # the second is on the series times the squared rank, for memory
 _EM_STEPS = 15  # on each completed table
-_ROUNDS = 2, 12  # of completing the series: with every cell known, and at most
+_SMALL = 2**17  # cells. Smaller series get a round more, since it costs little and their draws vary more
+_ROUNDS = 1.8, 12  # of completing the series: with every cell known, and at most
 _SAMPLE, _STRETCHES = (
     (2**20, 2048),
     8,
 )  # the cells, and the fewest steps, that the dynamics of long series are learned from
+_OSCILLATIONS = 2  # at most, since each term adds to the time of every step
 _PEAKS = 2  # periods that are sought beyond the calendar's
-ROUGH, FINE = 0.1, 0.01  # tolerances of `Smoother.mean` while learning, and for answers
+# Tolerances of `Smoother.mean` for draws, while learning, and for answers. They look strict, but slow components, which
+# decide long gaps, are a small share of all.
+LOOSE, ROUGH, FINE = 0.1, 0.02, 0.005
+
+
+class Rhythms(NamedTuple):
+    """Flat cycles, and the period of a `swing` that is too loose to be one."""
+
+    cycles: list[Cycle]
+    swing: float | None = None
 
 
 @record("time prior", "level cycles dynamics")
@@ -50,6 +62,10 @@ class TimePrior:
         out = smoother.mean(np.nan_to_num(series - self.centre(steps), copy=False), tolerance)
         out += self.centre(steps)
         return out
+
+    def plain(self, steps: Steps, series: Array, which: int) -> Array:
+        """One of the two simple answers: the series' parallel trends, or their level and cycles alone."""
+        return self.centre(steps) if which else parallel_trends(steps.times, series)
 
     def recentred(self, steps: Steps, filled: Array) -> "TimePrior":
         """With the level and cycles of complete series."""
@@ -84,8 +100,8 @@ def _first_guess(cycles: list[Cycle], steps: Steps, series: Array) -> tuple[list
     return cycles, centre + parallel_trends(steps.times, series - centre)
 
 
-def find_cycles(clock: Clock, steps: Steps, series: Array, periods: list[float] | None) -> list[Cycle]:
-    """Flat cycles with the given `periods`, or else with those of the calendar and any that the series show."""
+def find_rhythms(clock: Clock, steps: Steps, series: Array, periods: list[float] | None) -> Rhythms:
+    """With the given `periods`, or else with those of the calendar and any that the series show."""
     day, width = clock.calendar.get("day"), series.shape[1]
     chosen = list(calendar_periods(clock, np.ptp(steps.wall)).values()) if periods is None else periods
     cycles = [
@@ -95,11 +111,13 @@ def find_cycles(clock: Clock, steps: Steps, series: Array, periods: list[float] 
     for _ in range(_PEAKS * (periods is None)):
         narrow = [replace(each, shapes=each.shapes[..., : sample.shape[1]]) for each in cycles]
         narrow, filled = _first_guess(narrow, steps, sample)
-        period = peak_period(steps.times, filled - _total(narrow, steps.wall, np.zeros(sample.shape[1])))
-        if period is None or any(_is_harmonic(period, each, np.ptp(steps.times)) for each in cycles):
+        peak = peak_period(steps.times, filled - _total(narrow, steps.wall, np.zeros(sample.shape[1])))
+        if peak is None or any(_is_harmonic(peak[0], each, np.ptp(steps.times)) for each in cycles):
             break
-        cycles.append(Cycle.flat(period, steps.wall, width, day is None and clock.unit != "month" and not cycles))
-    return cycles
+        if not peak[1]:
+            return Rhythms(cycles, peak[0])
+        cycles.append(Cycle.flat(peak[0], steps.wall, width, day is None and clock.unit != "month" and not cycles))
+    return Rhythms(cycles)
 
 
 def _is_harmonic(period: float, cycle: Cycle, span: float) -> bool:
@@ -111,9 +129,10 @@ def _is_harmonic(period: float, cycle: Cycle, span: float) -> bool:
 class Learner:
     """For one set of steps. Each round fits the model to completed series, and completes them anew with a draw."""
 
-    def __init__(self, steps: Steps, cycles: list[Cycle], workers: Workers, seed: int) -> None:
-        self.steps, self.cycles, self.workers, self.rng = steps, cycles, workers, np.random.default_rng(seed)
-        self.terms = Terms.spanning(np.ptp(steps.times), [each.period for each in cycles if 2 < each.period][:2])
+    def __init__(self, steps: Steps, rhythms: Rhythms, workers: Workers, seed: int) -> None:
+        self.steps, self.cycles, self.workers, self.rng = steps, rhythms.cycles, workers, np.random.default_rng(seed)
+        periods = [each for each in (*(cycle.period for cycle in self.cycles), rhythms.swing) if each and each > 2]
+        self.terms = Terms.spanning(np.ptp(steps.times), periods[:_OSCILLATIONS])
         self.moves = self.terms.moves(steps.times)
         self.bands = Bands(steps.times, self.terms, self.moves, workers)
 
@@ -122,19 +141,20 @@ class Learner:
         return int(min(_MOST_FACTORS, width // 2, len(self.moves) // 4, np.sqrt(_MOST_MOMENTS / width)))
 
     def fit(self, series: Array, rank: int) -> TimePrior:
-        """From nothing. `smoother` is then the result's, for these known cells."""
-        self._cycles, self._filled = _first_guess(self.cycles, self.steps, series)
+        """From nothing. `smoother` is then the result's for these known cells, and `filled` is its mean."""
+        self._cycles, self.filled = _first_guess(self.cycles, self.steps, series)
         self._drawn, rest = (
-            self._filled,
-            self._filled - _total(self._cycles, self.steps.wall, np.zeros(series.shape[1])),
+            self.filled,
+            self.filled - _total(self._cycles, self.steps.wall, np.zeros(series.shape[1])),
         )
         self._fit, self.rounds = DynamicsFit(self.terms, self.bands, rest, rank), 0
         # EM converges at the rate of the missing information.
-        return self._improve(series, int(np.clip(round(_ROUNDS[0] / np.mean(~np.isnan(series))), *_ROUNDS)))
+        rounds = _ROUNDS[0] / np.mean(~np.isnan(series)) + (series.size < _SMALL)
+        return self._improve(series, round(min(rounds, _ROUNDS[1])))
 
     def finish(self, steps: Steps, series: Array, sample: Array | slice) -> TimePrior:
-        """Go on with all known cells. These steps are the `sample` of the given ones, which all have a say in the cycles."""
-        prior = self._improve(series[sample], _ROUNDS[0], last=True)
+        """Go on with all known cells. Our steps are the `sample` of these, which all have a say in the cycles."""
+        prior = self._improve(series[sample], 1 + (series.size < _SMALL), last=True)
         if len(steps.times) == len(self.steps.times):
             return prior
         known = ~np.isnan(series)
@@ -148,18 +168,18 @@ class Learner:
     def _improve(self, series: Array, rounds: int, last: bool = False) -> TimePrior:
         known = ~np.isnan(series)
         for left in reversed(range(rounds)):
-            self._cycles, level = _refitted(self._cycles, self.steps.wall, np.where(known, series, self._filled))
+            self._cycles, level = _refitted(self._cycles, self.steps.wall, np.where(known, series, self.filled))
             centre = _total(self._cycles, self.steps.wall, level)
             dynamics = self._fit.improve(np.where(known, series, self._drawn) - centre, _EM_STEPS)
             self.smoother, self.rounds = Smoother(dynamics, self.moves, known, self.workers), self.rounds + 1
             if left or not last:
-                self._filled = centre + self.smoother.mean(np.nan_to_num(series - centre, copy=False), ROUGH)
-                self._drawn = self._filled + self.smoother.error(self.rng, 2 * ROUGH)
+                self.filled = centre + self.smoother.mean(np.nan_to_num(series - centre, copy=False), ROUGH)
+                self._drawn = self.filled + self.smoother.error(self.rng, LOOSE)
         return TimePrior(level, self._cycles, [dynamics])
 
 
 def learning_sample(series: Array) -> Array | slice:
-    """The steps to learn from: all, or of very many, stretches from the start to the end that have some of each series."""
+    """The steps to learn from: all, or of very many, evenly spread stretches with some of each series."""
     steps, wanted = len(series), max(_SAMPLE[0] // series.shape[1], _SAMPLE[1])
     if steps <= 2 * wanted:
         return slice(None)
@@ -174,6 +194,6 @@ def learning_sample(series: Array) -> Array | slice:
 def learned(steps: Steps, series: Array, like: list[Cycle], workers: Workers) -> TimePrior:
     """In one call, with cycles of the periods of those that it is `like`."""
     cycles = [Cycle.flat(each.period, steps.wall, series.shape[1], len(each.shapes) > 1) for each in like]
-    learner = Learner(steps.take(sample := learning_sample(series)), cycles, workers, 0)
+    learner = Learner(steps.take(sample := learning_sample(series)), Rhythms(cycles), workers, 0)
     learner.fit(series[sample], learner.usual_rank(series.shape[1]))
     return learner.finish(steps, series, sample)

@@ -10,6 +10,7 @@ _TURNS = 2  # the fewest from which a shape can be told from a trend
 _PEAK_TURNS = 4  # the same for a period that the data must show
 _SEARCHED, _LONGEST = 16, 2**17  # series, and steps, in the periodogram
 _CHANCE = 1e-3  # of finding a peak where there is none
+_HINT = 0.2  # of the height that passes for a cycle. A lower peak may still be a loose oscillation
 _PADDING, _HARMONICS = 8, 7
 
 
@@ -19,8 +20,8 @@ def calendar_periods(clock: Clock, span: float) -> dict[str, float]:
     return {name: period for name, period in found.items() if name != "week" or "day" not in found}
 
 
-def peak_period(times: Array, series: Array) -> float | None:
-    """The period of the peak that stands out most from the periodogram near it, if chance would not give that."""
+def peak_period(times: Array, series: Array) -> tuple[float, bool] | None:
+    """The period of the peak that stands out most from the periodogram near it, and whether that is beyond chance."""
     if (length := min(int(times[-1] - times[0]) + 1, _LONGEST)) < 6 * _PEAK_TURNS:
         return None
     grid, own = times[-1] - np.arange(length)[::-1], series[:, :: 1 + (series.shape[1] - 1) // _SEARCHED]
@@ -38,7 +39,7 @@ def peak_period(times: Array, series: Array) -> float | None:
     ratio[frequency < _PEAK_TURNS / length] = 0
     # Series that move together count as one, whose power is exponential. Twice the limit allows for the medians' noise.
     limit = 2 * np.log2(length / _CHANCE)
-    if ratio.max() < limit:
+    if ratio.max() < _HINT * limit:
         return None
 
     def top(near: float) -> int:
@@ -49,4 +50,5 @@ def peak_period(times: Array, series: Array) -> float | None:
     # The peak may be a harmonic of a longer period.
     k = max(k for k in range(1, _HARMONICS + 1) if k == 1 or ratio[top(peak / k)] > limit / 2)
     period = k / peak
-    return float(round(period) if abs(period - round(period)) < 0.15 * period**2 / (k * length) else period)
+    whole = abs(period - round(period)) < 0.15 * period**2 / (k * length)
+    return float(round(period) if whole else period), bool(ratio.max() > limit)

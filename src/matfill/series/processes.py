@@ -87,7 +87,7 @@ class Processes:
         with np.errstate(divide="ignore"):
             noise = _panel(self.white[None], lanes, 1.0) / _panel(self.share, lanes, 1.0)
         found = _Filter(np.empty((len(noise), self.size, LANES)), np.empty(noise.shape))
-        kalman.factorise(self.moves, _panel(self.terms, lanes), noise, *found, self._room(2))
+        kalman.factorise(self.moves, _panel(self.terms, lanes), noise, *found, self._room(2), self._room(1))
         if self.shape[0] * lanes.stop * self.size <= _KEPT:
             self._kept[lanes.start] = found
         return found

@@ -7,7 +7,7 @@ import numpy as np
 from matfill.arrays import Array
 
 # A spike lies this many times as far from its neighbours as the 95% point of such distances: ten deviations of Gaussian
-# noise. The limit grows with the ratio of that point to the 75% one, beyond the Gaussian's, so that showers of rain stay.
+# noise. The limit grows with the ratio of that point to the 75% one, beyond the Gaussian's, so that rain stays.
 _FAR, _GAUSSIAN_RATIO, _DEVIATIONS = 5.0, 1.7, 1.96
 _FEWEST, _SAMPLE = 30, 4096  # values to judge a tail by
 

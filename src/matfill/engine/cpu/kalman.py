@@ -2,8 +2,11 @@
 
 A series is a sum of stationary terms. Each has a state of two numbers whose prior covariance is the term's variance
 times the identity, and of which the first is seen. `moves[t, m]` is the 2 x 2 matrix that takes term m from step t to
-the next. Arrays end in an axis of `LANES`, and `state` and `square` are room to work in.
+the next. Arrays end in an axis of `LANES`, and `state` and `square` are room to work in. `square`
+holds a symmetric matrix as the 2 x 2 blocks on and below its diagonal.
 """
+
+from typing import Any
 
 from matfill.arrays import Array
 from matfill.engine.cpu.jit import helper, kernel
@@ -11,28 +14,49 @@ from matfill.engine.cpu.simd import LANES, broadcast, fill, load, store
 
 
 @helper
-def _move(moves: Array, t: int, state: Array, start: int, stride: int, backward: bool) -> None:
-    """Multiply a vector within `state` by the transition of step t, or by its transpose."""
-    terms = moves.shape[1]
-    for m in range(terms):
-        at, first = 4 * (t * terms + m), start + 2 * m * stride
-        x, y = load(state, first), load(state, first + stride)
-        upper, lower = broadcast(moves, at + 1 + backward), broadcast(moves, at + 2 - backward)
-        store(state, first, broadcast(moves, at) * x + upper * y)
-        store(state, first + stride, lower * x + broadcast(moves, at + 3) * y)
+def _turned(moves: Array, t: int, m: int, backward: bool, x: Any, y: Any) -> tuple[Any, Any]:
+    """A term's two numbers times its transition at step t, or times the transpose."""
+    at = 4 * (t * moves.shape[1] + m)
+    upper, lower = broadcast(moves, at + 1 + backward), broadcast(moves, at + 2 - backward)
+    return broadcast(moves, at) * x + upper * y, lower * x + broadcast(moves, at + 3) * y
 
 
 @helper
-def _move_square(moves: Array, t: int, square: Array, backward: bool) -> None:
-    size = len(square)
-    for a in range(size):
-        _move(moves, t, square, a * size * LANES, LANES, backward)
-    for a in range(size):
-        _move(moves, t, square, a * LANES, size * LANES, backward)
+def _pair(array: Array, at: int) -> tuple[Any, Any]:
+    return load(array, at * LANES), load(array, (at + 1) * LANES)
 
 
 @helper
-def _seen(state: Array, start: int, size: int):  # type: ignore[no-untyped-def]
+def _put(array: Array, at: int, x: Any, y: Any) -> None:
+    store(array, at * LANES, x)
+    store(array, (at + 1) * LANES, y)
+
+
+@helper
+def _add(array: Array, at: int, x: Any, y: Any) -> None:
+    _put(array, at, load(array, at * LANES) + x, load(array, (at + 1) * LANES) + y)
+
+
+@helper
+def _move(moves: Array, t: int, state: Array, backward: bool) -> None:
+    for m in range(moves.shape[1]):
+        x, y = _pair(state, 2 * m)
+        x, y = _turned(moves, t, m, backward, x, y)
+        _put(state, 2 * m, x, y)
+
+
+@helper
+def _move_block(moves: Array, t: int, m: int, n: int, backward: bool, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Both sides of the block [[a, b], [c, d]] of terms m and n."""
+    a, c = _turned(moves, t, m, backward, a, c)
+    b, d = _turned(moves, t, m, backward, b, d)
+    a, b = _turned(moves, t, n, backward, a, b)
+    c, d = _turned(moves, t, n, backward, c, d)
+    return a, b, c, d
+
+
+@helper
+def _seen(state: Array, start: int, size: int) -> Any:
     total = fill(state, 0.0)
     for a in range(0, size, 2):
         total += load(state, start + a * LANES)
@@ -40,7 +64,7 @@ def _seen(state: Array, start: int, size: int):  # type: ignore[no-untyped-def]
 
 
 @helper
-def _dot(first: Array, start: int, second: Array, other: int, size: int):  # type: ignore[no-untyped-def]
+def _dot(first: Array, start: int, second: Array, other: int, size: int) -> Any:
     total = fill(first, 0.0)
     for a in range(size):
         total += load(first, start + a * LANES) * load(second, other + a * LANES)
@@ -48,34 +72,46 @@ def _dot(first: Array, start: int, second: Array, other: int, size: int):  # typ
 
 
 @helper
-def _add_seen(state: Array, start: int, stride: int, size: int, step) -> None:  # type: ignore[no-untyped-def]
-    for a in range(0, size, 2):
-        store(state, start + a * stride, load(state, start + a * stride) + step)
+def _add_seen(state: Array, step: Any) -> None:
+    for a in range(0, len(state), 2):
+        store(state, a * LANES, load(state, a * LANES) + step)
 
 
 @helper
-def _add_gain(state: Array, gains: Array, t: int, step) -> None:  # type: ignore[no-untyped-def]
+def _add_gain(state: Array, gains: Array, t: int, step: Any) -> None:
     for a in range(len(state)):
         store(state, a * LANES, load(state, a * LANES) + step * load(gains, (t * len(state) + a) * LANES))
 
 
 @kernel
-def factorise(moves: Array, variances: Array, noise: Array, gains: Array, precision: Array, square: Array) -> None:
+def factorise(
+    moves: Array, variances: Array, noise: Array, gains: Array, precision: Array, square: Array, state: Array
+) -> None:
     """Each step's covariance of state and value given the earlier steps, and the precision of its innovation.
 
-    `noise` is infinite at a hole. `square` starts at 0, and is how much of the prior covariance has been explained.
+    `noise` is infinite at a hole. `square` is how much of the prior covariance has been explained, and `state` is its
+    product with the seen numbers. Both start at 0.
     """
-    size = len(square)
+    size, zero = len(state), fill(gains, 0.0)
     for t in range(len(noise)):
-        own = t * size * LANES
-        for a in range(size):
-            prior = fill(gains, 0.0) if a % 2 else load(variances, a // 2 * LANES)
-            store(gains, own + a * LANES, prior - _seen(square, a * size * LANES, size))
-        weight = fill(gains, 1.0) / (load(noise, t * LANES) + _seen(gains, own, size))
+        for m in range(size // 2):
+            x, y = _pair(state, 2 * m)
+            _put(gains, t * size + 2 * m, load(variances, m * LANES) - x, zero - y)
+            _put(state, 2 * m, zero, zero)
+        weight = fill(gains, 1.0) / (load(noise, t * LANES) + _seen(gains, t * size * LANES, size))
         store(precision, t * LANES, weight)
-        for a in range(size):
-            _add_gain(square[a], gains, t, weight * load(gains, own + a * LANES))
-        _move_square(moves, t, square, False)
+        for m in range(size // 2):
+            x, y = _pair(gains, t * size + 2 * m)
+            x, y = weight * x, weight * y
+            for n in range(m + 1):
+                at, (u, v) = 2 * (m * size + 2 * n), _pair(gains, t * size + 2 * n)
+                (a, b), (c, d) = _pair(square, at), _pair(square, at + 2)
+                a, b, c, d = _move_block(moves, t, m, n, False, a + x * u, b + x * v, c + y * u, d + y * v)
+                _put(square, at, a, b)
+                _put(square, at + 2, c, d)
+                _add(state, 2 * m, a, c)
+                if n < m:
+                    _add(state, 2 * n, a, b)
 
 
 @kernel
@@ -87,13 +123,13 @@ def solve(moves: Array, gains: Array, precision: Array, values: Array, state: Ar
         step = (load(values, t * LANES) - _seen(state, 0, size)) * load(precision, t * LANES)
         store(values, t * LANES, step)
         _add_gain(state, gains, t, step)
-        _move(moves, t, state, 0, LANES, False)
+        _move(moves, t, state, False)
     state[:] = 0.0
     for t in range(len(values) - 1, -1, -1):
-        _move(moves, t, state, 0, LANES, True)
+        _move(moves, t, state, True)
         step = load(values, t * LANES) - _dot(gains, t * size * LANES, state, 0, size) * load(precision, t * LANES)
         store(values, t * LANES, step)
-        _add_seen(state, 0, LANES, size, step)
+        _add_seen(state, step)
 
 
 @kernel
@@ -104,7 +140,7 @@ def colour(moves: Array, gains: Array, precision: Array, values: Array, state: A
         innovation = load(values, t * LANES)
         store(values, t * LANES, _seen(state, 0, len(state)) + innovation)
         _add_gain(state, gains, t, innovation * load(precision, t * LANES))
-        _move(moves, t, state, 0, LANES, False)
+        _move(moves, t, state, False)
 
 
 @kernel
@@ -117,11 +153,11 @@ def multiply(moves: Array, variances: Array, values: Array, out: Array, state: A
         for m in range(size // 2):
             step = load(variances, m * LANES) * load(values, t * LANES)
             store(state, 2 * m * LANES, load(state, 2 * m * LANES) + step)
-        _move(moves, t, state, 0, LANES, False)
+        _move(moves, t, state, False)
     state[:] = 0.0
     for t in range(len(values) - 1, -1, -1):
-        _move(moves, t, state, 0, LANES, True)
-        _add_seen(state, 0, LANES, size, load(values, t * LANES))
+        _move(moves, t, state, True)
+        _add_seen(state, load(values, t * LANES))
         total = load(out, t * LANES)
         for m in range(size // 2):
             total += load(variances, m * LANES) * load(state, 2 * m * LANES)
@@ -134,18 +170,27 @@ def smoothed_variance(moves: Array, gains: Array, precision: Array, out: Array, 
 
     It is the backward recursion for N in Durbin and Koopman, Time Series Analysis by State Space Methods, 4.4.
     """
-    size = len(square)
+    size, zero = len(state), fill(out, 0.0)
     for t in range(len(out) - 1, -1, -1):
-        _move_square(moves, t, square, True)
+        state[:] = 0.0  # becomes the product of `square` and the gains
+        for m in range(size // 2):
+            x, y = _pair(gains, t * size + 2 * m)
+            for n in range(m + 1):
+                at, (u, v) = 2 * (m * size + 2 * n), _pair(gains, t * size + 2 * n)
+                (a, b), (c, d) = _pair(square, at), _pair(square, at + 2)
+                a, b, c, d = _move_block(moves, t, m, n, True, a, b, c, d)
+                _put(square, at, a, b)
+                _put(square, at + 2, c, d)
+                _add(state, 2 * m, a * u + b * v, c * u + d * v)
+                if n < m:
+                    _add(state, 2 * n, a * x + c * y, b * x + d * y)
         own, weight = t * size * LANES, load(precision, t * LANES)
-        for a in range(size):
-            store(state, a * LANES, _dot(square, a * size * LANES, gains, own, size))
         later, before = _dot(state, 0, gains, own, size), _seen(gains, own, size)
-        kept = fill(out, 1.0) - before * weight
+        kept, less = fill(out, 1.0) - before * weight, zero - weight
         store(out, t * LANES, kept * (before - kept * later))
-        for a in range(size):
-            step = fill(out, 0.0) - weight * load(state, a * LANES)
-            _add_seen(square, a * size * LANES, LANES, size, step)
-            _add_seen(square, a * LANES, size * LANES, size, step)
-        for a in range(0, size, 2):
-            _add_seen(square, a * size * LANES, LANES, size, weight + weight * weight * later)
+        for m in range(size // 2):
+            x, y = _pair(state, 2 * m)
+            for n in range(m + 1):
+                at, (u, v) = 2 * (m * size + 2 * n), _pair(state, 2 * n)
+                _add(square, at, weight + weight * weight * later + less * (x + u), less * v)
+                _add(square, at + 2, less * y, zero)

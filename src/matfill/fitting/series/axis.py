@@ -44,7 +44,7 @@ class TimeAxis:
 def time_axis(
     observations: Observations, ordered: Any, period: Any, withheld: Withheld | None, obstacle: str | None
 ) -> TimeAxis | None:
-    """The axis that `ordered=` names, that dates state, or that `hide=` implies. An `obstacle` is an option against it."""
+    """What `ordered=` names, dates state, or `hide=` implies. An `obstacle` is an option that rules it out."""
     if ordered is False and period is None:
         return None
     if ordered is not None and not (isinstance(ordered, str) and ordered in NAMES):

@@ -44,7 +44,7 @@ class Judge:
 
     def own(self, calibration: SeriesCalibration) -> Array:
         held = self.rehearsal.held
-        mean = held.mean + calibration.shares[held.kind] * (held.plain - held.mean)
+        mean = held.blended(calibration.shares)
         deviation = held.deviation * calibration.stretch[held.channel] * calibration.typical(held.kind)
         return self.channels.expected(mean, deviation, held.channel)
 

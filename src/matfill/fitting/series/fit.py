@@ -19,20 +19,21 @@ from matfill.fitting.series.axis import NAMES, TimeAxis
 from matfill.fitting.series.checking import Judge
 from matfill.fitting.series.rehearsal import rehearse
 from matfill.fitting.tables.table import Table
-from matfill.model.info import Info
+from matfill.model.info import LEVEL_WITH, Check, Info
 from matfill.model.model import Model
 from matfill.model.records import SuspectCells
 from matfill.model.series_calibration import SeriesCalibration
 from matfill.model.series_model import SeriesModel
 from matfill.model.series_posterior import SeriesPosterior
-from matfill.series import holes
 from matfill.series.baselines import neighbourliness
 from matfill.series.channels import Channels
-from matfill.series.learning import Learner, find_cycles, learning_sample
+from matfill.series.learning import Learner, find_rhythms, learning_sample
 from matfill.series.spikes import find_spikes
 from matfill.solvers.solution import Status
 
-_WEAK = 0.5  # `neighbourliness` below which a fit without time is tried as well
+_WEAK = 0.5  # a fit without time is tried too, if neither neighbours nor cycles explain this share of the variance
+_HOLES = "scattered holes", "gaps", "blackouts", "long absences"  # `holes.KINDS`
+_NOTED = 0.1  # the share of a simple answer in the fills that gets a note
 
 
 def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[[InMemory, Plan], Model]) -> Model:
@@ -47,8 +48,8 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
     sample = learning_sample(series)
     with Workers(plan.threads) as workers:
         plan.report("learning from held-out cells", None)
-        cycles = find_cycles(axis.clock, steps, series, axis.periods)
-        learner = Learner(steps.take(sample), cycles, workers, plan.seed)
+        rhythms = find_rhythms(axis.clock, steps, series, axis.periods)
+        learner = Learner(steps.take(sample), rhythms, workers, plan.seed)
         rank = (
             learner.usual_rank(series.shape[1]) if plan.rank is None else min(plan.rank, len(learner.steps.times) - 1)
         )
@@ -57,10 +58,10 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
         calibration = SeriesCalibration.fit(rehearsal.held, series.shape[1])
         judge = Judge(entries[sample], numbers, channels, rehearsal)
         own = judge.own(calibration)
-        check = judge.check(own, learner.steps, cycles[0].period if cycles else None)
-        if check and numbers.sum() > 1 and neighbourliness(series[sample]) < _WEAK:
+        check = judge.check(own, learner.steps, next((each.period for each in rhythms.cycles), None))
+        if check and numbers.sum() > 1 and _is_weak(series[sample], check):
             rival = judge.of(lambda train: _without_time(train, observations, axis, plan, timeless))
-            if judge.error(rival) < check.error:
+            if judge.error(rival) < (1 - LEVEL_WITH) * check.error:
                 model = timeless(source, plan)
                 note = "the order in time did not help on held-out entries, so it is not used"
                 return model._noting(notes=(*model.info.notes, note), ordered=NAMES[axis.side])
@@ -90,6 +91,11 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
         ordered=NAMES[axis.side],
     )
     return SeriesModel(posterior, observations.names, info, suspects, source.withheld)  # type: ignore[arg-type]
+
+
+def _is_weak(series: Array, check: Check) -> bool:
+    seasonal = check.others.get("seasonal mean", check.baseline)
+    return neighbourliness(series) < _WEAK and seasonal**2 > (1 - _WEAK) * check.baseline**2
 
 
 def _piles(table: Table, numbers: Array) -> list[str]:
@@ -139,9 +145,9 @@ def _notes(posterior: SeriesPosterior, suspects: SuspectCells) -> list[str]:
     ]
     if clock.rounded:
         notes.append(f"the series have times of their own, which are rounded to {clock.step:.3g} {clock.unit}s")
-    for kind, share in zip(holes.KINDS, posterior.calibration.shares, strict=True):
-        if share >= 0.1:
-            notes.append(f"fills of {kind} holes are {share:.0%} interpolation along the series' common path")
+    shares, plain = posterior.calibration.shares, ("interpolation along the series' common path", "their usual level")
+    for which, kind in zip(*np.nonzero(shares >= _NOTED), strict=True):
+        notes.append(f"fills of {_HOLES[kind]} lean {shares[which, kind]:.0%} on {plain[which]}, which did well there")
     if empty := int(np.sum(posterior.channel_of[:-1] < 0)):
         notes.append(f"{count(empty, 'series', 'series')} without entries, predicted from the others' means")
     if wrong := len(suspects.value):

@@ -8,7 +8,6 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.model.series_calibration import HeldOut
 from matfill.series import holes
-from matfill.series.baselines import parallel_trends
 from matfill.series.dynamics import Dynamics
 from matfill.series.learning import Learner
 
@@ -39,12 +38,11 @@ def rehearse(learner: Learner, series: Array, rank: int, exact: bool, rng: np.ra
         mask = holes.hidden(known, wanted, rng, fold, folds)
         train = np.where(mask, np.nan, series)
         prior = learner.fit(train, rank if exact or not many else math.ceil(rank * (1 - (folds - 1 - fold) % 4 / 4)))
-        smoother = learner.smoother
         found = (
             series,
-            prior.mean(steps, train, smoother),
-            np.sqrt(smoother.variance()),
-            parallel_trends(steps.times, train),
+            learner.filled,
+            np.sqrt(learner.smoother.variance()),
+            *(prior.plain(steps, train, which) for which in (0, 1)),
         )
         kind, (at, channel) = holes.kinds_of(known & ~mask)[mask], np.nonzero(mask)
         # A run is a blackout as a whole, or neighbouring cells of one channel.
