@@ -41,7 +41,7 @@ SPELLINGS = {
     "colons": lambda text: text.replace(",", "::"),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
-    "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "Windows": lambda text: text.replace("\n", "\r\n"),
     "title": lambda text: "Exported on Monday, by us\n\n" + text,
     "padded title": lambda text: "Our data" + "," * text.split("\n")[0].count(",") + "\n" + text,
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n", 2) + ",,\n,,,\n  \n",

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from matfill.arrays import Array
 from matfill.atomic import replacing
@@ -59,6 +60,11 @@ _LABELS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
+def zone_name(dates: pd.DatetimeIndex) -> str | None:
+    """The time zone as text that pandas reads back, whichever library it came from."""
+    return pa.timestamp("s", dates.tz).tz
+
+
 def _encode(value: Any, arrays: list[Array]) -> Any:
     """JSON in which every object is {"type": ..., "value": ...}. Arrays are set aside."""
     kind, content = type(value).__name__, None
@@ -77,6 +83,8 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
     elif isinstance(value, pd.RangeIndex):
         kind, content = "range", [value.start, value.stop, value.step]
+    elif isinstance(value, pd.DatetimeIndex) and value.tz is not None:
+        kind, content = "zoned ids", _encode([value.tz_convert(None).to_numpy(), zone_name(value)], arrays)
     elif isinstance(value, pd.Index):
         native = isinstance(value.dtype, np.dtype) and value.dtype != object
         kind, content = "ids", _encode(value.to_numpy() if native else value.tolist(), arrays)
@@ -108,6 +116,7 @@ def _decode(node: Any, array: Callable[[int], Array], upgrade: Callable[[Stored]
         "tuple": tuple,
         "dict": dict,
         "range": lambda ends: pd.RangeIndex(*ends),
+        "zoned ids": lambda parts: pd.DatetimeIndex(parts[0], tz="UTC").tz_convert(parts[1]),
         "ids": lambda labels: pd.Index(labels, tupleize_cols=False),
         **{name: label[2] for name, label in _LABELS.items()},
     }

@@ -1,5 +1,6 @@
 """The command that fills a matrix."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,14 @@ import matfill
 from matfill.cli import options
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
-from matfill.errors import InputError
+from matfill.errors import InputError, warn
 
 if TYPE_CHECKING:
     from matfill.io.read import Reading
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
 @options.output
 @click.option("--at", type=INPUT, metavar="PAIRS", help="A file of row and column ids to predict.")
 @click.option("--hide", type=INPUT, metavar="PAIRS", help="Withhold these cells, and give observed minus predicted.")
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Write FILE and N drawn tables, stacked under the columns .imp and .id, for R's mice::as.mids.",
 )
+@click.option("--fills", type=OUTPUT, metavar="TABLE", help="List the filled cells and their intervals in this file.")
 @click.option("--save", type=OUTPUT, metavar="MODEL", help="Keep the model in this file.")
 @click.option("--start", type=INPUT, metavar="MODEL", help="An earlier model to start from.")
 @click.option("--suspects", type=OUTPUT, metavar="TABLE", help="List the entries that look wrong in this file.")
@@ -46,6 +48,7 @@ def complete(
     hide: Path | None,
     expected: bool,
     imputations: int | None,
+    fills: Path | None,
     save: Path | None,
     start: Path | None,
     suspects: Path | None,
@@ -57,26 +60,26 @@ def complete(
 ) -> None:
     """Fill the holes of FILE, or predict the cells listed in --at.
 
-    A wide FILE comes back whole, with its order, ids, text and given values. With --at, the result
-    has the two ids, prediction, low and high. With --hide, it has each withheld cell's effect.
+    FILE comes back as it was, but for its holes; - is standard input. With --at, the result has
+    the two ids, prediction, low and high. With --hide, it has each withheld cell's effect.
     """
     if at and hide:
         raise click.UsageError("give --at or --hide, but not both")
-    if (imputations or expected) and (at or hide):
-        raise click.UsageError("--imputations and --expected are for a filled table, and do not go with --at or --hide")
+    if (imputations or expected or fills) and (at or hide):
+        raise click.UsageError("--imputations, --expected and --fills are for a filled table, not for --at or --hide")
     wanted = bool(
-        output or at or hide or imputations or not (save or suspects or page)
+        output or at or hide or imputations or not (save or suspects or page or fills)
     )  # whether there is a table to write
-    if scheduler and (hide or page or (wanted and not at)):
+    if scheduler and (hide or page or fills or (wanted and not at)):
         raise click.UsageError("with --scheduler, the results are --save, --suspects and the predictions --at")
     from matfill.cli import files, filling, fitting
     from matfill.io.pairs import read_pairs
-    from matfill.io.write import Output, check_format
+    from matfill.io.write import Output, Table, check_format
 
-    listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, page]
-    files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint], table=suspects)
-    if output and (listed or imputations):
-        check_format(output, matrix=False)
+    listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, fills, page]
+    files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint])
+    for path in filter(None, [suspects, fills, output if listed or imputations else None]):
+        check_format(path, matrix=False)
     with working() as report:
         extra = {"start": start and files.load_model(start), "checkpoint": checkpoint}
         if scheduler:
@@ -86,16 +89,19 @@ def complete(
             pairs = files.pairs_for(at, model) if at else None
         else:
             report("reading", None)
-            reading = _read(file, given, aside, wanted and not listed, output)
+            reading = _read(file, given, aside, bool(fills) or (wanted and not listed), output)
             if imputations and reading.table is None:
-                raise InputError("`imputations=` needs a table: delimited text, Parquet or xlsx")
+                raise InputError("`imputations=` needs a table, and not npy or Matrix Market")
             observations, keywords = reading.observations, fitting.fit_options(given, reading.observations)
-            pairs = read_pairs(listed, observations.ids, observations.names) if listed else None
+            pairs = (
+                read_pairs(listed, observations.ids, observations.names, **files.side_spelling()) if listed else None
+            )
             model = fitting.fit(observations, keywords, report, hide=pairs.labels if hide and pairs else None, **extra)
             if page:
                 matfill.write_report(observations, page, model=model, level=level, progress=report, **keywords)
         report("writing", None)
-        effects, table = model.effects(level) if hide else None, None
+        effects = model.effects(level) if hide else None
+        table: Table | None = None
         if effects:
             table = Output(effects.table)
         elif wanted and pairs:
@@ -104,12 +110,14 @@ def complete(
             table = filling.imputations(reading, model, imputations, given["seed"], keywords.get("censored"), expected)
         elif wanted:
             table = filling.filled_table(reading, model, keywords.get("censored"), expected)
+        lists = [(Output(model.suspects), suspects)] if suspects else []
+        lists += [(files.predictions(filling.filled_cells(reading, model), model, level), fills)] if fills else []
+        for each in lists:
+            files.write_all(each)
+    files.write_all((table, output) if table else None, (model, save) if save and not scheduler else None)
     if listed and pairs:
         tell(f"Read {listed.name}: {pairs.description}.", aside)
     tell(fitting.summary(model) + f"\n{effects}" * bool(effects), aside)
-    files.write_all((table, output) if table else None, (model, save) if save and not scheduler else None)
-    if suspects:
-        files.write_all((Output(model.suspects), suspects))
     for path in filter(None, outputs):
         tell(f"Wrote {path}.", aside)
 
@@ -131,8 +139,12 @@ def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output:
         raise InputError(
             "a long file has no holes to fill: list the cells you want with `at=`, or keep the model with `save=`"
         )
-    elif output:
+    elif reading.table is not None and len(reading.observations) == math.prod(reading.observations.shape):
+        warn("the table has no holes to fill. If it is long, with one entry a line, name its values with `value=`")
+    if output and to_fill:
         levels = [kind.levels for kind in reading.observations.types.values() if not kind.is_number]
         numeric = all(each is not None and each.dtype.kind in "biuf" for each in levels)
-        check_format(output, matrix=numeric and not isinstance(reading.table, Long))
+        check_format(
+            output, matrix=numeric and not isinstance(reading.table, Long), macros=file.suffix.lower() == ".xlsm"
+        )
     return reading

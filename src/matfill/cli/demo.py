@@ -11,7 +11,7 @@ from matfill.cli.terminal import tell, working
 from matfill.errors import count
 
 if TYPE_CHECKING:
-    from matfill.io.write import Output
+    from matfill.io.write import Table
     from matfill.progress import Report
 
 
@@ -31,7 +31,7 @@ def demo(output: Path | None) -> None:
     tell("\nNext: matfill complete YOUR_TABLE.csv -o filled.csv")
 
 
-def _penguins(report: "Report") -> "Output":
+def _penguins(report: "Report") -> "Table":
     import pandas as pd
 
     from matfill.cli import files, filling

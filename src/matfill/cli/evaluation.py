@@ -71,7 +71,8 @@ def diagnose(file: Path, model_file: Path | None, plot: Path | None, as_json: bo
         with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # the diagnosis says it all
             model = files.load_model(model_file) if model_file else fitting.fit(observations, keywords, report)
         result = matfill.diagnose(observations, model, structure=keywords.get("structure"))
-    tell(result.to_json() if as_json else f"\n{result}")
     if plot:
         result.plot(plot)
+    tell(result.to_json() if as_json else f"\n{result}")
+    if plot:
         tell(f"Wrote {plot}.", as_json)

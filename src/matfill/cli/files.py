@@ -2,11 +2,13 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import click
 import pandas as pd
 
 import matfill
@@ -18,8 +20,9 @@ from matfill.errors import InputError, count, some
 from matfill.features.relations import Distance, Graph, Similarity
 from matfill.frames.columns import typed_ids
 from matfill.io.pairs import Pairs, read_pairs
-from matfill.io.read import Reading, file_kind, naming, read_file, read_matrix, read_sheet
-from matfill.io.write import Output, check_format, write, write_text
+from matfill.io.read import Reading, holds_matrix, naming, read_file, read_matrix, read_sheet
+from matfill.io.source import title
+from matfill.io.write import Output, Table, check_format, write, write_text
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
 
@@ -31,6 +34,12 @@ def side_files(options: dict[str, Any]) -> list[Path | None]:
     return [options.get("left"), options.get("right"), *(path for flag, *_ in _SOURCES for path in options[flag])]
 
 
+def side_spelling() -> dict[str, Any]:
+    """The flags of the running command that hold for all its files. A separator or a header may differ among them."""
+    context = click.get_current_context(silent=True)
+    return {name: context.params.get(name) for name in ("encoding", "dayfirst")} if context else {}
+
+
 def check_destinations(
     inputs: Sequence[Path | None], outputs: Sequence[Path | None], table: Path | None = None
 ) -> None:
@@ -38,12 +47,16 @@ def check_destinations(
     if table:
         check_format(table, matrix=False)
     taken = [path for path in inputs if path]
+    if taken.count(Path("-")) > 1:
+        raise InputError("only one of the files can be standard input")
     for path in filter(None, outputs):
         if any(
             path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other))
             for other in taken
         ):
             raise InputError(f"{path} is also an input or another output of this command; choose another name")
+        if any(other.is_dir() and other.resolve() in path.resolve().parents for other in taken):
+            raise InputError(f"{path} is inside the folder that this command reads; choose another place")
         folder = path.resolve().parent
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(
@@ -54,17 +67,21 @@ def check_destinations(
 
 def read_input(path: Path, options: dict[str, Any]) -> tuple[Reading, str]:
     """Takes its options out of `options`. Returns the reading and an account of it."""
-    reading = read_file(path, **{name: options.pop(name) for name in (*ROLES, *SPELLING) if name in options})
+    # Side information or a structure can say what an empty column would hold.
+    known = any(options.get(name) for name in ("structure", "right", *(f"col_{kind}" for kind in SOURCES)))
+    reading = read_file(
+        path, keep_empty=known, **{name: options.pop(name) for name in (*ROLES, *SPELLING) if name in options}
+    )
     (height, width), entries = reading.observations.shape, len(reading.observations)
     size = f"{count(entries, 'entry', 'entries')} of a {height:,} x {width:,} matrix ({entries / height / width:.1%})"
-    return reading, f"Read {path.name}: {reading.description}.\n{size}."
+    return reading, f"Read {title(path)}: {reading.description}.\n{size}."
 
 
 def feature_table(path: Path, kind: str = "features") -> Any:
     with naming(path):
         if kind == "features":
-            return read_sheet(path, header=True)
-        return _RELATIONS[kind](read_matrix(path) if file_kind(path) in (".npy", ".mtx") else read_sheet(path))
+            return read_sheet(path, header=True, **side_spelling())
+        return _RELATIONS[kind](read_matrix(path) if holds_matrix(path) else read_sheet(path, **side_spelling()))
 
 
 def feature_tables(options: dict[str, Any]) -> dict[str, Any]:
@@ -84,11 +101,11 @@ def load_model(path: Path) -> Model:
 
 
 def pairs_for(path: Path, model: Model, **reading: Any) -> Pairs:
-    return read_pairs(path, (model.row_ids, model.col_ids), model._names, **reading)
+    return read_pairs(path, (model.row_ids, model.col_ids), model._names, **side_spelling() | reading)
 
 
 def _typed(texts: Any, known: pd.Index) -> pd.Index:
-    return typed_ids(pd.Index(list(texts)), known)
+    return typed_ids(pd.Index(list(texts)), known, side_spelling().get("dayfirst"))
 
 
 def typed_lines(model: Model, lines: dict[str, tuple[str, ...]]) -> dict[str, pd.Index]:
@@ -99,16 +116,10 @@ def typed_lines(model: Model, lines: dict[str, tuple[str, ...]]) -> dict[str, pd
 
 def typed_like(reading: Reading, model: Model) -> Observations:
     """The entries, with ids of the model's type: a few lines of a file may hold only ids that look like numbers."""
-    new, table = reading.observations, reading.table
-    if table is None or not table.sheet.from_text:
-        return new
-    rows, cols = (
-        _typed(own.astype(str), known) for own, known in zip(new.ids, (model.row_ids, model.col_ids), strict=True)
-    )
-    typed = Observations.from_codes(new.rows, new.cols, new.values, new.weights, (rows, cols), new.names)
-    typed.types = {name: new.types[own] for name, own in zip(cols, new.col_ids, strict=True) if own in new.types}
-    typed.limits, typed.passed = new.limits, new.passed
-    return typed
+    if reading.table is None:
+        return reading.observations
+    with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # reading has given them
+        return reading.table.observations(like=(model.row_ids, model.col_ids))
 
 
 def types_like(model: Model, given: dict[str, Any] | None) -> dict[Any, Any]:
@@ -143,13 +154,13 @@ def printed(table: Any) -> str:
     return table.to_string(index=False, float_format="{:.4g}".format)
 
 
-def write_table(table: Output, path: Path | None) -> None:
+def write_table(table: Table, path: Path | None) -> None:
     write_all((table, path))
     if path:
         tell(f"Wrote {path}.")
 
 
-def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model | Ranking, Path] | None = None) -> None:
+def write_all(table: tuple[Table, Path | None] | None, model: tuple[Model | Ranking, Path] | None = None) -> None:
     """Write a table (to standard output if it has no path) and a model. If one fails, neither file changes."""
     with ExitStack() as stack:
         if table and table[1]:
@@ -157,4 +168,4 @@ def write_all(table: tuple[Output, Path | None] | None, model: tuple[Model | Ran
         if model:
             model[0].save(model[1])
     if table and not table[1]:
-        write_text(table[0], sys.stdout, ".csv")
+        write_text(table[0], sys.stdout)

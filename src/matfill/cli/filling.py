@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.frames.fill import fillings, put_known
 from matfill.frames.layout import Long, Wide
-from matfill.io.filled import Rounding, filled_output, stacked, with_holes
+from matfill.io.filled import Filled, Rounding, stacked
+from matfill.io.pairs import Pairs
 from matfill.io.read import Reading
-from matfill.io.write import Output
+from matfill.io.write import Output, Table
 from matfill.model.model import Model
 
 
@@ -48,15 +50,37 @@ def _rounding(table: Long | Wide, observations: Observations, model: Model, cens
     return Rounding(dict(zip(places, errors, strict=True)), dict(zip(places, limits, strict=True)), whole)
 
 
-def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Output:
+def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Table:
     table, observations = _fitted(reading, model)
     if table is not None:
         (filled,) = fillings(table, lambda rows, cols: model._entries(rows, cols)[None], observations.ids)
-        return filled_output(table, filled, _rounding(table, observations, model, censored, not expected))
+        return Filled(table, filled, _rounding(table, observations, model, censored, not expected))
     matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
     for at, kind in observations.types.items():
         matrix[:, at] = np.asarray(kind.decoded(matrix[:, at]), float)
-    return Output(pd.DataFrame(matrix), header=False, matrix=matrix)
+    return Output(pd.DataFrame(matrix), header=False, matrix=matrix, holes=dict(enumerate(_holes(observations).T)))
+
+
+def _holes(observations: Observations) -> Array:
+    holes = np.ones(observations.shape, bool)
+    holes[observations.rows, observations.cols] = False
+    return holes
+
+
+def filled_cells(reading: Reading, model: Model) -> Pairs:
+    """The ids of the cells that get a value, in the file's order."""
+    table, observations = _fitted(reading, model)
+    if isinstance(table, Long):
+        holes = np.isnan(table.value.numbers())
+        rows, cols = (
+            each.labels(like)[holes] for each, like in zip((table.row, table.col), observations.ids, strict=True)
+        )
+    elif table is None:
+        rows, cols = (own[at] for own, at in zip(observations.ids, np.nonzero(_holes(observations)), strict=True))
+    else:
+        places = np.nonzero(np.isnan(table.matrix()))
+        rows, cols = (own[at] for own, at in zip(table.ids(observations.ids), places, strict=True))
+    return Pairs((rows, cols), (observations.names[0] or "row", observations.names[1] or "col"), "")
 
 
 def imputations(reading: Reading, model: Model, n: int, seed: int, censored: Any, expected: bool) -> Output:
@@ -65,5 +89,4 @@ def imputations(reading: Reading, model: Model, n: int, seed: int, censored: Any
     assert table is not None
     rounding = _rounding(table, observations, model, censored, not expected)
     draws = fillings(table, lambda rows, cols: model._drawn(rows, cols, n, seed), observations.ids)
-    outputs = [filled_output(table, filled, rounding) for filled in draws]
-    return stacked([with_holes(outputs[0], draws[0]), *outputs])
+    return stacked([Filled(table, filled, rounding) for filled in draws])

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import re
+import sys
 import warnings
 from typing import Any
 
@@ -15,17 +16,24 @@ from matfill.cli.evaluation import diagnose, evaluate
 from matfill.cli.models import extend, next_to_measure, predict, recommend
 from matfill.cli.rankings import leaderboard
 from matfill.cli.reproduce import reproduce
-from matfill.cli.terminal import say
+from matfill.cli.terminal import printing, say, silence
 from matfill.errors import InputError, MatfillWarning
+
+_RESPELT = {
+    "`types=": "`type=",
+    "`dayfirst=True`": "--dayfirst",
+    "`dayfirst=False`": "--monthfirst",
+    "`row=False`": "--row none",
+    "matfill.diagnose": "`matfill diagnose`",
+}
 
 
 def _as_flags(message: object) -> str:
     """A library message, with its `option=` and `option=value` spelt as flags."""
-    return re.sub(
-        r"`(\w+)=(\w*)`",
-        lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(),
-        str(message).replace("`types=", "`type=").replace("matfill.diagnose", "`matfill diagnose`"),
-    )
+    text = str(message)
+    for keyword, flag in _RESPELT.items():
+        text = text.replace(keyword, flag)
+    return re.sub(r'`(\w+)="?([\w-]*)"?`', lambda found: f"--{found[1].replace('_', '-')} {found[2]}".strip(), text)
 
 
 class _Commands(click.Group):
@@ -36,15 +44,20 @@ class _Commands(click.Group):
             warnings.simplefilter("always", MatfillWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_as_flags(message)}")
             try:
-                return super().invoke(context)
+                with printing():
+                    return super().invoke(context)
             except InputError as error:
                 raise click.ClickException(_as_flags(error)) from None
             except BrokenPipeError:
                 raise  # click exits quietly
             except OSError as error:
+                if not error.filename:  # standard output may be what failed
+                    silence(sys.stdout)
                 raise click.ClickException(
                     f"{error.filename}: {error.strerror}" if error.filename else str(error)
                 ) from None
+            except UnicodeError as error:
+                raise click.ClickException(f"a name cannot be spelt in this encoding or locale: {error}") from None
             except MemoryError as error:
                 raise click.ClickException(f"out of memory. {error}") from None
 

@@ -96,8 +96,15 @@ def recommend(
 )
 @_lines
 @options.output
+@options.encoding
 def next_to_measure(
-    model_file: Path, n: int, candidates: Path | None, cost: Any, output: Path | None, **lines: tuple[str, ...]
+    model_file: Path,
+    n: int,
+    candidates: Path | None,
+    cost: Any,
+    output: Path | None,
+    encoding: str | None,
+    **lines: tuple[str, ...],
 ) -> None:
     """List the missing cells from which MODEL would learn most."""
     from matfill.cli import files
@@ -108,7 +115,7 @@ def next_to_measure(
         model = files.load_model(model_file)
         table = model.next_to_measure(
             n,
-            candidates=candidates and files.pairs_for(candidates, model).labels,
+            candidates=candidates and files.pairs_for(candidates, model, encoding=encoding).labels,
             cost=files.by_column({None: 1.0} | cost, model.col_ids) if cost else None,
             **files.typed_lines(model, lines),
         )

@@ -8,7 +8,7 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -64,9 +64,12 @@ def _limit(text: str) -> float | str:
     return text if text == "low" else number(text)
 
 
-SPELLING = "header", "missing", "separator", "decimal", "sheet"
+SPELLING = "header", "missing", "separator", "decimal", "sheet", "encoding", "dayfirst"
 ROLES = "layout", "row", "col", "value", "weights", "ignore", "types"
 
+encoding = click.option(
+    "--encoding", metavar="NAME", help="Of text files without a byte order mark, such as cp1252. [default: UTF-8]"
+)
 spelling = together(
     click.option(
         "--header/--no-header",
@@ -84,6 +87,10 @@ spelling = together(
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--sheet", metavar="NAME", help="The worksheet to read."),
+    encoding,
+    click.option(
+        "--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024, if no date in its column settles that."
+    ),
 )
 ids = together(
     click.option(
@@ -142,7 +149,7 @@ output = click.option(
     "-o",
     "--output",
     type=OUTPUT,
-    help="Where the result goes: CSV, TSV, their .gz, Parquet or xlsx, by its name. [default: standard output]",
+    help="Where the result goes: .csv, .tsv, .xlsx, .parquet, .feather or .jsonl. [default: standard output]",
 )
 report = click.option(
     "--report", "page", type=OUTPUT, metavar="HTML", help="Write a page on how far to trust the result."

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data.dates import AmbiguousDates, dated, dated_like
 from matfill.errors import InputError, count, show, some, warn
 
 _KINDS = {
@@ -43,7 +44,7 @@ def as_index(labels: Any) -> pd.Index:
 
 def plain(ids: pd.Index) -> pd.Index:
     """Distinct ids in the simplest type that holds them, whatever container they came in."""
-    if isinstance(ids, pd.RangeIndex):
+    if isinstance(ids, (pd.RangeIndex, pd.DatetimeIndex, pd.PeriodIndex)):
         return ids
     if isinstance(ids.dtype, pd.api.extensions.ExtensionDtype):
         ids = pd.Index(ids.tolist(), tupleize_cols=False, name=ids.name)
@@ -98,6 +99,23 @@ def factorize(labels: Any, what: str) -> tuple[Array, pd.Index]:
     return np.argsort(sorter).astype(np.int32)[codes], distinct[sorter]
 
 
+def as_axis(labels: pd.Index) -> pd.Index:
+    """A frame's ids, with dates as dates. Text whose day and month could be swapped stays text, with a warning."""
+    try:
+        return dated(labels)
+    except AmbiguousDates as error:
+        warn(f"the ids are taken for text, since {error}")
+        return labels
+
+
+def relabelled(codes: Array, old: pd.Index, new: pd.Index) -> tuple[Array, pd.Index]:
+    """The result of `factorize`, after its `old` ids have been turned into `new` ones."""
+    if new is old:
+        return codes, old
+    recoded, found = factorize(new, "given")
+    return recoded[codes], found
+
+
 def distinct(labels: Any, what: str) -> pd.Index:
     """The labels along one edge of a table, each of which must name one line."""
     ids = as_index(labels)
@@ -110,7 +128,7 @@ def distinct(labels: Any, what: str) -> pd.Index:
 
 def positions(labels: pd.Index, wanted: pd.Index, option: str) -> Array:
     """Where each of the data's ids is among the labels of an option, which must have them all, once."""
-    found = np.asarray(distinct(labels, f"line of `{option}=`").get_indexer(wanted))
+    found = np.asarray(distinct(dated_like(labels, wanted), f"line of `{option}=`").get_indexer(wanted))
     if (found < 0).any():
         raise InputError(f"`{option}=` is aligned with the data by label, but lacks {some(wanted[found < 0])}")
     return found
@@ -135,11 +153,10 @@ def report_lookalikes(labels: pd.Index, noun: str) -> None:
 
 def locate(ids: pd.Index, labels: Any, what: str) -> Array:
     """Each label's position in `ids`, or -1. Labels of another type are a mistake rather than new ids."""
-    index = as_index(labels)
-    if kind(ids) == "dates" and kind(index) == "dates" and ids.dtype != index.dtype:
-        ids, index = pd.to_datetime(ids), pd.to_datetime(index)
-    elif len(index) and len(ids) and kind(ids) != "mixed" and kind(ids) != kind(index) and not index.hasnans:
-        stranger = next(label for label in index if kind(as_index([label])) != kind(ids))
+    ids = dated(ids) if kind(ids) == "dates" else ids  # an earlier release's model may hold them as objects
+    index = dated_like(as_index(labels), ids)
+    if len(index) and len(ids) and kind(ids) != "mixed" and kind(ids) != kind(index) and not index.hasnans:
+        stranger = next((each for each in index if kind(dated_like(as_index([each]), ids)) != kind(ids)), index[0])
         raise InputError(
             f"the {what} ids are {kind(ids)}, such as {show(ids[0])}, but {show(stranger)} is not; "
             "convert one to the other's type"

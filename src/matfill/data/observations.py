@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.data.ids import factorize, locate
+from matfill.data.ids import as_axis, factorize, locate, occurring, relabelled
 from matfill.data.types import ColumnType
 from matfill.errors import InputError, count, show, some, warn
 
 SIDES = "row", "column"
 LARGEST = 1e100  # sums of squares must not overflow
+SMALLEST = 1e-140  # nor must they vanish, for all of a column's values
+_HEAVIEST = 1e9  # times the median weight. Beside a heavier entry, the others are lost in the rounding of sums
+_FEW_ENTRIES = 10  # a column with fewer may be that small by chance, as p-values are
 _MOST_IDS = 2**31 - 1
 
 
@@ -31,7 +34,8 @@ class Observations:
     as two measurements. An entry of weight 2 has half the noise variance of one of weight 1.
 
     Attributes:
-        row_ids, col_ids: the distinct ids. They are sorted, unless they come from a table's edges.
+        row_ids, col_ids: the distinct ids. They are sorted, unless they come from a table's edges. Dates, also as
+            text, become a DatetimeIndex, and months, quarters or weeks a PeriodIndex.
         rows, cols: each entry's position in `row_ids` and `col_ids`.
         values, weights: one number for each entry, in the order given. `weights` may be None.
         names: what the source called the row ids, the column ids and the values, where it did.
@@ -59,7 +63,8 @@ class Observations:
     passed: dict[Any, str]
 
     def __init__(self, rows: Any, cols: Any, values: Any, weights: Any = None) -> None:
-        (rows, row_ids), (cols, col_ids) = factorize(rows, "row"), factorize(cols, "column")
+        sides = factorize(rows, "row"), factorize(cols, "column")
+        (rows, row_ids), (cols, col_ids) = (relabelled(codes, found, as_axis(found)) for codes, found in sides)
         self._set(rows, cols, values, weights, (row_ids, col_ids))
 
     @classmethod
@@ -122,6 +127,19 @@ class Observations:
             self.weights = None if self.weights is None else self.weights[keep]
         if not len(self):
             raise InputError(f"there are no entries: the {self.shape[0]} x {self.shape[1]} matrix has no known value")
+
+    def refuse_extremes(self) -> "Observations":
+        """Raise an error for entries that are valid one by one, but that the arithmetic of a fit cannot hold."""
+        if self.weights is not None:
+            with np.errstate(over="ignore"):
+                heavy = (self.weights > LARGEST**3) | (self.weights / _HEAVIEST > np.median(self.weights))
+            self._refuse(heavy, self.weights, "weight", f"is over {_HEAVIEST:g} times the median, or too large")
+        if (tiny := (self.values > -SMALLEST) & (self.values < SMALLEST) & (self.values != 0)).any():
+            sound = occurring(self.cols[np.abs(self.values) >= SMALLEST], self.shape[1])
+            sound |= sound.any() & (np.bincount(self.cols, minlength=self.shape[1]) < _FEW_ENTRIES)
+            problem = f"is below {SMALLEST:g}, like its whole column; use other units, or logarithms"
+            self._refuse(tiny & ~sound[self.cols], self.values, "value", problem)
+        return self
 
     def _numbers(self, given: Any, what: str) -> Array:
         array = np.ma.getdata(given) if np.ma.isMaskedArray(given) else np.asarray(given)

@@ -13,14 +13,25 @@ import pyarrow.compute as pc
 
 from matfill.arrays import Array
 from matfill.data import ids
+from matfill.data.dates import dated, dated_like, read_dates
 from matfill.errors import InputError, show
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\u2013", "\u2014"})
+ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"})  # of spreadsheets
+MISSING = ERRORS | {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\u2013", "\u2014", r"\n"}
+_END = r"([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$"
 NUMBER = {
-    ".": r"^[+-]?((\d+|\d{1,3}([, ']\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
-    ",": r"^[+-]?((\d+|\d{1,3}([. ']\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$",
+    ".": r"^[+-]?((\d+|\d{1,3}([, ']\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)" + _END,
+    ",": r"^[+-]?((\d+|\d{1,3}([. ']\d{3})+)(,\d*)?|,\d+)" + _END,
 }
-_PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2019: "'"}  # the typeset minus and marks for thousands
+_CURRENCY = "(?:[A-Za-z]{0,2}[$]|[\u00a2-\u00a5\u20a0-\u20bf])"
+SIGN = f"{_CURRENCY}|%"
+# Accountants put a negative amount in brackets.
+_UNSIGNED = {
+    rf"^(?:\({_CURRENCY} *|{_CURRENCY} *\()(.*)\)$": r"-\1",
+    rf"^([+-]?){_CURRENCY} *([+-]?[.,]?\d)": r"\1\2",
+    rf"(\d) *(?:{SIGN})$": r"\1",
+}
+_PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2009: " ", 0x2019: "'"}  # the typeset minus and marks for thousands
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 
 
@@ -30,26 +41,44 @@ class Spelling:
 
     decimal: str = "."
     missing: frozenset[str] = MISSING
+    dayfirst: bool | None = None
 
     def is_missing(self, cell: str) -> bool:
         return cell.lower() in self.missing
 
 
 def reads_as_number(cell: str) -> bool:
-    return any(re.match(pattern, cell.translate(_PLAIN)) for pattern in NUMBER.values())
+    cell = cell.translate(_PLAIN)
+    if re.search(SIGN, cell):
+        for pattern, replacement in _UNSIGNED.items():
+            cell = re.sub(pattern, replacement, cell)
+    return any(re.match(pattern, cell) for pattern in NUMBER.values())
+
+
+def may_hold(text: pa.Array, *marks: bytes) -> bool:
+    """A quick look at the bytes behind some text, which may include those of a title and the header."""
+    data = bytes(text.buffers()[2] or b"")
+    return any(mark in data for mark in marks)
+
+
+def _may_have_signs(text: pa.Array) -> bool:
+    return may_hold(text, b"%", b"$", b"\xc2", b"\xe2")
 
 
 def plain_text(text: pa.Array) -> pa.Array:
+    """Numbers without padding, typeset marks, or signs for percent and currency."""
     text = pc.utf8_trim_whitespace(text)
-    if not pc.all(pc.string_is_ascii(text)).as_py():
+    if _may_have_signs(text):
         for code, plain in _PLAIN.items():
             text = pc.replace_substring(text, chr(code), plain)
+        for pattern, replacement in _UNSIGNED.items():
+            text = pc.replace_substring_regex(text, pattern, replacement)
     return text
 
 
 def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
     """The cells as numbers, and which of them are neither a number nor a mark for missing."""
-    if spelling == Spelling():
+    if (spelling.decimal, spelling.missing) == (".", MISSING):
         try:
             pc.cast(text[:1000], pa.float64())  # a cast that fails is slow in proportion to the cells that fail
             return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
@@ -69,7 +98,7 @@ def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
     return np.where(missing, np.nan, numbers)[codes], (np.isnan(numbers) & ~missing)[codes]
 
 
-def typed_ids(text: pd.Index, like: pd.Index | None = None) -> pd.Index:
+def typed_ids(text: pd.Index, like: pd.Index | None = None, dayfirst: bool | None = None) -> pd.Index:
     """Ids that were read as text: in the type of `like`, or else integers if all of them round-trip."""
     wanted = None if like is None else ids.kind(like)
     if wanted == "text" or not len(text):
@@ -77,33 +106,17 @@ def typed_ids(text: pd.Index, like: pd.Index | None = None) -> pd.Index:
     if like is None:
         whole = pc.all(pc.match_substring_regex(pa.array(text, pa.string()), _INTEGER)).as_py()
         return text.astype(np.int64) if whole else text
-    if wanted == "dates":
-        return parse_dates(text)
-    spelt = {str(label): label for label in like} if like.dtype.kind != "i" else {}
-    found = [spelt.get(word, int(word) if wanted == "numbers" and re.match(_INTEGER, word) else word) for word in text]
-    return ids.as_index(found)
+    if wanted in ("dates", "periods"):
+        return dated_like(text, dated(like), dayfirst)
+    spelt = {str(label): label for label in like} if like.dtype.kind not in "iu" else {}
+    whole = re.compile(r"0|-?[1-9]\d{0,38}" if wanted == "numbers" else "(?!)")
+    return ids.as_index([spelt.get(word, int(word) if whole.fullmatch(word) else word) for word in text])
 
 
-def parse_dates(text: pd.Index) -> pd.DatetimeIndex:
-    """Dates in any one spelling. Raises ValueError for other text, and InputError if day and month could be swapped."""
-    try:
-        return pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", utc=True)).tz_localize(None)
-    except ValueError:
-        if not text.dropna().str.contains(r"\d+[-/. ]+\w+[-/., ]+\d\d", regex=True).all():
-            raise
-    day_first, month_first = (
-        pd.DatetimeIndex(pd.to_datetime(text, format="mixed", dayfirst=first, utc=True)).tz_localize(None)
-        for first in (True, False)
-    )
-    swappable = day_first.notna() & (day_first != month_first)
-    if not swappable.any():
-        return day_first
-    pairs = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max().to_numpy()
-    if (pairs[0] > 12) != (pairs[1] > 12):
-        return day_first if pairs[0] > 12 else month_first
-    raise InputError(
-        f"the date {text[swappable][0]!r} could have its day or its month first; write dates as YYYY-MM-DD"
-    )
+def parse_dates(text: pd.Index, dayfirst: bool | None = None) -> pd.DatetimeIndex:
+    """As `read_dates`, in UTC and without a time zone."""
+    dates = read_dates(text, dayfirst)
+    return dates if dates.tz is None else dates.tz_convert(None)
 
 
 @dataclass
@@ -138,15 +151,46 @@ class Column:
                     self.cells.isin(pd.to_numeric(list(self.spelling.missing), "coerce")), np.nan, numbers
                 )
             return numbers, np.zeros(len(numbers), bool)
-        if dtype.kind in "cmM":
+        if dtype.kind in "cmM" or self.is_nested:
             return np.full(len(self.cells), np.nan), self.cells.notna().to_numpy()
         numbers, stray = _parse(self.text, self.spelling)
+        if self.from_text and stray.any() and np.isnan(numbers).all() and self.is_boolean:
+            true = pc.match_substring(self.text, "true", ignore_case=True).fill_null(False)
+            return np.where(stray, true.to_numpy(zero_copy_only=False), np.nan), np.zeros(len(stray), bool)
         return numbers, stray if not stray.any() or self.limits is None else stray & np.isnan(self.limits)
+
+    @cached_property
+    def is_nested(self) -> bool:
+        """Whether the cells are lists or the like, which cannot be compared, or bytes."""
+        dtype = self.cells.dtype
+        if isinstance(dtype, pd.ArrowDtype):
+            return bool(pa.types.is_nested(dtype.pyarrow_dtype))
+        held = pd.api.types.infer_dtype(self.cells) if dtype == "object" else ""
+        return held == "bytes" or (held.startswith("mixed") and not all(map(pd.api.types.is_hashable, self.cells)))
+
+    @cached_property
+    def is_boolean(self) -> bool:
+        """Whether the cells are booleans, or a file's TRUE and FALSE."""
+        if not self.from_text:
+            dtype = self.cells.dtype
+            return bool(dtype.kind == "b" or (dtype == "object" and pd.api.types.infer_dtype(self.cells) == "boolean"))
+        if not may_hold(self.text, b"RUE", b"rue", b"ALSE", b"alse"):
+            return False
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(pc.unique(self.text).drop_null()))
+        known = set(words.to_pylist()) - self.spelling.missing
+        return bool(known) and known <= {"true", "false"}
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether the cells are text of digits that a number would lose: leading zeros, or more than fifteen."""
+        if self.cells.dtype.kind in "biufcmM" or (np.floor(self.parsed[0]) < self.parsed[0]).any():
+            return False
+        return bool(pc.any(pc.match_substring_regex(self.text, r"^\s*(0\d+|\d{16,})\s*$")).as_py())
 
     @cached_property
     def limits(self) -> Array | None:
         """The limit in each cell such as <0.05, and NaN in the others. None if there is no such cell."""
-        if not self.censored or not np.any(np.frombuffer(self.text.buffers()[2] or b"", np.uint8) == ord("<")):
+        if not self.censored or not may_hold(self.text, b"<"):
             return None
         text = pc.utf8_trim_whitespace(self.text)
         bare = pc.if_else(pc.starts_with(text, "<"), pc.utf8_slice_codeunits(text, 1), None)
@@ -185,17 +229,31 @@ class Column:
                     + ". If the column holds labels, say so in `types=`"
                     * self.censored
                 )
+        if self.cells.dtype.kind not in "biuf" and _may_have_signs(self.text):
+            self._refuse_mixed_signs(np.flatnonzero(np.abs(numbers) > 0))
         return numbers
+
+    def _refuse_mixed_signs(self, known: Array) -> None:
+        """Dollars beside euros, or 30% beside 0.5. An amount without a sign is taken to be in the others' currency."""
+        signs = pc.extract_regex(self.text.take(known), f"(?P<sign>{SIGN}|$)").field("sign")
+        found = pc.unique(signs).to_pylist()
+        if len(found := found if "%" in found else list(filter(None, found))) > 1:
+            one, other = (int(known[pc.index(signs, sign).as_py()]) for sign in found[:2])
+            raise InputError(
+                f"{self.place(other)}, column {show(self.name)}: {show(self.cells.iloc[other])} is not in the unit of "
+                f"{show(self.cells.iloc[one])}. Use one unit, or leave the column out with `ignore=`"
+            )
 
     def factorize(self, like: pd.Index | None = None) -> tuple[Array, pd.Index]:
         """Each cell's position among the column's distinct ids, and those ids, sorted."""
         if not self.from_text:
             self._refuse_blank(self.cells.isna().to_numpy() if self.cells.hasnans else None)
-            return ids.factorize(self.cells, show(self.name))
+            codes, found = ids.factorize(self.cells, show(self.name))
+            return ids.relabelled(codes, found, found if like is None else dated_like(found, like))
         coded = pc.dictionary_encode(self.text.fill_null(""))
         codes, words = coded.indices.to_numpy(), pd.Index(pc.utf8_trim_whitespace(coded.dictionary).to_pandas())
         self._refuse_blank((words == "")[codes] if "" in words else None)
-        recoded, distinct = ids.factorize(typed_ids(words, like), show(self.name))
+        recoded, distinct = ids.factorize(typed_ids(words, like, self.spelling.dayfirst), show(self.name))
         return recoded[codes], distinct
 
     def labels(self, like: pd.Index | None = None) -> pd.Index:
@@ -215,7 +273,7 @@ class Column:
         words = pd.Index(pc.utf8_trim_whitespace(self.text).to_pandas())
         words = words.where(~words.str.lower().isin(self.spelling.missing - {"none"}))
         try:
-            return pd.Series(parse_dates(words))
+            return pd.Series(parse_dates(words, self.spelling.dayfirst))
         except InputError as error:
             raise InputError(f"column {show(self.name)}: {error}") from None
         except (ValueError, OverflowError):

@@ -80,7 +80,12 @@ def from_matrix(data: Any, weights: Any, types: Mapping[Any, Any] | None = None)
     return from_dense(matrix, weights, (pd.RangeIndex(len(matrix)), pd.RangeIndex(matrix.shape[1])))
 
 
-def as_observations(
+def as_observations(data: Any, **reading: Any) -> Observations:
+    """Whatever a public call was given as its data. The keywords are those of `_observations`."""
+    return _observations(data, **reading).refuse_extremes()
+
+
+def _observations(
     data: Any,
     *,
     layout: str | None = None,
@@ -91,7 +96,6 @@ def as_observations(
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
 ) -> Observations:
-    """Whatever a public call was given as its data."""
     if isinstance(data, (str, os.PathLike)):
         raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
     types = by_column(types, "types")

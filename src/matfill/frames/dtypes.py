@@ -11,7 +11,7 @@ from matfill.arrays import Array
 from matfill.data.types import ColumnType
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
-from matfill.frames.spell import spelt_dates, spelt_labels
+from matfill.frames.spell import dressed, spelt_dates, spelt_labels
 from matfill.frames.typed import dates_of, is_text
 
 
@@ -40,7 +40,7 @@ class Filling(NamedTuple):
 
     def text(self) -> list[str]:
         if self.kind.is_number:
-            return [f"{value:.10g}" for value in self.entries.tolist()]
+            return dressed(self.column, [f"{value:.15g}" for value in self.entries.tolist()])
         if self.kind.levels is None:
             return spelt_dates(self.column, self.dates())
         return spelt_labels(self.column, self.kind, self.entries)

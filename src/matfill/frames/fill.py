@@ -1,5 +1,6 @@
 """Putting estimates into a table's holes, in the container that the table came in."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -9,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from matfill.arrays import Array
-from matfill.data.ids import cell_keys
+from matfill.data.dates import dated_like
+from matfill.data.ids import as_index, cell_keys
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError
 from matfill.frames.containers import as_dense, is_sparse, stored_entries
 from matfill.frames.dtypes import Filling, filled_arrow, filled_series
 from matfill.frames.layout import Long, Wide, arrange
-from matfill.frames.sheet import Sheet, from_frame, is_frame
+from matfill.frames.sheet import Sheet, data_columns, from_frame, is_frame
 from matfill.frames.typed import holes
 from matfill.limits import require_memory
 
@@ -52,6 +54,12 @@ def fillings(table: Long | Wide, draw: Draw, like: Edges) -> list[dict[int, Fill
     ]
 
 
+def _spelt_as_in(sheet: Sheet, dates: pd.Index) -> set[Any]:
+    """The names of the sheet's columns that stand for one of these dates, perhaps as text."""
+    names = as_index([each.name for each in sheet.columns if any(map(str.isdigit, str(each.name)))])
+    return set(names[dated_like(names, dates).isin(dates)])
+
+
 def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Types) -> Long | Wide:
     """The layout of a frame that is to be filled by a model with these ids, source names and types."""
     present = [column.name for column in sheet.columns] + list([] if sheet.index is None else sheet.index.names)
@@ -59,6 +67,8 @@ def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Typ
         return arrange(sheet, row=names[0], col=names[1], value=names[2], types={})
     row = names[0] if names[0] is not None and names[0] in present[: len(sheet.columns)] else None
     known = set(edges[1])
+    if isinstance(edges[1], (pd.DatetimeIndex, pd.PeriodIndex)):
+        known = _spelt_as_in(sheet, edges[1])
     stated = {column.name: types.get(column.name, NUMBER) for column in sheet.columns if column.name in known}
     if not stated:
         raise InputError(f"none of the frame's columns is a column of the model, such as {edges[1][0]!r}")
@@ -68,10 +78,27 @@ def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Typ
     return Wide(table.sheet, table.row, values, [stated[column.name] for column in values])
 
 
+def filled_arrow_table(table: pa.Table, filled: dict[int, Filling], expected: bool = False) -> pa.Table:
+    """Only the columns with holes change. With `expected`, those of integers become floats."""
+    places, described = data_columns(table), table.schema.pandas_metadata
+    for at, filling in filled.items():
+        field, cells = table.field(places[at]), table.column(places[at])
+        if expected and filling.kind.is_number and pa.types.is_integer(field.type):
+            cells = cells.cast(pa.float64())
+        cells = filled_arrow(cells, filling)
+        table = table.set_column(places[at], field.with_type(cells.type), cells)
+        if described and cells.type != field.type:  # pandas would cast it back
+            described["columns"] = [each for each in described["columns"] if each.get("field_name") != field.name]
+            table = table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(described)})
+    return table
+
+
 def _filled_frame(frame: Any, sheet: Sheet, filled: dict[int, Filling]) -> Any:
     if isinstance(frame, pd.DataFrame):
         parts = [filled_series(filled[at]) if at in filled else column.cells for at, column in enumerate(sheet.columns)]
         return pd.concat(parts, axis=1).set_axis(frame.columns, axis=1)
+    if isinstance(frame, pa.Table):
+        return filled_arrow_table(frame, filled)
     table = nw.from_native(frame)
     if not filled:
         return frame

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from matfill.arrays import Array
 from matfill.data import ids
+from matfill.data.dates import AmbiguousDates, dated, dated_like
 from matfill.data.observations import Limits, Observations
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError, count, show, some
@@ -29,6 +30,24 @@ from matfill.frames.roles import (
 from matfill.frames.sheet import Sheet, as_pandas, is_frame
 from matfill.frames.typed import entries, holes, stated_types, types_of
 
+Like: TypeAlias = tuple[pd.Index, pd.Index] | tuple[None, None]  # a model's ids, whose types a table's are to have
+
+
+def _axis(labels: pd.Index, like: pd.Index | None, sheet: Sheet, name: Any = None) -> pd.Index:
+    """Ids, with dates as dates. Numbers such as 20200131 are dates only in a file's column that is named so."""
+    dayfirst = sheet.columns[0].spelling.dayfirst
+    if like is not None:
+        return dated_like(labels, like, dayfirst)
+    if sheet.origin is None:
+        return ids.as_axis(labels)
+    if labels.dtype.kind == "i" and re.fullmatch("(?i)date|day", str(name)) and labels.min() >= 10**7:
+        days = pd.to_datetime(labels.astype(str), format="%Y%m%d", errors="coerce")
+        return labels if days.hasnans else days
+    try:
+        return dated(labels, dayfirst)
+    except AmbiguousDates as error:
+        raise InputError(f"{'the ids' if name is None else f'column {show(name)}'}: {error}") from None
+
 
 @dataclass(frozen=True)
 class Long:
@@ -40,10 +59,14 @@ class Long:
     value: Column
     weights: Column | None
 
-    def observations(self, weights: Any = None) -> Observations:
+    def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
+        columns = self.row, self.col
         with ThreadPoolExecutor(2) as pool:
-            both = (pool.map if len(self.sheet) > SAMPLE else map)(Column.factorize, (self.row, self.col))
-            (rows, row_ids), (cols, col_ids) = both
+            both = list((pool.map if len(self.sheet) > SAMPLE else map)(Column.factorize, columns, like))
+        (rows, row_ids), (cols, col_ids) = (
+            ids.relabelled(codes, found, _axis(found, known, self.sheet, column.name))
+            for (codes, found), known, column in zip(both, like, columns, strict=True)
+        )
         weights = self.weights.numbers() if self.weights else ids.aligned(weights, self.sheet.index, "weights")
         names = (self.row.name, self.col.name, self.value.name) if self.sheet.header else (None, None, None)
         found = Observations.from_codes(rows, cols, self.value.numbers(), weights, (row_ids, col_ids), names)
@@ -72,21 +95,29 @@ class Wide:
     values: list[Column]
     types: list[ColumnType]
     reasons: dict[Any, str] = field(default_factory=dict)
+    text_ids: bool = False  # whether `types=` says that the rows' ids are text, though they may look like dates
 
-    def ids(self, like: tuple[pd.Index, pd.Index] | tuple[None, None] = (None, None)) -> tuple[pd.Index, pd.Index]:
+    def ids(self, like: Like = (None, None)) -> tuple[pd.Index, pd.Index]:
         sheet = self.sheet
         rows = (
             self.row.labels(like[0]) if self.row else pd.RangeIndex(len(sheet)) if sheet.index is None else sheet.index
         )
         cols = ids.as_index([column.name for column in self.values] if sheet.header else range(len(self.values)))
-        return rows, typed_ids(cols, like[1]) if sheet.header and sheet.from_text else cols
+        if sheet.header and sheet.from_text:
+            cols = typed_ids(cols, like[1], sheet.columns[0].spelling.dayfirst)
+        return rows if self.text_ids else _axis(rows, like[0], sheet, rows.name), _axis(cols, like[1], sheet)
 
     def matrix(self) -> Array:
         return np.array(list(map(entries, self.values, self.types))).T
 
-    def observations(self, weights: Any = None) -> Observations:
+    def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
         _refuse_total(self)
-        rows, cols = self.ids()
+        rows, cols = self.ids(like)
+        if self.row and not rows.is_unique:
+            raise InputError(
+                f"more than one row has the id {some(rows[rows.duplicated()].unique())}. "
+                f"If {show(self.row.name)} does not name the rows, set `row=False`"
+            )
         edges = ids.distinct(rows, "row"), ids.distinct(cols, "column")
         found = from_dense(self.matrix(), weights, edges, self.row.name if self.row else rows.name)
         found.types = {
@@ -164,7 +195,7 @@ def without_blank_records(sheet: Sheet) -> Sheet:
 
 
 def _refuse_total(table: Wide) -> None:
-    """A spreadsheet's last line of sums would be taken for one very large row."""
+    """A frame's last row of sums would be taken for one very large row. A text file's is set aside as it is read."""
     first = table.row or table.sheet.columns[0]
     if re.fullmatch(r"(?i)\W*(grand )?(total|sum)s?\W*", str(first.cells.iloc[-1])) and len(table.sheet) > 2:
         matrix = table.matrix()
@@ -174,7 +205,19 @@ def _refuse_total(table: Wide) -> None:
             raise InputError(f"{first.place(len(matrix) - 1)} holds the totals of the rows above it; remove it")
 
 
-def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any] | None) -> Wide:
+def _is_empty(column: Column) -> bool:
+    return bool(np.isnan(column.parsed[0]).all() and not column.parsed[1].any()) and column.limits is None
+
+
+def _names_positions(columns: list[Column], labels: Column | None) -> bool:
+    """Whether the columns are dates, or are the rows again. Then the others say what an empty one would hold."""
+    names = pd.Index([str(column.name) for column in columns])
+    if labels is not None and len(labels.cells) == len(names) and names.isin(labels.cells.astype(str)).all():
+        return True
+    return any(ids.kind(dated(names, dayfirst)) != "text" for dayfirst in (True, False))
+
+
+def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any] | None, keep_empty: bool) -> Wide:
     """`row` is a name, None to look for the id column, or False for none."""
     full = without_blank_records(sheet)
     columns = full.without([full.find(name, "ignore") for name in ignore])
@@ -192,13 +235,14 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
     kinds = (
         [NUMBER if each.is_numeric else "it is text" for each in others] if types is None else types_of(others, types)
     )
-    if full.from_text and any(isinstance(kind, ColumnType) and not kind.is_number for kind in kinds):
-        # In a file of mixed columns, nothing says what an empty one would hold.
+    if types is not None and full.origin is not None:
         empty = [
-            kind is NUMBER and each.limits is None and np.isnan(each.parsed[0]).all()
+            kind is NUMBER and each.name not in types and _is_empty(each)
             for each, kind in zip(others, kinds, strict=True)
         ]
-        kinds = ["it is empty" if none else kind for none, kind in zip(empty, kinds, strict=True)]
+        mixed = any(isinstance(kind, ColumnType) and not kind.is_number for kind in kinds)
+        if any(empty) and (mixed or (full.header and not keep_empty and not _names_positions(others, labels))):
+            kinds = ["it is empty" if none else kind for none, kind in zip(empty, kinds, strict=True)]
     values = [column for column, kind in zip(others, kinds, strict=True) if isinstance(kind, ColumnType)]
     if not values:
         if others:
@@ -209,7 +253,8 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
         for column, kind in zip(others, kinds, strict=True)
         if isinstance(kind, str) and types is not None and holes(column, ColumnType("category")).any()
     }
-    return Wide(full, labels, values, [kind for kind in kinds if isinstance(kind, ColumnType)], reasons)
+    text_ids = labels is not None and (types or {}).get(labels.name) == "text"
+    return Wide(full, labels, values, [kind for kind in kinds if isinstance(kind, ColumnType)], reasons, text_ids)
 
 
 def arrange(
@@ -222,16 +267,18 @@ def arrange(
     weights: Any = None,
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
+    keep_empty: bool = False,
 ) -> Long | Wide:
     """The sheet's layout. What is not given is inferred, unless it is ambiguous.
 
     With `types`, which may be empty, labels, dates and cells such as <0.05 are read too. Without, only numbers are.
+    A file's empty columns pass through, unless `keep_empty` says that the fit has other ways to know them.
     """
     if types is None:
-        return _arrange(sheet, layout, row, col, value, weights, ignore, None)
+        return _arrange(sheet, layout, row, col, value, weights, ignore, None, keep_empty)
     columns = [each if each.cells.dtype.kind in "biufcmM" else replace(each, censored=True) for each in sheet.columns]
     types = stated_types(columns, types)
-    table = _arrange(replace(sheet, columns=columns), layout, row, col, value, weights, ignore, types)
+    table = _arrange(replace(sheet, columns=columns), layout, row, col, value, weights, ignore, types, keep_empty)
     if isinstance(table, Long) and not all(isinstance(kind, ColumnType) for kind in types.values()):
         raise InputError("`types=` is for the columns of a wide table, but this one is long; its values are numbers")
     return table
@@ -246,6 +293,7 @@ def _arrange(
     weights: Any,
     ignore: Sequence[Any],
     types: Mapping[Any, Any] | None,
+    keep_empty: bool,
 ) -> Long | Wide:
     if layout not in (None, "long", "wide"):
         raise InputError(f"`layout=` is 'long' or 'wide', not {layout!r}")
@@ -253,7 +301,7 @@ def _arrange(
     if layout == "wide" and needs_long:
         raise InputError(f"`{needs_long[0]}=` names a column of a long table, but the layout is wide")
     if layout == "wide" or (layout is None and not needs_long and row is not None):
-        return _wide(sheet, row, ignore, types)
+        return _wide(sheet, row, ignore, types, keep_empty)
 
     full = without_blank_records(sheet)
     if not len(full):
@@ -266,7 +314,7 @@ def _arrange(
         if lined and not types and are_events(free, full.header):
             raise events_error(free)
         roles = long_columns(free, types) if lined else None
-        return _wide(sheet, None, ignore, types) if roles is None else Long(full, *roles, None)
+        return _wide(sheet, None, ignore, types, keep_empty) if roles is None else Long(full, *roles, None)
 
     for role in "row", "col", "value":
         if role not in found:

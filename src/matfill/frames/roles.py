@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
@@ -21,6 +20,8 @@ _VALUE_NAME = re.compile(r"(?i)values?|ratings?|scores?")
 _USER, _ITEM = re.compile(r"(?i)(user|row)([_ ]?id)?"), re.compile(r"(?i)(item|movie|col|column)([_ ]?id)?")
 _UNNAMED = re.compile(r"|Unnamed: 0")
 SAMPLE = 100_000  # lines in which to look for repeated pairs
+_FEW_LINES = 10  # in so few, a long table's ids need not recur
+_MOST_VALUES = 2  # columns of numbers in a long table whose ids are not named so: a value and a weight, say
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
 _STAMP_NAME = re.compile(r"(?i).*stamp|ts|date|datetime")
 
@@ -29,15 +30,8 @@ def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
     return isinstance(column.name, str) and bool(pattern.fullmatch(column.name))
 
 
-def _is_nested(column: Column) -> bool:
-    """Whether the cells are lists or the like, which cannot be compared."""
-    return pd.api.types.is_object_dtype(column.cells.dtype) and not all(
-        map(pd.api.types.is_hashable, column.cells.iloc[:SAMPLE])
-    )
-
-
 def _could_be_ids(column: Column) -> bool:
-    if _is_nested(column):
+    if column.is_nested:
         return False
     return column.is_whole or not column.is_numeric or bool(column.parsed[1].any()) or _is_named(column, _ID_NAME)
 
@@ -113,9 +107,7 @@ def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | 
     if labelled and len(named) == 1:
         numeric = named
     pairs = pd.DataFrame({0: first.cells.array[:SAMPLE], 1: second.cells.array[:SAMPLE]})
-    if not numeric or (
-        pairs[0].is_unique and len(first.cells) <= SAMPLE and not (labelled and len(numeric) == 1 and named)
-    ):
+    if not numeric or (pairs[0].is_unique and first.cells.is_unique and not (labelled and len(numeric) == 1 and named)):
         return None
     if not labelled and not named and first.is_numeric and pairs.duplicated().mean() > 0.5:
         return None  # measurements on a coarse scale
@@ -129,7 +121,7 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     """
     if sheet.index is not None or len(columns) == 1:
         return None
-    if not (columns := [each for each in columns if not _is_nested(each)]):
+    if not (columns := [each for each in columns if not each.is_nested]):
         return None
     first = columns[0]
     words = (each for each in columns[1:] if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
@@ -137,12 +129,13 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
         words = (each for each in words if each.name not in stated and not _is_variable(each))
         if first.name in stated or _is_variable(first):
             return next(words, None)
-    if _is_named(first, _ID_NAME) and (first.cells.is_unique or not first.is_numeric) and first.cells.notna().any():
+    promised = not first.is_numeric and str(first.name).lower() != "name"  # a repeat is then a mistake to point out
+    if _is_named(first, _ID_NAME) and (first.cells.is_unique or promised) and first.cells.notna().any():
         return first
     if (not first.is_numeric or (first.parsed[1].any() and not first.cells.hasnans)) and first.cells.dropna().is_unique:
         return first
     if first.is_whole and first.cells.is_unique and first.cells.dtype.kind not in "biuf":
-        if pc.any(pc.match_substring_regex(first.text, r"^\s*0\d")).as_py():
+        if first.is_code:
             return first
         steps = np.diff(first.parsed[0])
         if (
@@ -164,14 +157,14 @@ def _is_variable(column: Column) -> bool:
         return bool(column.cells.hasnans) and not _is_named(column, _ID_NAME)
     kind = type_of(column)
     if isinstance(kind, str):
-        return bool(column.cells.hasnans) and not _is_named(column, _ID_NAME)
+        return bool(column.cells.hasnans)
     return not column.cells.is_unique or bool(
         column.cells.hasnans or (kind.kind == "date" and holes(column, kind).any())
     )
 
 
 def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeric: list[Column], stated: bool) -> bool:
-    """Whether a table that could be long has a case in each line: its holes are spread, or its pairs are no cells."""
+    """Whether a table that could be long has a case in each line: its pairs are no cells, or it has many variables."""
     if _is_named(first, _ID_NAME) and _is_named(second, _ID_NAME):
         return False
     if stated:
@@ -181,6 +174,13 @@ def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeri
     valued = len(numeric) == 1 and _is_named(numeric[0], _VALUE_NAME)
     if repeated and not (valued and len(columns) == 3):
         return True
+    if len(numeric) > 1 and isinstance(first.name, str):
+        measured = (  # whereas a matrix's ids recur
+            each.is_numeric and not _is_named(each, _ID_NAME) and 2 * pairs[at].nunique() > len(pairs) > _FEW_LINES
+            for at, each in enumerate((first, second))
+        )
+        if len(numeric) > _MOST_VALUES or any(measured):
+            return True
     if len(numeric) == 1 and not repeated and not pairs.isna().to_numpy().any():
         return False  # whatever else has holes is a remark on the entries
     tops = (replace(column, cells=column.cells.iloc[:SAMPLE]) for column in columns)

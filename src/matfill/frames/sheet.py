@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import pandas as pd
+import pyarrow as pa
 
 from matfill.errors import show
 from matfill.frames.columns import Column, Spelling, find
@@ -17,6 +18,7 @@ class Sheet:
     header: bool = True
     separator: str | None = None
     notes: tuple[str, ...] = field(default=())  # how the file was read
+    origin: Any = None  # what it was read from, if a file, so that fills can be written into that
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
@@ -45,9 +47,28 @@ def is_frame(data: Any) -> bool:
     )
 
 
+def data_columns(table: pa.Table) -> list[int]:
+    """The positions of an Arrow table's columns, but for those that hold a pandas index."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return [at for at, name in enumerate(table.column_names) if name not in index]
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas(pa.system_memory_pool(), split_blocks=True)  # Arrow's own pool is slow to give memory back
+    for at, cells in enumerate(table.select(data_columns(table)).columns):
+        if pa.types.is_integer(cells.type) and cells.null_count:  # as floats they would lose digits
+            nullable = pd.api.types.pandas_dtype(str(cells.type).title().replace("Ui", "UI"))
+            frame.isetitem(at, nullable.__from_arrow__(cells))
+    if frame.index.name == "__null_dask_index__":  # Dask's name for line numbers
+        frame.index.name = None
+    return frame
+
+
 def as_pandas(frame: Any) -> pd.DataFrame:
     if isinstance(frame, pd.DataFrame):
         return frame
+    if isinstance(frame, pa.Table):
+        return _from_arrow(frame)
     table = nw.from_native(frame).lazy().collect()
     converted = table.to_pandas()
     for name, dtype in table.schema.items():

@@ -10,13 +10,14 @@ from pandas.tseries.api import guess_datetime_format
 
 from matfill.arrays import Array
 from matfill.data.types import ColumnType
-from matfill.frames.columns import Column
+from matfill.frames.columns import SIGN, Column, plain_text
 from matfill.frames.typed import dates_of, entries
 
 _SAMPLE = 1000  # known cells from which a column's spelling is taken
 _DECIMALS_FROM = 30  # known cells; a table may have thousands of columns
 _STEP = 0.3  # of the error, at most. Rounding to it adds 0.3² / 12 to the squared error, or 0.4% to the error
-_DIGITS = 10  # significant ones, for a fill without error
+_DIGITS = 10  # of the column's spread, for a fill without error
+_FLOAT_DIGITS = 15
 
 
 def spelt_labels(column: Column, kind: ColumnType, values: Array) -> list[str]:
@@ -48,10 +49,24 @@ def spelt_dates(column: Column, dates: pd.DatetimeIndex) -> list[str]:
 def _own_decimals(column: Column) -> int:
     """As many as nine in ten of the known cells get by with."""
     at = np.flatnonzero(~np.isnan(column.parsed[0]))
-    words = column.text.take(at[:: 1 + len(at) // _DECIMALS_FROM]).to_pylist()
-    parts = (word.strip().lower().replace("\u2212", "-").partition("e") for word in words)
+    words = plain_text(column.text.take(at[:: 1 + len(at) // _DECIMALS_FROM])).to_pylist()
+    parts = (word.lower().partition("e") for word in words)
     places = [len(digits.partition(column.spelling.decimal)[2]) - int(power or 0) for digits, _, power in parts]
     return max(sorted(places)[len(places) * 9 // 10], 0) if places else 0
+
+
+def dressed(column: Column, words: list[str]) -> list[str]:
+    """Plain numbers with the decimal mark, the mark for thousands and the sign for percent or currency of a column."""
+    decimal, sizes = column.spelling.decimal, np.nan_to_num(np.abs(column.parsed[0]), nan=-1)
+    largest = column.text[int(sizes.argmax())].as_py().strip() if sizes.max() >= 0 else ""
+    before, after = re.search(rf"(?:{SIGN})\s*(?=[-(.,\d])", largest), re.search(rf"\s*(?:{SIGN})$", largest)
+    if group := re.search(rf"\d([^\w{decimal}])\d{{3}}", largest):
+        words = [re.sub(r"\d+", lambda digits: f"{int(digits[0]):_}", word, count=1) for word in words]
+    if before or after:
+        start, end = (found[0] if found else "" for found in (before, after))
+        words = ["-" * word.startswith("-") + start + word.lstrip("-") + end for word in words]
+    marks = str.maketrans({".": decimal, "_": group[1] if group else ""})
+    return [word.translate(marks) for word in words] if group or decimal != "." else words
 
 
 def spelt_numbers(column: Column, values: Array, error: float, limits: Array, whole: bool) -> list[str]:
@@ -60,13 +75,16 @@ def spelt_numbers(column: Column, values: Array, error: float, limits: Array, wh
     If `whole`, a column of whole numbers gets whole numbers. A fill that is below its limit (NaN for none) stays so,
     and does not become 0.
     """
+    if whole and column.is_boolean:
+        return spelt_labels(column, ColumnType("category", pd.Index([False, True])), values)
     known = column.parsed[0][~np.isnan(column.parsed[0])]
     own = _own_decimals(column)
     if whole and len(known) and (known == np.rint(known)).all():
         places = np.zeros(len(values), int)
     else:
         size = max(np.abs(values).max(), np.abs(known).max(initial=0)) or 1.0
-        most = max(_DIGITS - 1 - int(np.floor(np.log10(size))), 0)
+        spread = np.ptp(np.r_[known, values]) or size
+        most = max(int(min(_DIGITS - np.floor(np.log10(spread)), _FLOAT_DIGITS - np.floor(np.log10(size)))) - 1, 0)
         needed = int(np.ceil(-np.log10(_STEP * error))) if 0 < error < np.inf else most
         places = np.full(len(values), min(max(own, needed, int(not whole)), max(most, min(own, most + 5))))
     words = [f"{value:z.{digits}f}" for value, digits in zip(values.tolist(), places.tolist(), strict=True)]
@@ -82,4 +100,4 @@ def spelt_numbers(column: Column, values: Array, error: float, limits: Array, wh
         words[at] = f"{value:z.{digits}f}"
     if error <= 0 and places.max() > own:
         words = [re.sub(r"\.?0+$", "", word) if "." in word else word for word in words]
-    return words if column.spelling.decimal == "." else [word.replace(".", ",") for word in words]
+    return dressed(column, words)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from matfill.archive import zone_name
 from matfill.arrays import Array
 from matfill.data import ids
+from matfill.data.dates import AmbiguousDates
 from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import MISSING, Column, find, parse_dates, typed_ids
@@ -21,15 +24,12 @@ _KINDS = {
     **dict.fromkeys(("category", "nominal", "boolean", "binary"), "category"),
     **{kind: kind for kind in ("ordinal", "date", "text")},
 }
+_OTHER = "its values are no numbers, labels or dates"
 _FEW_LEVELS = 20  # of a column that mixes numbers and words; with more, the words are likelier to be mistakes
 
 
 def is_text(cells: pd.Series) -> bool:
     return bool(pd.api.types.infer_dtype(cells) == "string")
-
-
-def _is_boolean(cells: pd.Series) -> bool:
-    return bool(cells.dtype.kind == "b" or (cells.dtype == object and pd.api.types.infer_dtype(cells) == "boolean"))
 
 
 def _decoded(cells: pd.Series) -> pd.Series:
@@ -72,11 +72,13 @@ def dates_of(column: Column, stated: bool = True) -> pd.DatetimeIndex | None:
         if ids.kind(distinct) == "dates":
             dates = pd.DatetimeIndex(pd.to_datetime(distinct))
         elif ids.kind(distinct) == "text" and distinct.str.contains(r"\d").all():
-            dates = parse_dates(distinct)
+            dates = parse_dates(distinct, column.spelling.dayfirst)
         else:
             return None
         return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
-    except (ValueError, OverflowError):  # also where day and month could be swapped: the column then stays as it is
+    except AmbiguousDates as error:
+        raise AmbiguousDates(f"column {show(column.name)}: {error}") from None
+    except (ValueError, OverflowError):
         return None
 
 
@@ -91,7 +93,7 @@ def _levels(column: Column) -> pd.Index:
     cells = _words(column).dropna()
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return ids.plain(cells.cat.categories)
-    if _is_boolean(cells):
+    if column.is_boolean:
         return pd.Index([False, True])
     found = ids.plain(ids.as_index(pd.Index(cells.unique())))
     found = typed_ids(found) if column.from_text else found
@@ -106,7 +108,7 @@ def _levels(column: Column) -> pd.Index:
 
 def _dated(column: Column, stated: bool) -> ColumnType | None:
     dates = dates_of(column, stated)
-    return None if dates is None else ColumnType("date", zone=None if dates.tz is None else str(dates.tz))
+    return None if dates is None else ColumnType("date", zone=zone_name(dates))
 
 
 def _codes(column: Column, levels: pd.Index) -> Array:
@@ -122,10 +124,10 @@ def _codes(column: Column, levels: pd.Index) -> Array:
 
 
 def _key(label: Any) -> Any:
-    try:
-        return float(str(label).replace(",", "."))
-    except ValueError:
-        return str(label).casefold()
+    for number in int, float:  # floats would merge long integers
+        with suppress(ValueError):
+            return number(str(label).replace(",", "."))
+    return str(label).casefold()
 
 
 def _stated(column: Column, given: Any) -> ColumnType | str:
@@ -168,28 +170,42 @@ def type_of(column: Column, given: Any = None) -> ColumnType | str:
     dtype = _decoded(column.cells).dtype
     if dtype.kind in "iuf":
         return NUMBER
+    if column.is_nested:
+        return _OTHER
     if isinstance(dtype, pd.CategoricalDtype):
         kind = "ordinal" if dtype.ordered else "category"
         return ColumnType(kind, _levels(column)) if column.cells.notna().any() else "it is empty"
     if not column.from_text and str(dtype) not in ("object", "null[pyarrow]") and column.cells.isna().all():
         return "it is empty"
-    if _is_boolean(column.cells):
+    if column.is_boolean:
         return ColumnType("category", _levels(column))
     if column.is_numeric and not _has_numbers_as_labels(column):
-        return NUMBER
+        if (
+            not column.from_text
+            and np.isnan(column.parsed[0]).all()
+            and column.limits is None
+            and _words(column).count()
+        ):
+            return "it holds only marks for a missing value"
+        if not column.is_code or column.parsed[1].any():
+            return NUMBER
     words = _words(column).dropna()
     if dtype.kind != "M" and not is_text(words) and pd.api.types.infer_dtype(words) not in ("date", "datetime"):
-        return "its values are no numbers, labels or dates"
-    if dated := _dated(column, False):
-        return dated
+        return _OTHER
+    reason = "most of its values differ, so it holds identifiers or free text"
+    try:
+        if not column.is_code and (dated := _dated(column, False)):
+            return dated
+    except AmbiguousDates as error:
+        reason = str(error).partition(": ")[2]
     if 2 * words.nunique() > len(words) + 1 or len(words) == 1:
-        return "most of its values differ, so it holds identifiers or free text"
+        return reason
     return ColumnType("category", _levels(column))
 
 
 def types_of(columns: Sequence[Column], given: Mapping[Any, Any]) -> list[ColumnType | str]:
     """As `type_of`. A matrix of nothing but booleans holds the numbers 0 and 1, whose expected values are chances."""
-    if not given and all(_is_boolean(column.cells) for column in columns):
+    if not given and all(column.is_boolean for column in columns):
         return [NUMBER] * len(columns)
     return [type_of(column, given.get(column.name)) for column in columns]
 

@@ -1,157 +1,165 @@
-"""Delimited text and worksheets as a grid of text cells. No cell is given a type here."""
+"""Delimited text: read as a grid of cells without types, and written back with some cells replaced."""
 
 import csv
-import datetime
-import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
-from matfill.errors import InputError, count, some
+from matfill.errors import InputError
+from matfill.frames.columns import reads_as_number
+from matfill.io.grid import Grid, Ragged
+from matfill.io.source import Source, decoded
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", "::": "'::'", " ": "spaces"}
 _UNIT = "\x1f"  # stands in for a separator of more than one character
 _SAMPLE = 60  # records looked at to find the separator and the table's width
-
-
-@dataclass(frozen=True)
-class Grid:
-    """`body` holds the records of the table's width. `above` holds those of other widths that precede it."""
-
-    above: list[list[str]]
-    body: pa.Table
-    line: Callable[[int], int]  # of a record of the body
-    separator: str | None
-    note: str
-
-
-def _decode(path: Path) -> str:
-    from bs4 import UnicodeDammit
-
-    with pa.input_stream(path) as stream:
-        text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError("this is not text in UTF-8, UTF-16 or Windows-1252")
-    return text
+_QUOTED = r'"(?:[^"]++|"")*+"'
+_BLOCK = 2**24  # bytes that Arrow parses at a time
 
 
 def _separator(text: str) -> str:
-    lines = list(islice((line for line in io.StringIO(text[: 2**22]) if re.search(r"\w", line)), _SAMPLE))
-    lines = lines[min(len(lines) // 2, 10) :]  # the top may be a title
-    lines = lines[: max(10, 2**16 // max(map(len, lines), default=1))]  # the sniffer is slow on a wide table
+    start = re.sub(r"(?m)\"[^\"]*\"", "x", text[: 2**22])
+    lines = list(islice((line[0] for line in re.finditer(r"[^\r\n]+", start) if re.search(r"\w", line[0])), _SAMPLE))
+    title = min(len(lines) // 2, 10)  # the top may be one
+    lines = lines[title:][: max(10, 2**16 // max(map(len, lines), default=1))]  # the sniffer is slow on a wide table
     sniffer = csv.Sniffer()
     sniffer.preferred = [_UNIT if each == "::" else each for each in _SEPARATORS]
-    for sample in "".join(lines), "".join(lines[:1]):  # if the lines disagree, the reader will name the ragged one
-        bare = re.sub(r"(?m)\"[^\"]*\"|'|^ +| +$|(?<= ) +", "", sample.replace("::", _UNIT))
+    for sample in lines, lines[:1]:  # if the lines disagree, the reader will name the ragged one
+        bare = re.sub(r"(?m)['\"]|^ +| +$|(?<= ) +", "", "\n".join(sample).replace("::", _UNIT))
         with suppress(csv.Error):
             return sniffer.sniff(bare, "".join(sniffer.preferred)).delimiter.replace(_UNIT, "::")
     raise InputError("the lines do not seem to be split into cells; name the separator with `separator=`")
 
 
-def _filled(cells: list[str]) -> bool:
-    return any(cell.strip() for cell in cells)
+def _filled(cells: Iterable[str]) -> bool:
+    return any(cell.strip(' \t"') for cell in cells)
 
 
-def _cells(text: str, delimiter: str, width: int) -> pa.Table:
-    names, data = [str(position) for position in range(width)], text.encode()
-    types = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
-    )
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, cell := cell.strip()) else cell
 
-    def read(ragged: Callable[[pyarrow.csv.InvalidRow], str] | None) -> pa.Table:
+
+class Delimited:
+    """A text file as it was given. Arrow parses its cells, but does not say where they are, which this does."""
+
+    def __init__(self, source: Source, encoding: str | None, separator: str | None) -> None:
+        text, self.encoding = decoded(source, encoding)
+        self.kind, self.mark, self.text = source.kind, "\ufeff" * text.startswith("\ufeff"), text.removeprefix("\ufeff")
+        if not self.text or self.text.isspace():
+            raise InputError("there are no entries: the file is empty")
+        self.separator: str = separator or _separator(self.text)
+        self.note = f"separated by {_SEPARATORS.get(self.separator, repr(self.separator))}"
+        self._spaced, gap = self.separator == " ", re.escape(self.separator)
+        # A cell that spaces separate keeps those before it.
+        self._joint = "" if self._spaced else self.separator
+        other = f"[^{gap}]" if len(self.separator) == 1 else f"(?s:(?!{gap}).)"
+        cell = rf"[ \t]*(?:{_QUOTED}[^ \t]*|[^ \t]+)" if self._spaced else f"{gap}((?:{_QUOTED})?{other}*)"
+        self._cell, opening = re.compile(cell), r"[ \t]" if self._spaced else gap
+        self._record = re.compile(rf'(?!\Z)(?:{_QUOTED})?(?:[^\r\n"]++|(?<={opening}){_QUOTED}|")*+(?:\r\n?|\n|\Z)')
+
+        top = list(islice(filter(_filled, map(self.split, self._records())), _SAMPLE))
+        if not top:
+            raise InputError("there are no entries: every cell is empty")
+        widths = Counter(map(len, reversed(top)))
+        self._usual = self.width = widths.most_common(1)[0][0]
+        if widths[self.width - 1] and not any(_filled(cells[self.width - 1 :]) for cells in top):
+            self.width -= 1  # most lines end in a separator
+
+    def _records(self) -> Iterator[str]:
+        return (record[0] for record in self._record.finditer(self.text))
+
+    @cached_property
+    def records(self) -> list[str]:
+        """With their ends. A record is a line, unless a quoted cell spans several."""
+        return self._record.findall(self.text)
+
+    def split(self, record: str) -> list[str]:
+        """A record's cells, with their quotes and padding."""
+        if not (record := record.rstrip("\r\n")):
+            return []
+        if self._spaced or '"' in record:
+            return self._cell.findall(self._joint + record)
+        return record.split(self.separator)
+
+    def _fits(self, cells: list[str]) -> bool:
+        if len(cells) in (self.width, self._usual) or _filled(cells):
+            return len(cells) == self.width or (len(cells) > self.width and not _filled(cells[self.width :]))
+        return False
+
+    def _parsed(self, text: str) -> pa.Table:
+        if self._spaced:
+            text = re.sub(r"(?<![^\r\n]) | (?![^\r\n])", "", re.sub(r"[ \t]+", " ", text))
+        delimiter = self.separator if len(self.separator.encode()) == 1 else _UNIT
+        names, data = list(map(str, range(self.width))), text.replace(self.separator, delimiter).encode()
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=ragged is None),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, invalid_row_handler=ragged),
-            types,
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), null_values=[""], strings_can_be_null=True
+            ),
         )
 
-    with suppress(pa.ArrowInvalid):
-        return read(None)
-    return read(lambda row: "error" if _filled(row.text.split(delimiter)) else "skip")
+    def grid(self) -> Grid:
+        preamble = []
+        for record in self._records():
+            if self._fits(self.split(record)):
+                break
+            preamble.append(record)
+        above = [list(map(_unquoted, cells)) for cells in map(self.split, preamble) if _filled(cells)]
 
+        if self.width == self._usual and self.text.count('"') % 2 == 0:
+            with suppress(pa.ArrowInvalid):
+                return Grid(self, self._parsed(self.text[sum(map(len, preamble)) :]), above)
+        return self._uneven_grid(len(preamble), above)
 
-def read_delimited(path: Path, separator: str | None) -> Grid:
-    text = _decode(path)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if not text or text.isspace():
-        raise InputError("there are no entries: the file is empty")
-    separator = separator or _separator(text)
-    delimiter = separator if len(separator) == 1 else _UNIT
-    if separator == " ":
-        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-    elif delimiter != separator:
-        text = text.replace(separator, delimiter)
+    def _uneven_grid(self, first: int, above: list[list[str]]) -> Grid:
+        """Record by record: without empty cells beyond the table's width, and up to the first that does not fit."""
+        kept, below = [], None
+        for at, cells in enumerate(map(self.split, self.records[first:]), first):
+            if not self._fits(cells):
+                if not below and _filled(cells):
+                    below = Ragged(self._line(at), list(map(_unquoted, cells)), self.width, self.separator)
+                elif below and sum(map(reads_as_number, cells)) > 1:  # a second table
+                    raise below.error()
+            elif not below:
+                if '"' in self.records[at] and any(re.match(rf'(?!{_QUOTED})"', cell) for cell in cells):
+                    raise InputError(f"line {self._line(at)} opens a quote that is never closed")
+                kept.append(self._joint.join(cells[: self.width]))
+            elif _filled(cells):  # the table goes on, so that was no note
+                raise below.error()
+        return Grid(self, self._parsed("\n".join(kept) + "\n"), above, below)
 
-    def records(limit: int | None = None) -> Iterator[tuple[int, list[str]]]:
-        reader, line = csv.reader(io.StringIO(text[:limit]), delimiter=delimiter), 1
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
+    def _line(self, record: int) -> int:
+        before = "".join(self.records[:record])
+        return 1 + before.count("\n") + before.count("\r") - before.count("\r\n")
 
-    top = list(islice((record for record in records(2**22) if _filled(record[1])), _SAMPLE))
-    if not top:
-        raise InputError("there are no entries: every cell is empty")
-    width = Counter(len(cells) for _, cells in reversed(top)).most_common(1)[0][0]
-    first = next(line for line, cells in records(2**22) if len(cells) == width)
-    start = 0
-    for _ in range(first - 1):
-        start = text.index("\n", start) + 1
+    @cached_property
+    def _body(self) -> list[int]:
+        """Which records are the grid's body."""
+        return [at for at, cells in enumerate(map(self.split, self.records)) if self._fits(cells)]
 
-    try:
-        body = _cells(text[start:], delimiter, width)
-    except pa.ArrowInvalid:
-        for line, cells in records():
-            if line > first and len(cells) != width and _filled(cells):
-                raise InputError(
-                    f"line {line} has {count(len(cells), 'cell')}, but the table has {width} columns. "
-                    f"Correct the line, or set `separator=` if it is not {separator!r}"
-                ) from None
-        raise
+    def line(self, record: int) -> int:
+        return self._line(self._body[record])
 
-    def line_of(record: int) -> int:
-        return next(islice((line for line, cells in records() if len(cells) == width), record, None))
-
-    above = [cells for line, cells in top if line < first]
-    return Grid(above, body, line_of, separator, f"separated by {_SEPARATORS.get(separator, repr(separator))}")
-
-
-def _as_text(cell: object) -> str | None:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return cell.date().isoformat()
-    return str(cell) or None
-
-
-def read_worksheet(path: Path, name: str | None) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(str(path)) as book:
-            if name is not None and name not in book.sheet_names:
-                raise InputError(f"`sheet=` is {name!r}, but the sheets are {some(book.sheet_names)}")
-            sheets = [
-                book.get_sheet_by_name(each, load_merged_cells=False)
-                for each in book.sheet_names
-                if name in (None, each)
-            ]
-    except CalamineError as error:
-        raise InputError(f"this is not a readable workbook ({error})") from None
-    sheets = [sheet for sheet in sheets if sheet.start is not None]
-    if not sheets:
-        raise InputError("there are no entries: the workbook is empty")
-    if len(sheets) > 1:
-        raise InputError(f"the sheets {some(sheet.name for sheet in sheets)} all hold data; choose one with `sheet=`")
-    columns = zip(*sheets[0].to_python(), strict=True)
-    body = pa.table({str(at): pa.array(map(_as_text, cells), pa.large_string()) for at, cells in enumerate(columns)})
-    top = (sheets[0].start or (0, 0))[0]
-    return Grid([], body, lambda record: top + record + 1, None, f"sheet {sheets[0].name!r}")
+    def with_cells(self, changes: Iterable[tuple[int, list[int], list[str]]]) -> str:
+        """The whole text with new cells. A change is a column of the grid, some of its records, and their text."""
+        records, body, by_record = list(self.records), self._body, dict[int, list[tuple[int, str]]]()
+        needs_quotes = re.compile(rf'["\r\n]|{re.escape(self.separator)}').search
+        for column, rows, words in changes:
+            for row, word in zip(rows, words, strict=True):
+                quoted = '"' + word.replace('"', '""') + '"' if needs_quotes(word) else word
+                by_record.setdefault(body[row], []).append((column, quoted))
+        for at, new in by_record.items():
+            cells = self.split(records[at])
+            end = records[at][len(self._joint.join(cells)) :]
+            for column, word in new:
+                cells[column] = cells[column][: -len(cells[column].lstrip())] + word if self._spaced else word
+            records[at] = self._joint.join(cells) + end
+        return self.mark + "".join(records)

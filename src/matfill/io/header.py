@@ -1,27 +1,24 @@
-"""From a grid of text to a sheet: the title, the header and the decimal mark."""
+"""From a grid of text to a sheet: its header, and the records between its margins."""
+
+import re
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from matfill.errors import InputError, count, show, some
-from matfill.frames.columns import NUMBER, Column, Spelling, plain_text, reads_as_number
+from matfill.errors import InputError, count, show, some, warn
+from matfill.frames.columns import ERRORS, SIGN, Column, Spelling, may_hold, reads_as_number
+from matfill.frames.layout import blank_records
 from matfill.frames.sheet import Sheet
-from matfill.io.delimited import Grid
+from matfill.io import margins
+from matfill.io.decimals import decimal_mark
+from matfill.io.grid import Grid, Placement
 
 _TOP = 200  # records that the header is compared with; of a very wide table, a tenth as many
 _YEARS = range(1800, 2201)
-
-
-def _title_length(top: list[list[str]]) -> int:
-    """How many leading records are empty, or are text that fills far less of the width than the record below."""
-    for at, cells in enumerate(top):
-        words = [cell for cell in cells if cell]
-        below = max((sum(map(bool, later)) for later in top[at + 1 : at + 6]), default=0)
-        sparse = len(words) < below and (len(words) == 1 or (2 * len(words) <= below and len(words) <= 3))
-        if words and not (sparse and not any(map(reads_as_number, words))):
-            return at
-    return len(top)
 
 
 def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> bool:
@@ -33,6 +30,8 @@ def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> b
             continue
         if not spelling.is_missing(cell) and not reads_as_number(cell.lstrip("< ")):
             return True
+        if re.search(SIGN, cell) and not re.search(SIGN, "".join(numbers)):
+            return True  # such as the quantiles 5% and 95%
         if (
             at == 0
             and not cell
@@ -58,50 +57,22 @@ def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> b
     return False
 
 
-def _has_comma(column: Column) -> bool:
-    """In its bytes, which may include those of a title and the header."""
-    return bool(np.any(np.frombuffer(column.text.buffers()[2] or b"", np.uint8) == ord(",")))
-
-
-def _decimal_mark(columns: list[Column]) -> str:
-    """The mark that the numbers settle on. In 1,234 the comma could be either mark, so it settles nothing."""
-    only: dict[str, str] = {}
-    for column in columns if any(map(_has_comma, columns)) else []:
-        words = pc.utf8_ltrim(plain_text(column.text), "< ")  # a limit of detection is spelt like a number
-        point, comma = (pc.match_substring_regex(words, NUMBER[mark]) for mark in ".,")
-        if 2 * (pc.sum(pc.or_(point, comma)).as_py() or 0) < len(words) - words.null_count:
-            continue
-        zero = pc.match_substring_regex(words, r"^[+-]?0[.,]")
-        has_comma = pc.match_substring(words, ",")
-        found = {
-            ".": pc.and_(point, pc.or_(pc.invert(comma), pc.and_not(zero, has_comma))),
-            ",": pc.and_(comma, pc.or_(pc.invert(point), pc.and_(zero, has_comma))),
-            "": pc.and_(pc.and_(point, comma), has_comma),
-        }
-        for mark, mask in found.items():
-            if mark not in only and (at := pc.index(mask, True).as_py()) >= 0:
-                only[mark] = f"{words[at].as_py()!r} ({column.place(at)}, column {show(column.name)})"
-    either = only.pop("", None)
-    if len(only) == 2:
-        raise InputError(f"{only['.']} has a decimal point, but {only[',']} has a decimal comma; use one or the other")
-    if either and not only:
-        raise InputError(f"the comma in {either} could mark decimals or thousands; say which with `decimal=`")
-    return next(iter(only), ".")
-
-
-def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spelling) -> Sheet:
-    head = grid.body.slice(0, _TOP if grid.body.num_columns < 500 else _TOP // 10).to_pydict().values()
-    top = [[(cell or "").strip() for cell in cells] for cells in zip(*head, strict=True)]
-    above = [[cell.strip() for cell in cells] for cells in grid.above]
-    names: list[str] | None = None
-    skip = _title_length(top) if header is not False else 0
-    rest = [cells for cells in top[skip + 1 :] if any(cells)]
+def _names(
+    grid: Grid, top: list[list[str]], header: bool | None, spelling: Spelling
+) -> tuple[list[str] | None, int, list[str]]:
+    """The columns' names if there are any, the table's first record, and what else stands above that."""
+    above, skip = list(grid.above), margins.title_length(top) if header is not False else 0
     if skip == len(top):
         raise InputError("there are no entries: no line has more than one cell")
-    named = _is_header(top[skip], rest, spelling) if header is None else header
-    if named:
-        names, skip = top[skip], skip + 1
-    elif (
+    names, rest = None, [cells for cells in top[skip + 1 :] if any(cells)]
+    if _is_header(top[skip], rest, spelling) if header is None else header:
+        names, around = top[skip], ["a title"] * bool(above or any(map(any, top[:skip])))
+        if len(rest) > 2 and rest[0] is top[skip + 1] and margins.is_second_header(rest[0], rest[1:], spelling):
+            if len(set(names) - {""}) < len(set(rest[0]) - {""}):  # the first names groups of columns
+                return [own or group for group, own in zip(names, rest[0], strict=True)], skip + 2, ["a title"]
+            return names, skip + 2, [*around, "a row of units"]
+        return names, skip + 1, around
+    if (
         header is None
         and above
         and len(above[-1]) == len(top[0]) - 1 > 1
@@ -114,22 +85,52 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
         )
     elif rest and not any(reads_as_number(cells[0]) for cells in rest):
         skip = 0 if all(cells[0] and " " not in cells[0] for cells in top[:skip]) else skip  # ids without values
+    return names, skip, ["a title"] * bool(above or any(map(any, top[:skip])))
 
-    body = grid.body.slice(skip)
+
+def _report_errors(columns: list[Column]) -> None:
+    """A spreadsheet's error is a hole, but may also be a mistake that its owner has not seen."""
+    for column in (each for each in columns if may_hold(each.text, b"#")):
+        found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(ERRORS), column.text.type))
+        if (at := pc.index(found, True).as_py()) >= 0:
+            place = f"{column.place(at)}, column {show(column.name)}"
+            return warn(f"error values are taken for holes, such as {column.cells.iloc[at]} ({place})")
+
+
+def _used(labels: list[Any], body: pa.Table, named: bool) -> list[int]:
+    """The columns with a name or a cell. Without names, an empty one between others has its place in a matrix."""
+    held = [at for at, cells in enumerate(body.columns) if cells.null_count < len(cells) or (named and labels[at])]
+    return held if named or not held else list(range(held[0], held[-1] + 1))
+
+
+def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spelling) -> Sheet:
+    size, height = _TOP if grid.body.num_columns < 500 else _TOP // 10, grid.body.num_rows
+    names, first, around = _names(grid, grid.sample(0, size), header, spelling)
+    body = grid.body.slice(first)
 
     def place(record: int) -> str:
-        return f"line {grid.line(skip + record)}"
+        return f"line {grid.page.line(first + record)}"
 
-    labels = list(range(1, body.num_columns + 1)) if names is None else names
+    labels: list[Any] = list(range(1, body.num_columns + 1)) if names is None else names
+    used = _used(labels, body, names is not None)
     columns = [
-        Column(name, pd.Series(pd.arrays.ArrowExtensionArray(cells)), place, spelling, from_text=True)
-        for name, cells in zip(labels, body.columns, strict=True)
-        if name != "" or cells.null_count < len(cells)
+        Column(labels[at], pd.Series(pd.arrays.ArrowExtensionArray(body.column(at))), place, spelling, from_text=True)
+        for at in used
     ]
-    spelling.decimal = decimal or _decimal_mark(columns)
-    titles = len(above) + sum(any(cells) for cells in top[: max(skip - named, 0)])
-    notes = [grid.note, "with a header" if names else "without a header"]
-    notes += ["with decimal commas"] * (spelling.decimal == ",") + [f"below {count(titles, 'title line')}"] * bool(
-        titles
+    spelling.decimal = decimal or decimal_mark(columns, grid.page.separator)
+    length = len(body)
+    if columns:
+        tail = [[cells[at] for at in used] for cells in grid.sample(max(height - size, first), height)]
+        length = margins.table_length(grid, first, columns, tail)
+        around += ["totals or notes"] * (length < len(body) or bool(grid.below))
+        if (names or length < len(body)) and not any(tail[length - len(body) - 1] if tail else "-"):
+            length = margins.without_trailing_blanks(blank_records(columns)[:length])
+    if length < len(body):
+        columns = [replace(column, cells=column.cells.iloc[:length]) for column in columns]
+    _report_errors(columns)
+    notes = [grid.page.note, "with a header" if names else "without a header"]
+    notes += ["with decimal commas"] * (spelling.decimal == ",") + [f"setting aside {' and '.join(around)}"] * bool(
+        around
     )
-    return Sheet(columns, None, names is not None, grid.separator, tuple(notes))
+    placement = Placement(grid.page, first, used, around)
+    return Sheet(columns, None, names is not None, grid.page.separator, tuple(notes), placement)

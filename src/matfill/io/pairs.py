@@ -36,6 +36,9 @@ def _looks_like_names(sheet: Sheet, known: tuple[pd.Index, pd.Index]) -> bool:
 
 def _labels(column: Column, known: pd.Index, side: str) -> pd.Index:
     labels = column.labels(known)
+    if column.from_text and ids.kind(known) == "text":  # in a CSV that matfill wrote, an id may have an apostrophe
+        bare = labels.str.removeprefix("'")
+        labels = labels.where(labels.isin(known) | ~bare.isin(known), bare)
     if column.from_text and ids.kind(known) == "numbers" and ids.kind(labels) != "numbers" and len(labels):
         at = next(at for at, label in enumerate(labels) if isinstance(label, str))
         raise InputError(

@@ -1,9 +1,8 @@
 """Reading observations from a file."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,14 @@ from matfill.frames.containers import from_matrix
 from matfill.frames.layout import Long, Wide, arrange
 from matfill.frames.sheet import Sheet, from_frame
 from matfill.frames.typed import by_column
-from matfill.io.delimited import read_delimited, read_worksheet
+from matfill.io import stored
+from matfill.io.delimited import Delimited
 from matfill.io.header import to_sheet
-from matfill.io.parquet import read_parquet
-from matfill.limits import require_memory
+from matfill.io.matrices import read_matrix
+from matfill.io.source import MATRICES, WORKBOOKS, file_kind, naming, opened
+from matfill.io.workbook import Worksheet
 
-PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+__all__ = ["Reading", "file_kind", "holds_matrix", "listed", "naming", "read", "read_file", "read_matrix", "read_sheet"]
 
 
 @dataclass(frozen=True)
@@ -34,24 +35,13 @@ class Reading:
     description: str
 
 
-def file_kind(path: Path) -> str:
-    """The extension, without that of compression."""
-    name = Path(path.name.lower())
-    return name.with_suffix("").suffix if name.suffix in (".gz", ".bz2", ".zst") else name.suffix
+def holds_matrix(path: Path) -> bool:
+    """Whether `read_matrix` is its reader, and not `read_sheet`."""
+    return opened(path).kind in MATRICES
 
 
 def listed(given: Any) -> list[Any]:
     return [] if given is None else list(given) if isinstance(given, (list, tuple, set, frozenset)) else [given]
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of any complaint about it, our own or a library's."""
-    path.stat()
-    try:
-        yield
-    except (ValueError, OSError, EOFError) as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def read_sheet(
@@ -62,26 +52,20 @@ def read_sheet(
     separator: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
 ) -> Sheet:
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal=` is '.' or ',', not {decimal!r}")
-    spelling = Spelling(missing=MISSING | {str(mark).strip().lower() for mark in listed(missing)})
-    if file_kind(path) in PARQUET or path.is_dir():
-        return from_frame(read_parquet(path), spelling)
-    grid = read_worksheet(path, sheet) if file_kind(path) in WORKBOOKS else read_delimited(path, separator)
-    return to_sheet(grid, header, decimal, spelling)
-
-
-def read_matrix(path: Path) -> Any:
-    if file_kind(path) == ".npy":
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    import scipy.io
-
-    height, width, entries, form, field, _ = scipy.io.mminfo(path)
-    require_memory(16.0 * (entries if form == "coordinate" else height * width), f"the {height:,} x {width:,} matrix")
-    if field == "pattern":
-        raise InputError("the file lists positions but no values")
-    return scipy.io.mmread(path, spmatrix=False)
+    spelling = Spelling(missing=MISSING | {str(mark).strip().lower() for mark in listed(missing)}, dayfirst=dayfirst)
+    source = opened(path)
+    if source.kind in MATRICES:
+        raise InputError("this is a matrix without ids, and here a table is needed")
+    if source.kind in stored.KINDS:
+        table = stored.read_stored(source, encoding)
+        return replace(from_frame(table, spelling), origin=table)
+    page = Worksheet(source, sheet) if source.kind in WORKBOOKS else Delimited(source, encoding, separator)
+    return to_sheet(page.grid(), header, decimal, spelling)
 
 
 def read_file(
@@ -94,11 +78,12 @@ def read_file(
     weights: Any = None,
     ignore: Sequence[Any] | str = (),
     types: Mapping[Any, Any] | None = None,
+    keep_empty: bool = False,
     **spelling: Any,
 ) -> Reading:
     types = by_column(types, "types")
     with naming(path):
-        if file_kind(path) in (".npy", ".mtx"):
+        if holds_matrix(path):
             matrix, marks = read_matrix(path), [float(mark) for mark in listed(spelling.get("missing"))]
             if types and marks and isinstance(matrix, np.ndarray):  # a mark must not become a level
                 matrix, marks = np.where(np.isin(matrix, marks), np.nan, matrix), []
@@ -106,9 +91,8 @@ def read_file(
             observations = observations.take(~np.isin(observations.values, marks)) if marks else observations
             return Reading(observations, None, "a matrix whose ids are positions, from 0")
         sheet = read_sheet(path, **spelling)
-        table = arrange(
-            sheet, layout=layout, row=row, col=col, value=value, weights=weights, ignore=listed(ignore), types=types
-        )
+        roles = {"row": row, "col": col, "value": value, "weights": weights}
+        table = arrange(sheet, layout=layout, ignore=listed(ignore), types=types, keep_empty=keep_empty, **roles)
         observations = table.observations()
     for labels, side in zip(observations.ids, SIDES, strict=True):
         report_lookalikes(labels, f"{side} id")
@@ -130,12 +114,15 @@ def read(
     separator: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
 ) -> Observations:
-    """Read delimited text (also compressed), Parquet, xlsx, Matrix Market or npy.
+    """Read delimited text, a workbook, Parquet, Feather, JSON Lines, Stata, Matrix Market or npy, also compressed.
 
     No option is needed unless the file is ambiguous, and then the error names the one to set.
 
     Args:
+        path: a file, a folder of Parquet files, a pipe, or "-" for standard input.
         layout: "long" (one entry a line) or "wide" (one row a line).
         header: whether the first line of the table names the columns. If not, they are named 1, 2, 3, ...
         row, col, value, weights: the columns of a long table. In a wide one, `row` is the column of
@@ -146,6 +133,8 @@ def read(
             ordered levels. By default, a column's cells say which it is.
         separator, decimal: of a text file.
         sheet: of a workbook.
+        encoding: of a text file that is not UTF-8 and has no byte order mark, such as "cp1252".
+        dayfirst: whether 01/02/2024 is the first of February, if no date in the column settles that.
 
     Returns:
         `Observations`, which `complete` and the other calls take.
@@ -160,4 +149,4 @@ def read(
     """
     roles = {"layout": layout, "row": row, "col": col, "value": value, "weights": weights, "ignore": ignore}
     spelling = {"header": header, "missing": missing, "separator": separator, "decimal": decimal, "sheet": sheet}
-    return read_file(Path(path), types=types, **roles, **spelling).observations
+    return read_file(Path(path), types=types, encoding=encoding, dayfirst=dayfirst, **roles, **spelling).observations

@@ -1,91 +1,119 @@
-"""Writing tables, and any other file, so that a failure leaves nothing half-written."""
+"""Writing a table in the format that a file's name asks for."""
 
-import gzip
-import io
-from dataclasses import dataclass
+import codecs
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from matfill.arrays import Array
-from matfill.errors import InputError
-from matfill.io.read import PARQUET, file_kind
+from matfill.errors import InputError, some, warn
+from matfill.io.delimited import Delimited
+from matfill.io.filled import Filled
+from matfill.io.output import Output
+from matfill.io.source import COMPRESSED, FEATHER, JSON_LINES, MATRICES, PARQUET, compressed, file_kind
+from matfill.io.spelt import as_json, as_text, delimited
+from matfill.io.workbook import Worksheet
 
+__all__ = ["Output", "Table", "check_format", "write", "write_text"]
+
+Table = Output | Filled
 _TEXT = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", ".dat": "\t"}
-_XLSX_LIMITS = 1_048_575, 16_384
 
 
-@dataclass(frozen=True)
-class Output:
-    """A table to write. `text` holds its columns as a text file spelt them, if it came from one."""
-
-    frame: pd.DataFrame
-    text: list[pa.Array] | None = None
-    header: bool = True
-    separator: str | None = None
-    matrix: Array | pd.DataFrame | None = None  # the values alone, for npy and Matrix Market
-
-
-def check_format(path: Path, matrix: bool) -> None:
-    kinds = [*_TEXT, *PARQUET, ".xlsx", *[".npy", ".mtx"] * matrix]
-    kind = file_kind(path)
-    if kind not in kinds or path.suffix.lower() not in (kind, ".gz" if kind in _TEXT else kind):
-        raise InputError(f"cannot write {path.name}: its name must end in {', '.join(kinds)} or .csv.gz")
+def check_format(path: Path, matrix: bool, macros: bool = False) -> None:
+    """`macros` says that the table is a filled xlsm workbook, which can stay one."""
+    packable = [*_TEXT, *JSON_LINES]
+    kinds = [*packable, *PARQUET, *FEATHER, ".xlsx", *[".xlsm"] * macros, *MATRICES * matrix]
+    if (kind := file_kind(path)) not in kinds or (path.suffix.lower() != kind and kind not in packable):
+        raise InputError(
+            f"cannot write {path.name}: its name must end in {', '.join(kinds)}. Text may add {', '.join(COMPRESSED)}"
+        )
 
 
-def has_index(frame: pd.DataFrame) -> bool:
-    return frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+def _converted(table: Table) -> Output:
+    if isinstance(table, Output):
+        return table
+    if lost := table.surroundings:
+        warn(f"only the table is written in this format, without {' and '.join(lost)}")
+    return table.converted
 
 
-def _spelt(cells: pd.Series) -> pa.Array:
-    if cells.dtype.kind in "iuf":
-        return pc.cast(pa.array(cells), pa.string())
-    return pa.array(cells.astype(str).where(cells.notna()), pa.string(), from_pandas=True)
-
-
-def write_text(output: Output, file: IO[str], kind: str) -> None:
-    """A .csv keeps the separator that its input had, if spreadsheets know it, and with it the decimal mark."""
-    frame, indexed = output.frame, has_index(output.frame)
+def _text(table: Table, kind: str | None) -> tuple[Iterable[str], str]:
+    """The text in pieces, and its encoding. A .csv keeps its input's separator, if spreadsheets know that."""
+    page = table.page if isinstance(table, Filled) else None
+    if isinstance(table, Filled) and isinstance(page, Delimited):
+        suits = page.separator == _TEXT.get(kind or "") or (kind == ".csv" and page.separator in (";", "|"))
+        if suits or kind in (None, page.kind):
+            return [table.own_text()], page.encoding
+    output, kind = _converted(table), kind or ".csv"
     separator = output.separator if kind == ".csv" and output.separator in (";", "|") else _TEXT[kind]
-    if output.header:
-        frame.iloc[:0].to_csv(file, sep=separator, index=indexed, lineterminator="\n")
-    parts = [frame.index.to_frame(), frame] if indexed else [frame]
-    columns = output.text or [_spelt(cells) for part in parts for _, cells in part.items()]
-    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
-    for batch in pa.table(columns, list(map(str, range(len(columns))))).to_batches(2**16):
-        try:
-            pyarrow.csv.write_csv(batch, text := io.BytesIO(), options)
-            file.write(text.getvalue().decode())
-        except pa.ArrowInvalid:  # a cell needs quotes. Arrow would give them to all, and pandas is ten times slower
-            batch.to_pandas().to_csv(file, sep=separator, header=False, index=False, lineterminator="\n")
+    return delimited(output, separator), output.encoding
 
 
-def write(output: Output, path: Path, name: Path) -> None:
-    """Write to `path` in the format that `name` asks for."""
-    kind, frame = file_kind(name), output.frame
-    indexed = has_index(frame)
-    if kind in _TEXT:
-        with (gzip.open if name.suffix.lower() == ".gz" else open)(path, "wt", encoding="utf-8", newline="") as file:
-            write_text(output, file, kind)
-    elif kind in PARQUET:
-        frame.rename(columns=str).to_parquet(path, index=indexed)
-    elif kind == ".xlsx":
-        if any(size > limit for size, limit in zip(frame.shape, _XLSX_LIMITS, strict=True)):
-            raise InputError(
-                f"{len(frame):,} x {frame.shape[1]:,} cells do not fit on a worksheet; write CSV or Parquet"
-            )
-        options = {"strings_to_formulas": False, "strings_to_urls": False}
-        frame.to_excel(
-            path, header=output.header, index=indexed, engine="xlsxwriter", engine_kwargs={"options": options}
+def write_text(table: Table, file: IO[Any], kind: str | None = None) -> None:
+    """Without a `kind`, filled text stays as it was separated, and any other table is CSV.
+
+    A terminal gets what its encoding can show. Anything else gets the table's own encoding, whatever the locale's is.
+    """
+    pieces, encoding = _text(table, kind)
+    binary = getattr(file, "buffer", None if hasattr(file, "encoding") else file)
+    if binary is None or (binary is not file and file.isatty()):
+        shown = getattr(file, "encoding", None) or "utf-8"
+        file.writelines(
+            piece.removeprefix("\ufeff").encode(shown, "backslashreplace").decode(shown) for piece in pieces
         )
     else:
-        import scipy.io
+        file.flush()
+        for data in codecs.iterencode(pieces, encoding):
+            binary.write(data)
+    file.flush()
 
-        assert output.matrix is not None
-        with path.open("wb") as file:
-            (np.save if kind == ".npy" else scipy.io.mmwrite)(file, np.asarray(output.matrix, float))
+
+def _arrow(table: Table) -> pa.Table:
+    if isinstance(table, Filled) and isinstance(table.page, pa.Table):
+        return table.own_arrow()
+    output = _converted(table)
+    frame = output.frame.rename(columns=str)
+    if len(twice := frame.columns[frame.columns.duplicated()].unique()):
+        raise InputError(f"this format needs distinct names, and several columns are called {some(twice)}")
+    for name, cells in frame.items():
+        values = cells.cat.categories if cells.dtype == "category" else cells
+        if pd.api.types.infer_dtype(values) == "mixed-integer":  # as in Stata's columns with labels for some numbers
+            frame[name] = as_text(cells).to_pandas().array
+    return pa.Table.from_pandas(frame, preserve_index=output.is_indexed)
+
+
+def write(table: Table, path: Path, name: Path) -> None:
+    """Write to `path` in the format that `name` asks for."""
+    kind, packing = file_kind(name), name.suffix.lower()
+    with path.open("wb") as plain, compressed(plain, packing, "wb") if packing != kind else nullcontext(plain) as file:
+        if kind in _TEXT:
+            write_text(table, file, kind)
+        elif kind in JSON_LINES:
+            for batch in _arrow(table).to_batches(2**16):
+                records = (
+                    {key: None if cell != cell else cell for key, cell in row.items()} for row in batch.to_pylist()
+                )
+                file.write("".join(as_json(record) + "\n" for record in records).encode())
+        elif kind in PARQUET:
+            from pyarrow.parquet import write_table
+
+            write_table(_arrow(table), file)
+        elif kind in FEATHER:
+            arrow = _arrow(table).unify_dictionaries()
+            with pa.ipc.new_file(file, arrow.schema) as writer:
+                writer.write_table(arrow)
+        elif kind in MATRICES:
+            import scipy.io
+
+            (np.save if kind == ".npy" else scipy.io.mmwrite)(file, np.asarray(_converted(table).matrix, float))
+        elif isinstance(table, Filled) and isinstance(table.page, Worksheet) and table.page.kind == kind:
+            file.write(table.own_workbook())
+        else:
+            from matfill.io.new_workbook import new_workbook
+
+            file.write(new_workbook(_converted(table)))
