@@ -86,6 +86,14 @@ def test_fill_aligns_frames_by_label(container):
     assert list(model.fill(container(lines))["rating"]) == [model.predict("r0003", "c0001")[0], 9.0]
 
 
+def test_an_arrow_table_whose_index_is_not_last_keeps_its_columns():
+    given = pa.Table.from_pandas(WIDE.iloc[:, :-1]).append_column("last", pa.array(WIDE.iloc[:, -1]))
+    filled = matfill.complete(given).fill(given)
+    assert filled.schema.equals(given.schema, check_metadata=True)
+    assert filled["user"].equals(given["user"])
+    np.testing.assert_array_equal(filled["last"], matfill.complete(WIDE).fill(WIDE).iloc[:, -1])
+
+
 def test_free_text_passes_through_and_its_holes_are_reported(model):
     frame = WIDE.assign(remark=[None, *(f"remark {at}" for at in range(1, len(WIDE)))])
     with pytest.warns(matfill.MatfillWarning, match="'remark'"):
@@ -133,6 +141,12 @@ def with_cell(frame, value):
         (lambda: matfill.Observations([1, 2], [1], [1, 2]), "rows 2, cols 1, values 2"),
         (lambda: matfill.Observations(["a", None], [1, 2], [1, 2]), "row id of entry 1 is missing"),
         (lambda: matfill.Observations([1, 2], [1, 2], [1, 2], [1, -1]), "weight -1.0 at row 2, column 2"),
+        (lambda: matfill.complete(DATA * 1e-200), "is below 1e-140"),
+        (
+            lambda: matfill.complete(DATA * np.r_[1e-200, np.ones(11)]),
+            "column 0 is below 1e-140, like its whole column",
+        ),
+        (lambda: matfill.complete(LONG, weights=np.r_[1e300, np.ones(len(LONG) - 1)], **ROLES), "times the median"),
         (lambda: matfill.Observations.from_positions([0, 5], [0, 0], [1, 2], (5, 5)), "entry 1 has row position 5"),
     ],
 )

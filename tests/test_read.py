@@ -47,6 +47,14 @@ SPELLINGS = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n", 2) + ",,\n,,,\n  \n",
     "padded": lambda text: text.replace(",", " , "),
     "quoted": lambda text: '"' + text.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "Mac": lambda text: text.replace("\n", "\r"),
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "separator after the data": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "separator after the header": lambda text: text.replace("\n", ",\n", 1),
+    "separator after some lines": lambda text: text.replace("5\n", "5,\n"),
+    "footnote": lambda text: text + "Source: our survey" + "," * text.split("\n")[0].count(",") + "\n",
+    "short footnotes": lambda text: text + "\nPreliminary figures\n* rounded\n",
+    "units": lambda text: text.replace("\n", "\n" + "," * text.split("\n")[0].count(",") + "kg\n", 1),
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     **{mark: lambda text, mark=mark: marked(text, mark) for mark in ["NA", "N/A", "NaN", "null", "?", "-"]},
 }
@@ -99,6 +107,15 @@ def test_formats(read, tmp_path):
         ("id,a,b\nx,1,5\ny,,2\n", {"ignore": "B"}, {("x", "a", 1)}),
         ('id,a,b\nx,"1,234.5",\ny,"2,000",2\n', {}, {("x", "a", 1234.5), ("y", "a", 2000), ("y", "b", 2)}),
         ("id;a;b\nx;1,234;\ny;;2\n", {"decimal": ","}, {("x", "a", 1.234), ("y", "b", 2)}),
+        ('id,a,b\nx,941,\ny,"1,207",2\n', {}, {("x", "a", 941), ("y", "a", 1207), ("y", "b", 2)}),
+        ("id;a;b\nx;941;\ny;1.207;2\n", {"decimal": ","}, {("x", "a", 941), ("y", "a", 1207), ("y", "b", 2)}),
+        ("id;a;b\nx;12,5 %;\ny;-1 %;1.200,5 €\n", {}, {("x", "a", 12.5), ("y", "a", -1), ("y", "b", 1200.5)}),
+        ('id,a,b\nx,-$5,\ny,"($1,000.5)",₹2\n', {}, {("x", "a", -5), ("y", "a", -1000.5), ("y", "b", 2)}),
+        ("id,5%,95%\nx,1.5,\ny,2,3\n", {}, {("x", "5%", 1.5), ("y", "5%", 2), ("y", "95%", 3)}),
+        ("u,i,ok\na,x,TRUE\na,y,false\nb,x,True\n", {}, {("a", "x", 1), ("a", "y", 0), ("b", "x", 1)}),
+        ("1.5,,2,\n,3.5,4,\n", {}, {(0, 0, 1.5), (0, 2, 2), (1, 1, 3.5), (1, 2, 4)}),
+        ("東京,1.5,\n京都,,2.5\n".encode("cp932"), {"encoding": "cp932"}, {("東京", 0, 1.5), ("京都", 1, 2.5)}),
+        ("id,a,b\né,1,\ny,,2\n".encode("utf-8-sig"), {"encoding": "cp1252"}, {("é", "a", 1), ("y", "b", 2)}),
         ("u,i,p,q\na,x,1,5\na,y,2,6\n", {"value": "q"}, {("a", "x", 5), ("a", "y", 6)}),
         ("u,i,r,w\na,x,1,5\na,y,2,6\n", {"weights": "w"}, {("a", "x", 1, 5), ("a", "y", 2, 6)}),
     ],
@@ -110,6 +127,63 @@ def test_layouts(read, text, options, expected):
 def test_late_cells_are_not_misread(read):
     found = read("u,i,r\n" + "".join(f"{i // 2},{i % 7},1\n" for i in range(50_000)) + "007,1,3.5\n")
     assert {("007", 1, 3.5), ("7", 1, 1)} <= found
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Total,9.75,17.5,9.75",
+        "Total,,17.5,\nMean,3.25,5.8,3.25\nSD,3,3,1",
+        "Average,3.25,5.8,",
+        "Summe,9.75,17.5,9.75",
+        ",9.75,17.5,9.75",
+        ",,,\nProvisional data,,,\nx,,,",
+        "Figures are provisional,,,",
+        "Source:,our survey,,",
+    ],
+)
+def test_totals_and_notes_are_no_rows(tmp_path, below):
+    (tmp_path / "t.csv").write_bytes(f"{WIDE}{below}\n".encode())
+    assert list(matfill.read(tmp_path / "t.csv").row_ids) == ["Bern", "Köln", "Oslo", "Riga"]
+
+
+@pytest.mark.parametrize("last", ["Rome,,,", "New South Wales,,,", "Mean,9,1,1", "(other),1,,", "Rome, 9.75, 1, 2"])
+def test_a_last_row_that_is_no_note_stays(tmp_path, last):
+    (tmp_path / "t.csv").write_bytes(f"{WIDE}{last}\n".encode())
+    assert matfill.read(tmp_path / "t.csv").row_ids[-1] == last.split(",")[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("a,b\n1.5,\n2.5,3\n,\n,\n", (2, 2)),
+        ("a,b\n1.5,\n,\n2.5,3\n,\n", (4, 2)),
+        ("a,b,notes,allergy\n1.5,,,None\n2.5,3,,None\n", (2, 2)),
+        ("id,2024-01-01,2024-01-02,2024-01-03\nx,1.5,,2\ny,2.5,,\n", (2, 3)),
+        (",x,y\nx,1.5,\ny,2.5,\n", (2, 2)),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_empty_rows_and_columns_count_only_where_they_have_a_place(tmp_path, text, shape):
+    (tmp_path / "t.csv").write_text(text)
+    assert matfill.read(tmp_path / "t.csv").shape == shape
+
+
+def test_a_very_long_cell(read):
+    assert len(read(f'id,a,b,note\nx,1,,"{"word, " * 50_000}"\ny,,2,other\n')) == 2
+
+
+def test_codes_are_labels(tmp_path):
+    lines = (f"{at / 2},0{2100 + at % 2},{10**17 + at % 3}\n" for at in range(12))
+    (tmp_path / "t.csv").write_text("x,zip,account\n" + "".join(lines))
+    found = matfill.read(tmp_path / "t.csv")
+    assert list(found.types["zip"].levels) == ["02100", "02101"]
+    assert found.values[found.cols == 2].tolist() == [0, 1, 2] * 4
+
+
+def test_error_values_are_holes_and_are_pointed_out(read):
+    with pytest.warns(matfill.MatfillWarning, match="#DIV/0! .line 2, column '2020'"):
+        assert read(WIDE.replace("1.5,,", "1.5,#DIV/0!,")) == WIDE_ENTRIES
 
 
 def test_lookalike_ids_are_reported(read):
@@ -128,7 +202,15 @@ def test_lookalike_ids_are_reported(read):
         (LONG + "x,y,1\n" * 40 + "x,y,1,2\n", "line 48 has 4 cells"),
         (WIDE.replace("Oslo,7,", "Oslo,"), "line 4 has 3 cells"),
         (WIDE.replace("Oslo", "Bern").replace("city", "id"), "more than one row has the id 'Bern'"),
-        (WIDE + "Total,9.75,17.5,9.75\n", "line 6 holds the totals"),
+        (WIDE.replace("Oslo", "Note: from here on by hand\nOslo"), "line 4 has 1 cell"),
+        (WIDE + "Rome,1.5", "line 6 has 2 cells"),
+        (LONG + 'x,y,"1\nx,z,2\n', "line 8 opens a quote that is never closed"),
+        (WIDE.encode("cp1252"), r'line 3 is not UTF-8: K.xf6ln,,2.5,4.25\n.*`encoding="cp1252"`'),
+        (WIDE.encode("utf-16-le"), "not text.*utf-16-le"),
+        ("id;a;b\nx;941;\ny;1.207;2\n", "point in '1.207' .line 3.*decimals or thousands.*`decimal=`"),
+        ("id\ta\tb\nx\t941\t\ny\t1.207\t2\n", "decimals or thousands"),
+        ("id,a,b\nx,$5,\ny,€6,2\n", r"line 3, column 'a': '€6' is not in the unit of '\$5'"),
+        ("id,a,b\nx,50%,\ny,0.3,2\n", "'0.3' is not in the unit of '50%'"),
         ("id;a;b\nx;1,234;\ny;;2\n", "decimals or thousands.*`decimal=`"),
         ("id;a;b\nx;1,5;\ny;;2.5\n", "decimal point.*decimal comma"),
         ("u,i,p,q\na,x,1,5\na,y,2,6\n", "could be long.*`value=`"),
@@ -141,7 +223,9 @@ def test_bad_files(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.npy", "t.mtx", "t.csv.gz"])
-def test_damaged_files(read, name):
-    with pytest.raises(matfill.InputError, match=name):
-        read(LONG, name)
+@pytest.mark.parametrize(
+    "end", ["parquet", "xlsx", "xls", "ods", "npy", "mtx", "gz", "xz", "zst", "bz2", "zip", "feather", "jsonl", "dta"]
+)
+def test_damaged_files(read, end):
+    with pytest.raises(matfill.InputError, match=f"t.{end}"):
+        read(LONG, f"t.{end}")

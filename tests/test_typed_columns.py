@@ -189,7 +189,16 @@ def test_numbers_among_labels_are_labels_unless_a_word_may_mean_missing(tmp_path
         matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,refused\n" * 5))
 
 
-@pytest.mark.parametrize("cells", [[[1], None, [2]], pd.to_timedelta([1, None, 1]), [b"a", None, b"a"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[1], None, [2]],
+        [np.ones(2), None, np.ones(3)],
+        [{"a": 1}, None, {}],
+        pd.to_timedelta([1, None, 1]),
+        [b"a", None, b"a"],
+    ],
+)
 def test_other_values_pass_through(cells):
     frame = pd.DataFrame({"other": cells, "x": [0.5, np.nan, 1.5]})
     assert as_observations(frame).passed == {"other": "its values are no numbers, labels or dates"}
@@ -201,9 +210,11 @@ def test_an_empty_column_of_a_mixed_file_stays_empty(tmp_path):
     assert (list(read.col_ids), read.passed) == (["kind", "x", "y"], {"remarks": "it is empty"})
 
 
-def test_a_line_of_totals_under_a_category_is_refused(tmp_path):
+def test_totals_under_a_category_are_set_aside_in_a_file_and_refused_in_a_frame(tmp_path):
+    path = written(tmp_path, "kind,x,y\n" + "a,1.5,\nb,,2.5\na,0.5,1.5\n" * 4 + "Total,8,16\n")
+    assert matfill.read(path).shape == (12, 3)
     with pytest.raises(matfill.InputError, match="holds the totals"):
-        matfill.read(written(tmp_path, "kind,x,y\n" + "a,1.5,\nb,,2.5\na,0.5,1.5\n" * 4 + "Total,8,16\n"))
+        as_observations(pd.read_csv(path))
 
 
 def test_labels_that_differ_only_in_case_are_pointed_out(tmp_path):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from matfill.arrays import Array
 from matfill.data.dates import AmbiguousDates, dated, dated_like
@@ -46,6 +48,8 @@ def plain(ids: pd.Index) -> pd.Index:
     """Distinct ids in the simplest type that holds them, whatever container they came in."""
     if isinstance(ids, (pd.RangeIndex, pd.DatetimeIndex, pd.PeriodIndex)):
         return ids
+    if ids.dtype.kind == "U" or isinstance(ids.dtype, pd.StringDtype):  # a list of them would be slow
+        return ids.astype(str)
     if isinstance(ids.dtype, pd.api.extensions.ExtensionDtype):
         ids = pd.Index(ids.tolist(), tupleize_cols=False, name=ids.name)
     return ids.astype(np.int64) if ids.dtype.kind in "iu" and ids.dtype != np.uint64 else ids
@@ -143,9 +147,10 @@ def aligned(given: Any, index: pd.Index | None, option: str) -> Any:
 
 
 def report_lookalikes(labels: pd.Index, noun: str) -> None:
-    """Warn of ids that differ only in letter case or spacing. They stay distinct."""
+    """Warn of ids that differ only in letter case, spacing or the coding of accents. They stay distinct."""
     if kind(labels) == "text":
-        keys = labels.str.lower().str.replace(r"\s", "", regex=True)
+        plain = pc.utf8_lower(pc.utf8_normalize(pa.array(labels, pa.large_string()), "NFKC"))
+        keys = pd.Index(pc.replace_substring_regex(plain, r"\s", "").to_pandas())
         if (alike := keys.duplicated(keep=False)).any():
             listed = some(labels[alike][keys[alike].argsort(kind="stable")], 4)
             warn(f"{count(int(alike.sum()), noun)} differ only in case or spacing, and are kept apart: {listed}")

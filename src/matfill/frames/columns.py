@@ -80,7 +80,8 @@ def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
     """The cells as numbers, and which of them are neither a number nor a mark for missing."""
     if (spelling.decimal, spelling.missing) == (".", MISSING):
         try:
-            pc.cast(text[:1000], pa.float64())  # a cast that fails is slow in proportion to the cells that fail
+            if len(text) > 1000:  # a cast that fails is slow in proportion to the cells that fail
+                pc.cast(text[:1000], pa.float64())
             return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
         except pa.ArrowInvalid:
             pass
@@ -136,15 +137,15 @@ class Column:
     @cached_property
     def text(self) -> pa.Array:
         is_text = isinstance(self.cells.dtype, (pd.StringDtype, pd.ArrowDtype))
-        array = pa.array((self.cells if is_text else self.cells.astype("string")).array, pa.large_string())
-        array = array.cast(pa.large_string())  # older pandas leaves a dictionary as it is
+        array = pa.array((self.cells if is_text else self.cells.astype("string")).array)
+        array = array if array.type == pa.large_string() else array.cast(pa.large_string())
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
     @cached_property
     def parsed(self) -> tuple[Array, Array]:
         """The cells as numbers (NaN where there is none), and which cells hold something else."""
         dtype = self.cells.dtype
-        if dtype.kind in "biuf" or pd.api.types.infer_dtype(self.cells) == "boolean":
+        if not self.from_text and (dtype.kind in "biuf" or pd.api.types.infer_dtype(self.cells) == "boolean"):
             numbers = self.cells.to_numpy(float, na_value=np.nan)
             if self.spelling.missing != MISSING:
                 numbers = np.where(
@@ -162,8 +163,7 @@ class Column:
     @cached_property
     def is_nested(self) -> bool:
         """Whether the cells are lists or the like, which cannot be compared, or bytes."""
-        dtype = self.cells.dtype
-        if isinstance(dtype, pd.ArrowDtype):
+        if isinstance(dtype := self.cells.dtype, pd.ArrowDtype):
             return bool(pa.types.is_nested(dtype.pyarrow_dtype))
         held = pd.api.types.infer_dtype(self.cells) if dtype == "object" else ""
         return held == "bytes" or (held.startswith("mixed") and not all(map(pd.api.types.is_hashable, self.cells)))
@@ -202,7 +202,7 @@ class Column:
         """By its type, which spares a long table's ids from being converted."""
         return isinstance(self.cells.dtype, np.dtype) and self.cells.dtype.kind in "iu"
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether the column is meant to hold numbers, though a stray cell may not."""
         if self._holds_integers:

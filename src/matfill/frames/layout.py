@@ -186,12 +186,17 @@ def blank_records(columns: Sequence[Column]) -> Array:
 def without_blank_records(sheet: Sheet) -> Sheet:
     if not sheet.from_text or not len(sheet) or not (blank := blank_records(sheet.columns)).any():
         return sheet
-    kept, place = np.flatnonzero(~blank), sheet.columns[0].place
+    return without_records(sheet, blank)
+
+
+def without_records(sheet: Sheet, dropped: Array) -> Sheet:
+    """Messages still name the others' places in the file."""
+    kept, place = np.flatnonzero(~dropped), sheet.columns[0].place
     columns = [
         replace(column, cells=column.cells.iloc[kept], place=lambda at: place(int(kept[at])))
         for column in sheet.columns
     ]
-    return replace(sheet, columns=columns)
+    return replace(sheet, columns=columns, index=None if sheet.index is None else sheet.index[kept])
 
 
 def _refuse_total(table: Wide) -> None:

@@ -124,7 +124,8 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     if not (columns := [each for each in columns if not each.is_nested]):
         return None
     first = columns[0]
-    words = (each for each in columns[1:] if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
+    later = sorted(columns[1:], key=lambda each: not _is_named(each, _ID_NAME))
+    words = (each for each in later if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
     if mixed:
         words = (each for each in words if each.name not in stated and not _is_variable(each))
         if first.name in stated or _is_variable(first):

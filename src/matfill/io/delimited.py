@@ -1,6 +1,5 @@
 """Delimited text: read as a grid of cells without types, and written back with some cells replaced."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -24,17 +23,18 @@ _BLOCK = 2**24  # bytes that Arrow parses at a time
 
 
 def _separator(text: str) -> str:
-    start = re.sub(r"(?m)\"[^\"]*\"", "x", text[: 2**22])
-    lines = list(islice((line[0] for line in re.finditer(r"[^\r\n]+", start) if re.search(r"\w", line[0])), _SAMPLE))
-    title = min(len(lines) // 2, 10)  # the top may be one
-    lines = lines[title:][: max(10, 2**16 // max(map(len, lines), default=1))]  # the sniffer is slow on a wide table
-    sniffer = csv.Sniffer()
-    sniffer.preferred = [_UNIT if each == "::" else each for each in _SEPARATORS]
-    for sample in lines, lines[:1]:  # if the lines disagree, the reader will name the ragged one
-        bare = re.sub(r"(?m)['\"]|^ +| +$|(?<= ) +", "", "\n".join(sample).replace("::", _UNIT))
-        with suppress(csv.Error):
-            return sniffer.sniff(bare, "".join(sniffer.preferred)).delimiter.replace(_UNIT, "::")
-    raise InputError("the lines do not seem to be split into cells; name the separator with `separator=`")
+    """The one that splits the most lines into the same number of cells. Python's sniffer gives up at a footnote."""
+    found = (line[0] for line in re.finditer(r"[^\r\n]+", re.sub(_QUOTED, "x", text[: 2**22])))
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in islice(filter(re.compile(r"\w").search, found), _SAMPLE)]
+    agreeing = {}
+    for separator in _SEPARATORS:
+        counts = Counter(filter(None, (line.count(separator) for line in lines)))
+        agreeing[separator] = max(counts.values(), default=0)
+    if agreeing[" "] < len(lines) and 2 * max(agreeing[each] for each in agreeing if each != " ") > len(lines):
+        del agreeing[" "]  # which are also in names
+    if not agreeing[best := max(agreeing, key=agreeing.__getitem__)]:
+        raise InputError("the lines do not seem to be split into cells; name the separator with `separator=`")
+    return best
 
 
 def _filled(cells: Iterable[str]) -> bool:

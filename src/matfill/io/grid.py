@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from matfill.errors import InputError, count
 
@@ -47,8 +48,9 @@ class Grid:
 
     def sample(self, start: int, stop: int) -> list[list[str]]:
         """Some records of the body, without padding."""
-        columns = self.body.slice(start, stop - start).to_pydict().values()
-        return [[(cell or "").strip() for cell in cells] for cells in zip(*columns, strict=True)]
+        chunks = [chunk for cells in self.body.slice(start, stop - start).columns for chunk in cells.chunks]
+        cells = pc.utf8_trim_whitespace(pa.concat_arrays(chunks or [pa.array([], pa.string())])).fill_null("")
+        return cells.to_numpy(zero_copy_only=False).reshape(self.body.num_columns, -1).T.tolist()
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def _names(
     names, rest = None, [cells for cells in top[skip + 1 :] if any(cells)]
     if _is_header(top[skip], rest, spelling) if header is None else header:
         names, around = top[skip], ["a title"] * bool(above or any(map(any, top[:skip])))
-        if len(rest) > 2 and rest[0] is top[skip + 1] and margins.is_second_header(rest[0], rest[1:], spelling):
+        if len(rest) > 2 and rest[0] is top[skip + 1] and margins.is_second_header(names, rest[0], rest[1:], spelling):
             if len(set(names) - {""}) < len(set(rest[0]) - {""}):  # the first names groups of columns
                 return [own or group for group, own in zip(names, rest[0], strict=True)], skip + 2, ["a title"]
             return names, skip + 2, [*around, "a row of units"]
@@ -113,10 +113,9 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
 
     labels: list[Any] = list(range(1, body.num_columns + 1)) if names is None else names
     used = _used(labels, body, names is not None)
-    columns = [
-        Column(labels[at], pd.Series(pd.arrays.ArrowExtensionArray(body.column(at))), place, spelling, from_text=True)
-        for at in used
-    ]
+    index = pd.RangeIndex(len(body))
+    cells = (pd.Series(pd.arrays.ArrowExtensionArray(body.column(at)), index, copy=False) for at in used)
+    columns = [Column(labels[at], each, place, spelling, from_text=True) for at, each in zip(used, cells, strict=True)]
     spelling.decimal = decimal or decimal_mark(columns, grid.page.separator)
     length = len(body)
     if columns:

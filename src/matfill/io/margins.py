@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice, takewhile
 
 import numpy as np
 
@@ -37,8 +37,10 @@ def holds_numbers(cells: list[str], spelling: Spelling) -> bool:
     return 2 * sum(reads_as_number(cell.lstrip("< ")) for cell in known) > len(known)
 
 
-def is_second_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> bool:
+def is_second_header(names: list[str], first: list[str], rest: list[list[str]], spelling: Spelling) -> bool:
     """Whether the record below a header gives units or more names: it has words, and only words, above numbers."""
+    if set(first) == {"", "-"} and not first[0] and all(cells[0] for cells in rest):
+        return True  # no column has a unit
     words, labels = set(), []
     for at, cell in enumerate(first):
         if spelling.is_missing(cell):
@@ -50,7 +52,8 @@ def is_second_header(first: list[str], rest: list[list[str]], spelling: Spelling
             return False
         else:
             words.add(cell)
-    return len(words) > 1 or (bool(words) and all(map(_UNIT_LABEL.fullmatch, labels)))
+    more_names = all(first) and not all(names[1:])
+    return len(words) > 1 or (bool(words) and (more_names or all(map(_UNIT_LABEL.fullmatch, labels))))
 
 
 def _is_note(cells: list[str], above: list[str], set_apart: Callable[[], bool]) -> bool:
@@ -69,10 +72,10 @@ def _is_note(cells: list[str], above: list[str], set_apart: Callable[[], bool]) 
 def _matches(row: int, columns: list[Column], statistic: Callable[..., float]) -> Iterator[bool]:
     """For each column with a number in this row, whether that is the statistic of those above it."""
     for column in columns:
-        if reads_as_number(column.text[row].as_py() or ""):
+        if reads_as_number(cell := (column.text[row].as_py() or "").strip()):
             numbers = column.parsed[0][: row + 1]
             known = numbers[:-1][~np.isnan(numbers[:-1])]
-            places = len(column.text[row].as_py().partition(column.spelling.decimal)[2])
+            places = len(cell.partition(column.spelling.decimal)[2])
             rounded = 0.5 * 10.0**-places * (statistic is np.mean)
             yield len(set(known[:50])) > 1 and bool(np.isclose(statistic(known), numbers[-1], 1e-3, rounded))
 
@@ -90,7 +93,7 @@ def _is_total(row: int, cells: list[str], columns: list[Column], above: list[str
         return False
     if (summed := min(sum(map(bool, others)), _COLUMNS_SUMMED)) < 2:
         return False
-    return all(match for match, _ in zip(_matches(row, columns[1:], np.sum), range(summed), strict=False))
+    return len(list(takewhile(bool, islice(_matches(row, columns[1:], np.sum), summed)))) == summed
 
 
 def _may_end_table(cells: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Formats that store their columns' types: Parquet, Feather, JSON Lines and Stata."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from matfill.io.source import FEATHER, JSON_LINES, PARQUET, Source, decoded
 KINDS = *PARQUET, *FEATHER, *JSON_LINES, ".dta"
 
 
-def _in_little_memory(schema: pa.Schema, read: Any) -> pa.Table:
+def _in_little_memory(schema: pa.Schema, read: Callable[..., pa.Table]) -> pa.Table:
     """A column comes in pieces that have to be joined, so few are read at a time."""
     names, columns, step = schema.names, [], 1 + len(schema) // 8
     for first in range(0, len(names), step):
@@ -27,7 +28,7 @@ def _in_little_memory(schema: pa.Schema, read: Any) -> pa.Table:
 
 def _shared_schema(files: Any) -> pa.Schema:
     """Left to itself, Arrow takes the first file's, and drops or empties the columns that differ."""
-    schemas = {Path(part.path).name: part.physical_schema for part in files.get_fragments() if part.metadata.num_rows}
+    schemas = {part.path: part.physical_schema for part in files.get_fragments() if part.metadata.num_rows}
     if not schemas:
         raise InputError("the folder holds no Parquet file with entries")
     (first, schema), *others = schemas.items()

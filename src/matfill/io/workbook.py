@@ -23,7 +23,7 @@ def _as_text(cell: Any) -> str | None:
 
 
 def _load(data: bytes, name: str | None, merged: bool) -> tuple[Any, list[str]]:
-    """The sheet with this name, or else the only visible one that holds anything; and all the sheets' names."""
+    """The sheet with this name, or else the only visible one that holds a table; and all the sheets' names."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -43,6 +43,7 @@ def _load(data: bytes, name: str | None, merged: bool) -> tuple[Any, list[str]]:
     sheets = [sheet for sheet in sheets if sheet.start is not None]
     if not sheets:
         raise InputError("there are no entries: the workbook is empty")
+    sheets = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets  # and not a page of remarks
     if len(sheets) > 1:
         raise InputError(f"the sheets {some(sheet.name for sheet in sheets)} all hold data; choose one with `sheet=`")
     return sheets[0], every

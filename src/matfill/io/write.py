@@ -1,6 +1,7 @@
 """Writing a table in the format that a file's name asks for."""
 
 import codecs
+import io
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -110,7 +111,9 @@ def write(table: Table, path: Path, name: Path) -> None:
         elif kind in MATRICES:
             import scipy.io
 
-            (np.save if kind == ".npy" else scipy.io.mmwrite)(file, np.asarray(_converted(table).matrix, float))
+            data = io.BytesIO()  # writing to a file, NumPy does not notice a full disk
+            (np.save if kind == ".npy" else scipy.io.mmwrite)(data, np.asarray(_converted(table).matrix, float))
+            file.write(data.getbuffer())
         elif isinstance(table, Filled) and isinstance(table.page, Worksheet) and table.page.kind == kind:
             file.write(table.own_workbook())
         else:
