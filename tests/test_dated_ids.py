@@ -96,6 +96,15 @@ def test_a_filled_table_keeps_its_spelling_and_questions_may_use_it(cli, spellin
         )
 
 
+def test_text_in_other_tables_finds_the_dates():
+    text = DAYS.strftime("%d.%m.%Y")
+    wide = DATA.set_axis(text)
+    features = pd.DataFrame({"level": DATA.mean(axis=1).fillna(0).to_numpy()}, text)
+    by_text, by_date = (matfill.complete(wide, row_features=features.set_axis(ids)) for ids in (text, DAYS))
+    np.testing.assert_array_equal(by_text.to_dense(), by_date.to_dense())
+    assert matfill.Imputer(types={}).fit_transform(wide.T).notna().all(axis=None)
+
+
 def test_day_and_month_in_doubt(cli):
     days = pd.date_range("2024-03-01", periods=10)
     frame = DATA[:10].set_axis(days.strftime("%d/%m/%Y")).rename_axis("day")

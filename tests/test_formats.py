@@ -122,6 +122,12 @@ def test_a_pipe_whose_first_line_is_read_twice(tmp_path):
     assert len(matfill.read_games(pipe, a=1, b=2)) == 4
 
 
+def test_games_that_are_still_to_be_played(tmp_path):
+    (tmp_path / "g.csv").write_text("home,away,home_score,away_score\nA,B,1,0\nB,C,2,1\nC,A,,\n")
+    with pytest.warns(matfill.MatfillWarning, match="1 game without a result, as in line 4"):
+        assert len(matfill.read_games(tmp_path / "g.csv")) == 2
+
+
 def test_json_lines_keep_their_text_and_digits(cli):
     given = FRAME.assign(day="2024-01-01T10:00", account=np.uint64(2**63 + 1))
     given.to_json("t.jsonl", orient="records", lines=True)
@@ -182,7 +188,7 @@ def test_a_workbook_changes_only_in_its_holes_which_are_shaded(cli, from_1904):
 def test_a_converted_workbook_keeps_its_types_and_says_what_it_leaves_out(cli):
     workbook("in.xlsx")
     said = cli("complete", "in.xlsx", "--ignore", "day", "-o", "out.parquet").stderr
-    assert "without a title and totals or notes and the sheets 'Read me'" in said
+    assert "without a title and a footer and the sheets 'Read me'" in said
     assert "".join(dtype.kind for dtype in pd.read_parquet("out.parquet").dtypes[1:]) == "ffffMbf"
 
 

@@ -205,6 +205,14 @@ def test_other_values_pass_through(cells):
     pd.testing.assert_frame_equal(filled(frame, {"x": 1}), frame.fillna({"x": 1}))
 
 
+def test_an_empty_column_of_a_frame_stays_empty():
+    frame = pd.read_csv(PENGUINS).assign(notes=np.nan, allergy="None")
+    for given in frame, frame.select_dtypes("number"):
+        with pytest.warns(matfill.MatfillWarning, match="the holes in 'notes' stay, since it is empty"):
+            result = matfill.complete(given).fill(given)
+        assert result.isna().sum().sum() == result["notes"].isna().sum() == len(frame)
+
+
 def test_an_empty_column_of_a_mixed_file_stays_empty(tmp_path):
     read = matfill.read(written(tmp_path, "kind,x,y,remarks\n" + "a,1.5,,\nb,,2.5,\na,0.5,1.5,\n" * 4))
     assert (list(read.col_ids), read.passed) == (["kind", "x", "y"], {"remarks": "it is empty"})

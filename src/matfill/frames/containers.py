@@ -95,6 +95,7 @@ def _observations(
     weights: Any = None,
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
+    keep_empty: bool = True,
 ) -> Observations:
     if isinstance(data, (str, os.PathLike)):
         raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
@@ -111,9 +112,9 @@ def _observations(
         return from_matrix(data, weights, types)
 
     named = weights if isinstance(weights, str) else None
-    table = arrange(
-        from_frame(data), layout=layout, row=row, col=col, value=value, weights=named, ignore=ignore, types=types
-    )
+    roles = {"row": row, "col": col, "value": value, "weights": named}
+    keep_empty |= not is_frame(weights) and np.ndim(weights) == 2  # which go by position
+    table = arrange(from_frame(data), layout=layout, ignore=ignore, types=types, keep_empty=keep_empty, **roles)
     if not isinstance(table, Long):
         return table.observations(weights)
     if layout is None and col is None and value is None:

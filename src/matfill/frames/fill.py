@@ -54,10 +54,13 @@ def fillings(table: Long | Wide, draw: Draw, like: Edges) -> list[dict[int, Fill
     ]
 
 
-def _spelt_as_in(sheet: Sheet, dates: pd.Index) -> set[Any]:
-    """The names of the sheet's columns that stand for one of these dates, perhaps as text."""
-    names = as_index([each.name for each in sheet.columns if any(map(str.isdigit, str(each.name)))])
-    return set(names[dated_like(names, dates).isin(dates)])
+def named_in(sheet: Sheet, columns: pd.Index) -> pd.Index:
+    """Column ids. Of those that are dates, the ones that the sheet has, as it spells them."""
+    if not isinstance(columns, (pd.DatetimeIndex, pd.PeriodIndex)):
+        return columns
+    names = [each.name for each in sheet.columns]
+    candidates = as_index([name for name in names if sum(map(str.isdigit, str(name))) > 1])
+    return candidates[dated_like(candidates, columns).isin(columns)]
 
 
 def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Types) -> Long | Wide:
@@ -66,9 +69,7 @@ def _arrange(sheet: Sheet, edges: Edges, names: tuple[Any, Any, Any], types: Typ
     if all(name is not None and name in present for name in names):
         return arrange(sheet, row=names[0], col=names[1], value=names[2], types={})
     row = names[0] if names[0] is not None and names[0] in present[: len(sheet.columns)] else None
-    known = set(edges[1])
-    if isinstance(edges[1], (pd.DatetimeIndex, pd.PeriodIndex)):
-        known = _spelt_as_in(sheet, edges[1])
+    known = set(named_in(sheet, edges[1]))
     stated = {column.name: types.get(column.name, NUMBER) for column in sheet.columns if column.name in known}
     if not stated:
         raise InputError(f"none of the frame's columns is a column of the model, such as {edges[1][0]!r}")

@@ -214,10 +214,12 @@ def _is_empty(column: Column) -> bool:
     return bool(np.isnan(column.parsed[0]).all() and not column.parsed[1].any()) and column.limits is None
 
 
-def _names_positions(columns: list[Column], labels: Column | None) -> bool:
-    """Whether the columns are dates, or are the rows again. Then the others say what an empty one would hold."""
+def _names_places(columns: list[Column], rows: Any) -> bool:
+    """Whether the columns are positions, dates, or the rows again. An empty one then has its place among the others."""
     names = pd.Index([str(column.name) for column in columns])
-    if labels is not None and len(labels.cells) == len(names) and names.isin(labels.cells.astype(str)).all():
+    if not any(isinstance(column.name, str) for column in columns):
+        return True
+    if rows is not None and len(rows) == len(names) and names.isin(rows.astype(str)).all():
         return True
     return any(ids.kind(dated(names, dayfirst)) != "text" for dayfirst in (True, False))
 
@@ -240,13 +242,17 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
     kinds = (
         [NUMBER if each.is_numeric else "it is text" for each in others] if types is None else types_of(others, types)
     )
-    if types is not None and full.origin is not None:
+    if types is not None and not keep_empty:
         empty = [
             kind is NUMBER and each.name not in types and _is_empty(each)
             for each, kind in zip(others, kinds, strict=True)
         ]
         mixed = any(isinstance(kind, ColumnType) and not kind.is_number for kind in kinds)
-        if any(empty) and (mixed or (full.header and not keep_empty and not _names_positions(others, labels))):
+        if (
+            any(empty)
+            and not all(empty)
+            and (mixed or not _names_places(others, labels.cells if labels else full.index))
+        ):
             kinds = ["it is empty" if none else kind for none, kind in zip(empty, kinds, strict=True)]
     values = [column for column, kind in zip(others, kinds, strict=True) if isinstance(kind, ColumnType)]
     if not values:
@@ -272,12 +278,12 @@ def arrange(
     weights: Any = None,
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
-    keep_empty: bool = False,
+    keep_empty: bool = True,
 ) -> Long | Wide:
     """The sheet's layout. What is not given is inferred, unless it is ambiguous.
 
     With `types`, which may be empty, labels, dates and cells such as <0.05 are read too. Without, only numbers are.
-    A file's empty columns pass through, unless `keep_empty` says that the fit has other ways to know them.
+    Without `keep_empty`, an empty column passes through, since nothing says what it would hold.
     """
     if types is None:
         return _arrange(sheet, layout, row, col, value, weights, ignore, None, keep_empty)

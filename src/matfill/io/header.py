@@ -19,6 +19,7 @@ from matfill.io.grid import Grid, Placement
 
 _TOP = 200  # records that the header is compared with; of a very wide table, a tenth as many
 _YEARS = range(1800, 2201)
+_FEW_YEARS = 5  # more consecutive ones in a first row are no measurements by chance
 
 
 def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> bool:
@@ -51,6 +52,8 @@ def _is_header(first: list[str], rest: list[list[str]], spelling: Spelling) -> b
         return False
     steps = set(np.diff(np.array(labels, float)))
     if not first[0] or (2 * foreign > len(labels) and (len(labels) > 3 or len(steps) == 1) and len(rest) > 2):
+        return True
+    if steps == {1} and len(labels) > _FEW_YEARS and labels[0] in _YEARS:
         return True
     if len(steps) == 1 and (len(labels) > 3 or all(label in _YEARS for label in labels)):
         raise InputError(f"the first row ({some(first)}) could be a header or data; say which with `header=`")
@@ -121,7 +124,7 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
     if columns:
         tail = [[cells[at] for at in used] for cells in grid.sample(max(height - size, first), height)]
         length = margins.table_length(grid, first, columns, tail)
-        around += ["totals or notes"] * (length < len(body) or bool(grid.below))
+        around += ["a footer"] * (length < len(body) or bool(grid.below))
         if (names or length < len(body)) and not any(tail[length - len(body) - 1] if tail else "-"):
             length = margins.without_trailing_blanks(blank_records(columns)[:length])
     if length < len(body):
