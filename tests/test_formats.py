@@ -135,6 +135,20 @@ def test_json_lines_keep_their_text_and_digits(cli):
     assert Path("out.jsonl").read_text("utf-8").count(f'"day": "2024-01-01T10:00", "account": {2**63 + 1}}}') == 30
 
 
+def test_a_stata_column_with_labels_for_some_values(cli):
+    given = FRAME.assign(smokes=[0, 1, 2, np.nan, 1] * 6)
+    given.to_stata("t.dta", write_index=False, version=118, value_labels={"smokes": {0: "no", 1: "yes"}})
+    cli("complete", "t.dta", "-o", "out.parquet")
+    assert set(pd.read_parquet("out.parquet")["smokes"]) == {"no", "yes", "2.0"}
+
+
+def test_aligned_text_stays_aligned(cli):
+    Path("t.txt").write_text(text := FRAME[list("abcd")].to_string(na_rep="NA", col_space=7))
+    filled = cli("complete", "t.txt").stdout
+    assert "NA" not in filled
+    assert list(map(len, filled.splitlines())) == list(map(len, text.splitlines()))
+
+
 def test_a_parquet_folder(tmp_path):
     parts = {"user=007": {"item": [1, 2], "rating": [4, 5]}, "user=7": {"rating": [2.5], "item": [1]}}
     for key, columns in parts.items():

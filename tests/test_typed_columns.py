@@ -185,6 +185,7 @@ def test_dates_with_holes_are_values_and_not_row_ids(tmp_path):
 def test_numbers_among_labels_are_labels_unless_a_word_may_mean_missing(tmp_path):
     read = matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,3+\n" * 5))
     assert list(read.types["children"].levels) == ["0", "1", "2", "3+"]
+    assert "3+" in matfill.read(written(tmp_path, "x,n\n" + "0.5,0\n1.5,1\n" * 9 + "3.5,3+\n")).types["n"].levels
     with pytest.raises(matfill.InputError, match="'refused' is not a number"):
         matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,refused\n" * 5))
 

@@ -16,7 +16,7 @@ from matfill.cli.evaluation import diagnose, evaluate
 from matfill.cli.models import extend, next_to_measure, predict, recommend
 from matfill.cli.rankings import leaderboard
 from matfill.cli.reproduce import reproduce
-from matfill.cli.terminal import printing, say, silence
+from matfill.cli.terminal import flush_or_silence, printing, say
 from matfill.errors import InputError, MatfillWarning
 
 _RESPELT = {
@@ -51,8 +51,7 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click exits quietly
             except OSError as error:
-                if not error.filename:  # standard output may be what failed
-                    silence(sys.stdout)
+                flush_or_silence(sys.stdout)  # standard output may be what failed
                 raise click.ClickException(
                     f"{error.filename}: {error.strerror}" if error.filename else str(error)
                 ) from None

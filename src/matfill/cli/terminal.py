@@ -12,10 +12,13 @@ from matfill.progress import Report, reporting
 _FAILURES: list[OSError] = []
 
 
-def silence(stream: TextIO) -> None:
-    """Send the rest of a stream that has failed nowhere, or Python would complain as it flushes that at exit."""
-    with suppress(OSError), open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), stream.fileno())
+def flush_or_silence(stream: TextIO) -> None:
+    """What a stream cannot take goes nowhere, or Python would complain as it tries again at exit."""
+    try:
+        stream.flush()
+    except OSError:
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _print(text: str, stream: TextIO) -> None:
@@ -26,7 +29,7 @@ def _print(text: str, stream: TextIO) -> None:
         print(text, file=stream, flush=True)
     except OSError as error:
         _FAILURES.append(error)
-        silence(stream)
+        flush_or_silence(stream)
 
 
 def say(text: str) -> None:

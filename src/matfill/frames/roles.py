@@ -180,7 +180,8 @@ def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeri
             each.is_numeric and not _is_named(each, _ID_NAME) and 2 * pairs[at].nunique() > len(pairs) > _FEW_LINES
             for at, each in enumerate((first, second))
         )
-        if len(numeric) > _MOST_VALUES or any(measured):
+        further = [each for each in _in_usual_order(columns)[2:] if each.is_numeric and not is_moment(each)]
+        if len(further) > _MOST_VALUES or any(measured):
             return True
     if len(numeric) == 1 and not repeated and not pairs.isna().to_numpy().any():
         return False  # whatever else has holes is a remark on the entries

@@ -159,7 +159,8 @@ def _has_numbers_as_labels(column: Column) -> bool:
     if not (stray := column.parsed[1]).any():
         return False
     others, words = column.cells[stray].astype(str).unique(), _words(column).dropna()
-    repeated = stray.sum() > 2 * len(others) and words.nunique() <= min(_FEW_LEVELS, len(words) // 4)
+    meant = stray.sum() > 2 * len(others) or all(re.fullmatch(r"\d+\+", word) for word in others)
+    repeated = meant and words.nunique() <= min(_FEW_LEVELS, len(words) // 4)
     return bool(repeated and (len(others) > 1 or re.search(r"\d", others[0])))
 
 

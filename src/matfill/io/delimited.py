@@ -160,6 +160,6 @@ class Delimited:
             cells = self.split(records[at])
             end = records[at][len(self._joint.join(cells)) :]
             for column, word in new:
-                cells[column] = cells[column][: -len(cells[column].lstrip())] + word if self._spaced else word
+                cells[column] = (" " * bool(column) + word).rjust(len(cells[column])) if self._spaced else word
             records[at] = self._joint.join(cells) + end
         return self.mark + "".join(records)

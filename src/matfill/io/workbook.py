@@ -10,6 +10,9 @@ import pyarrow as pa
 from matfill.errors import InputError, count, some, warn
 from matfill.io.grid import Grid
 from matfill.io.source import Source
+from matfill.limits import require_memory
+
+_CELL_BYTES = 40.0  # in the lists of values and of text, for an empty cell too
 
 
 def _as_text(cell: Any) -> str | None:
@@ -60,6 +63,7 @@ class Worksheet:
         sheet, names = _load(self.data, name, merged)
         self.name, self.note = sheet.name, f"sheet {sheet.name!r}"
         self.others = [each for each in names if each != sheet.name]
+        require_memory(_CELL_BYTES * (sheet.end[0] + 1) * (sheet.end[1] + 1), f"the cells of {self.note}")
         self.cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges if merged else []:
             for row in self.cells[top + 1 : bottom + 1]:  # a label beside several rows belongs to each

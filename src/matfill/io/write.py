@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from matfill.errors import InputError, some, warn
@@ -83,7 +82,8 @@ def _arrow(table: Table) -> pa.Table:
         raise InputError(f"this format needs distinct names, and several columns are called {some(twice)}")
     for name, cells in frame.items():
         values = cells.cat.categories if cells.dtype == "category" else cells
-        if pd.api.types.infer_dtype(values) == "mixed-integer":  # as in Stata's columns with labels for some numbers
+        if values.dtype == object and len({isinstance(each, str) for each in values.dropna()}) > 1:
+            # Words among numbers, as in a Stata column of which only some values have labels.
             frame[name] = as_text(cells).to_pandas().array
     return pa.Table.from_pandas(frame, preserve_index=output.is_indexed)
 
