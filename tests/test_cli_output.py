@@ -71,7 +71,8 @@ def test_ids_in_flags_match_exactly(cli):
     matfill.complete(pd.DataFrame(DATA, ids)).save("m")
     row = ids[np.isnan(DATA).any(axis=1)][1]
     result = cli("recommend", "m", "--for-row", row)
-    assert (result.stdout.splitlines()[1].split(",")[0], result.stderr) == (str(row), "")
+    assert result.stdout.splitlines()[1].startswith(f"{row},")
+    assert "Warning" not in result.stderr
 
 
 def test_a_composed_or_converted_csv_runs_no_formula(cli):

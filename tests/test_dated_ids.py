@@ -53,7 +53,7 @@ def test_text_becomes_a_time_index(tmp_path, spelling):
         assert_same(as_observations(frame, **roles).ids[side], wanted)
 
 
-@pytest.mark.parametrize("ids", [DAYS, DAYS.date, BERLIN, BERLIN.tz_convert("dateutil/Asia/Tokyo"), MONTHS])
+@pytest.mark.parametrize("ids", [DAYS, DAYS.date, BERLIN, BERLIN.tz_convert("-03:30"), MONTHS])
 def test_typed_dates_survive_the_fit_and_the_file(tmp_path, ids):
     wanted = DAYS if isinstance(ids, np.ndarray) else ids
     for frame, side, roles in layouts(ids):

@@ -88,9 +88,10 @@ class Delimited:
         return record.split(self.separator)
 
     def _fits(self, cells: list[str]) -> bool:
-        if len(cells) in (self.width, self._usual) or _filled(cells):
-            return len(cells) == self.width or (len(cells) > self.width and not _filled(cells[self.width :]))
-        return False
+        """Whether a record is the table's. It may go on with empty cells, but an empty one only as far as usual."""
+        if len(cells) <= self.width:
+            return len(cells) == self.width
+        return not _filled(cells[self.width :]) and (len(cells) == self._usual or _filled(cells))
 
     def _parsed(self, text: str) -> pa.Table:
         if self._spaced:
@@ -113,7 +114,6 @@ class Delimited:
                 break
             preamble.append(record)
         above = [list(map(_unquoted, cells)) for cells in map(self.split, preamble) if _filled(cells)]
-
         if self.width == self._usual and self.text.count('"') % 2 == 0:
             with suppress(pa.ArrowInvalid):
                 return Grid(self, self._parsed(self.text[sum(map(len, preamble)) :]), above)
