@@ -185,15 +185,33 @@ def test_dates_with_holes_are_values_and_not_row_ids(tmp_path):
 def test_numbers_among_labels_are_labels_unless_a_word_may_mean_missing(tmp_path):
     read = matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,3+\n" * 5))
     assert list(read.types["children"].levels) == ["0", "1", "2", "3+"]
+    assert "3+" in matfill.read(written(tmp_path, "x,n\n" + "0.5,0\n1.5,1\n" * 9 + "3.5,3+\n")).types["n"].levels
     with pytest.raises(matfill.InputError, match="'refused' is not a number"):
         matfill.read(written(tmp_path, "x,children\n" + "0.5,0\n1.5,1\n2.5,2\n3.5,refused\n" * 5))
 
 
-@pytest.mark.parametrize("cells", [[[1], None, [2]], pd.to_timedelta([1, None, 1]), [b"a", None, b"a"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[1], None, [2]],
+        [np.ones(2), None, np.ones(3)],
+        [{"a": 1}, None, {}],
+        pd.to_timedelta([1, None, 1]),
+        [b"a", None, b"a"],
+    ],
+)
 def test_other_values_pass_through(cells):
     frame = pd.DataFrame({"other": cells, "x": [0.5, np.nan, 1.5]})
     assert as_observations(frame).passed == {"other": "its values are no numbers, labels or dates"}
     pd.testing.assert_frame_equal(filled(frame, {"x": 1}), frame.fillna({"x": 1}))
+
+
+def test_an_empty_column_of_a_frame_stays_empty():
+    frame = pd.read_csv(PENGUINS).assign(notes=np.nan, allergy="None")
+    for given in frame, frame.select_dtypes("number"):
+        with pytest.warns(matfill.MatfillWarning, match="the holes in 'notes' stay, since it is empty"):
+            result = matfill.complete(given).fill(given)
+        assert result.isna().sum().sum() == result["notes"].isna().sum() == len(frame)
 
 
 def test_an_empty_column_of_a_mixed_file_stays_empty(tmp_path):
@@ -201,9 +219,11 @@ def test_an_empty_column_of_a_mixed_file_stays_empty(tmp_path):
     assert (list(read.col_ids), read.passed) == (["kind", "x", "y"], {"remarks": "it is empty"})
 
 
-def test_a_line_of_totals_under_a_category_is_refused(tmp_path):
+def test_totals_under_a_category_are_set_aside_in_a_file_and_refused_in_a_frame(tmp_path):
+    path = written(tmp_path, "kind,x,y\n" + "a,1.5,\nb,,2.5\na,0.5,1.5\n" * 4 + "Total,8,16\n")
+    assert matfill.read(path).shape == (12, 3)
     with pytest.raises(matfill.InputError, match="holds the totals"):
-        matfill.read(written(tmp_path, "kind,x,y\n" + "a,1.5,\nb,,2.5\na,0.5,1.5\n" * 4 + "Total,8,16\n"))
+        as_observations(pd.read_csv(path))
 
 
 def test_labels_that_differ_only_in_case_are_pointed_out(tmp_path):

@@ -80,7 +80,12 @@ def from_matrix(data: Any, weights: Any, types: Mapping[Any, Any] | None = None)
     return from_dense(matrix, weights, (pd.RangeIndex(len(matrix)), pd.RangeIndex(matrix.shape[1])))
 
 
-def as_observations(
+def as_observations(data: Any, **reading: Any) -> Observations:
+    """Whatever a public call was given as its data. The keywords are those of `_observations`."""
+    return _observations(data, **reading).refuse_extremes()
+
+
+def _observations(
     data: Any,
     *,
     layout: str | None = None,
@@ -90,8 +95,8 @@ def as_observations(
     weights: Any = None,
     ignore: Sequence[Any] = (),
     types: Mapping[Any, Any] | None = None,
+    keep_empty: bool = True,
 ) -> Observations:
-    """Whatever a public call was given as its data."""
     if isinstance(data, (str, os.PathLike)):
         raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
     types = by_column(types, "types")
@@ -107,9 +112,9 @@ def as_observations(
         return from_matrix(data, weights, types)
 
     named = weights if isinstance(weights, str) else None
-    table = arrange(
-        from_frame(data), layout=layout, row=row, col=col, value=value, weights=named, ignore=ignore, types=types
-    )
+    roles = {"row": row, "col": col, "value": value, "weights": named}
+    keep_empty |= not is_frame(weights) and np.ndim(weights) == 2  # which go by position
+    table = arrange(from_frame(data), layout=layout, ignore=ignore, types=types, keep_empty=keep_empty, **roles)
     if not isinstance(table, Long):
         return table.observations(weights)
     if layout is None and col is None and value is None:
