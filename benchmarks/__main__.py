@@ -10,6 +10,7 @@ from benchmarks.convex import convex
 from benchmarks.corpus import corpus
 from benchmarks.imputation import imputation
 from benchmarks.ranking import ranking
+from benchmarks.reading import reading
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
 from benchmarks.width import width
@@ -17,6 +18,6 @@ from benchmarks.width import width
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(commands=[accuracy, cluster, convex, corpus, imputation, ranking, recovery, scale, width])(
+    click.Group(commands=[accuracy, cluster, convex, corpus, imputation, ranking, reading, recovery, scale, width])(
         sys.argv[1:] or ["accuracy"]
     )

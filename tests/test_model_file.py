@@ -36,7 +36,7 @@ def test_round_trip(ids, tmp_path):
     model = matfill.complete(labelled(ids), transform={2: "log"})
     model.save(tmp_path / "m.matfill")
     loaded = matfill.load(tmp_path / "m.matfill")
-    assert list(loaded.row_ids) == list(ids)
+    assert list(loaded.row_ids) == list(pd.to_datetime(ids) if type(ids[0]) is datetime.date else ids)
     assert loaded.info == model.info
     np.testing.assert_array_equal(loaded.predict_with_interval(ids, 2), model.predict_with_interval(ids, 2))
 

@@ -310,8 +310,9 @@ def test_threads_make_no_difference(solver):
 @both
 def test_empty_rows_and_empty_and_constant_columns(solver):
     data = DATA[:60].assign(empty=np.nan, three=3.0, word="same").reindex(range(61))
-    last = matfill.complete(data, **OPTIONS[solver]).fill(data).iloc[-1]
-    assert not last.isna().any()
+    with pytest.warns(matfill.MatfillWarning, match="'empty' stay"):
+        last = matfill.complete(data, **OPTIONS[solver]).fill(data).iloc[-1]
+    assert list(last.index[last.isna()]) == ["empty"]
     assert (last.three, last.word, last.kg) == (pytest.approx(3), "same", pytest.approx(data.kg.mean(), abs=5))
 
 

@@ -17,7 +17,7 @@ from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
 from matfill.errors import InputError
 from matfill.fitting.complete import complete
 from matfill.frames.containers import as_observations
-from matfill.frames.fill import fill_many
+from matfill.frames.fill import fill_many, named_in
 from matfill.frames.sheet import as_pandas, from_frame, is_frame
 from matfill.frames.typed import entries
 
@@ -82,9 +82,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             validate_data(self, X, skip_check_array=True)
             frame = as_pandas(X).reset_index(drop=True)
             given = as_observations(frame, layout="wide", row=False, types=self.types)
-            self._columns, self._kinds = given.col_ids, [given.types.get(name, NUMBER) for name in given.col_ids]
+            self._columns = named_in(from_frame(frame), given.col_ids)
+            self._kinds = [given.types.get(name, NUMBER) for name in given.col_ids]
             table = copy(given)
-            table.col_ids = pd.Index(frame.columns.get_indexer(given.col_ids))
+            table.col_ids = pd.Index(frame.columns.get_indexer(self._columns))
             table.types = {at: kind for at, kind in zip(table.col_ids, self._kinds, strict=True) if kind is not NUMBER}
             holes = frame.isna().any().to_numpy()
             dates = {at: given.values[given.cols == at] for at, kind in enumerate(self._kinds) if kind.kind == "date"}

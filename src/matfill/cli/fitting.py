@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 import matfill
-from matfill.cli.files import by_column, feature_tables
+from matfill.cli.files import by_column, feature_tables, side_spelling
 from matfill.cli.options import SPELLING
 from matfill.data.observations import Observations
 from matfill.errors import InputError
 from matfill.frames.layout import Wide, arrange
-from matfill.io.read import file_kind, naming, read_matrix, read_sheet
+from matfill.io.read import holds_matrix, naming, read_matrix, read_sheet
 from matfill.model.model import Model
 from matfill.progress import Report
 from matfill.solvers.variational.solver import Variational
@@ -25,9 +25,9 @@ from matfill.structures.subspace import Subspace
 def _basis(path: Path, known: pd.Index, name: Any) -> Any:
     """An array, or a frame indexed by id if the file has ids."""
     with naming(path):
-        if file_kind(path) in (".npy", ".mtx"):
+        if holds_matrix(path):
             return read_matrix(path)
-        sheet = read_sheet(path)
+        sheet = read_sheet(path, **side_spelling())
         keyed = name is not None and str(name) in [str(column.name) for column in sheet.columns]
         table = arrange(sheet, layout="wide", row=name if keyed else None)
         assert isinstance(table, Wide)

@@ -1,6 +1,6 @@
 """A user's feature table: aligned by id and encoded as groups of numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data import ids
+from matfill.data.dates import dated_like
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
 from matfill.frames.containers import is_sparse
@@ -60,6 +61,7 @@ def as_features(table: Any, known: pd.Index, name: Any, option: str) -> Features
         table = table.to_frame()
     if isinstance(table, Sheet) or is_frame(table):
         sheet = without_blank_records(table) if isinstance(table, Sheet) else from_frame(table)
+        sheet = sheet if sheet.index is None else replace(sheet, index=dated_like(sheet.index, known))
         key = _id_column(sheet, known, name)
         if key is None and sheet.index is None and not (positional and known.max() < len(sheet)):
             raise InputError(

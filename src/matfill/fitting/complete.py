@@ -127,7 +127,8 @@ def complete(
     start = None if isinstance(start, TableModel) else start  # a table's fit is short, and has no use for a start
     source: Source
     if client is None:
-        given = as_observations(data, types=types, **reading)
+        keep_empty = structure is not None or col_features is not None  # which say what an empty column would hold
+        given = as_observations(data, types=types, keep_empty=keep_empty, **reading)
         observations, settings = censored_holes(given, censored), (structure, penalty, transform, col_features)
         if because := for_numbers_only(*settings, loss, solver):
             observations = observations.numbers_only(f"a fit with this `{because}=`")

@@ -13,13 +13,13 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.ids import aligned, cell_keys
 from matfill.data.observations import Observations
-from matfill.errors import InputError, show, some
+from matfill.errors import InputError, count, show, some, warn
 from matfill.frames import vectors
 from matfill.frames.columns import Column
 from matfill.frames.containers import from_matrix
-from matfill.frames.layout import arrange, without_blank_records
+from matfill.frames.layout import arrange, blank_records, without_blank_records, without_records
 from matfill.frames.sheet import Sheet
-from matfill.io.read import file_kind, naming, read_matrix, read_sheet
+from matfill.io.read import holds_matrix, naming, read_matrix, read_sheet
 from matfill.ranking import games as parts
 from matfill.ranking.game_columns import MARGIN, OUTCOME, find_roles, named_players
 from matfill.ranking.games import Games, plain_word
@@ -126,6 +126,14 @@ def from_sheet(
         return from_matrix_entries(arrange(sheet, layout="wide").observations(), margins)
     roles = find_roles(sheet, given, margins)
     found, draws, margins = roles.found, roles.draws, roles.margins
+    results = [found[role] for role in ("outcome", "score_a", "score_b") if role in found]
+    if results and sheet.origin is not None:  # a file of fixtures also lists the games that are still to be played
+        unplayed = np.all([np.isnan(each.parsed[0]) & ~each.parsed[1] for each in results], axis=0)
+        unplayed &= "outcome" not in found or blank_records(results)  # a word such as "none" may be a result
+        if unplayed.any():
+            first = results[0].place(int(unplayed.argmax()))
+            warn(f"left out as not yet played: {count(int(unplayed.sum()), 'game')} without a result, as in {first}")
+            return from_sheet(without_records(sheet, unplayed), given, words, margins)
     place, size = found["a"].place, len(sheet)
     sides = [found[role].factorize() for role in ("a", "b")]
     if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
@@ -180,7 +188,7 @@ def read_game_file(
 ) -> tuple[Games, str]:
     given = {role: options.pop(role, None) for role in _ROLES}
     with naming(path):
-        if file_kind(path) in (".npy", ".mtx"):
+        if holds_matrix(path):
             return from_matrix_entries(from_matrix(read_matrix(path), None), wants_margins(loss))
         sheet = read_sheet(path, **options)
         if options.get("header") is None and sheet.from_text and len(sheet) and len(sheet.columns) > 1:
@@ -210,7 +218,7 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
         path: a table with a line for each game or pair, or a matrix of players against players.
         options: the columns `a`, `b`, `outcome`, `score_a`, `score_b`, `wins_a`, `wins_b`, `draws`,
             `weights`, `home`, `neutral`, `time` and `groups`; `words` and `loss` as for `fit_ranking`;
-            `header`, `missing`, `separator`, `decimal` and `sheet` as for `read`.
+            `header`, `missing`, `separator`, `decimal`, `sheet`, `encoding` and `dayfirst` as for `read`.
 
     Returns:
         The `Games`.
