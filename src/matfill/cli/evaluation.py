@@ -17,9 +17,10 @@ from matfill.cli.terminal import tell, working
 @click.option("--holdout", type=float, default=0.2, show_default=True, help="The share of the cells to hide.")
 @click.option(
     "--split",
-    type=click.Choice(["auto", "entry", "block", "row", "col", "time"]),
+    type=click.Choice(["auto", "entry", "gap", "blackout", "block", "row", "col", "time"]),
     default="auto",
-    help="Hide scattered cells, the ends of rows, whole rows or columns, or the latest. [default: like the holes]",
+    help="Hide scattered cells, gaps or blackouts in time, the ends of rows, whole rows or columns, or the latest. "
+    "[default: like the holes]",
 )
 @click.option("--time", metavar="COLUMN", help="The column of times, in a long table.")
 @click.option("--by-column", is_flag=True, help="Also print each column's error.")

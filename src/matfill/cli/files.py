@@ -140,14 +140,18 @@ def beside(pairs: Pairs, answers: pd.DataFrame) -> Output:
     return Output(pd.concat([labels, answers], axis=1))
 
 
-def predictions(pairs: Pairs, model: Model, level: float, draws: int | None = None) -> Output:
-    columns = dict(zip(("prediction", "low", "high"), model.predict_with_interval(*pairs.labels, level), strict=True))
+def answers(model: Model, cells: tuple[Any, Any], level: float, draws: int | None = None) -> pd.DataFrame:
+    columns = dict(zip(("prediction", "low", "high"), model.predict_with_interval(*cells, level), strict=True))
     if draws:
-        columns |= {f"draw_{at}": each for at, each in enumerate(model.sample(*pairs.labels, draws), 1)}
-    answers = pd.DataFrame(columns).infer_objects()
-    for name in answers.columns[answers.dtypes == "object"]:  # a typed format cannot mix labels and numbers
-        answers[name] = answers[name].map(str, na_action="ignore")
-    return beside(pairs, answers)
+        columns |= {f"draw_{at}": each for at, each in enumerate(model.sample(*cells, draws), 1)}
+    table = pd.DataFrame(columns).infer_objects()
+    for name in table.columns[table.dtypes == "object"]:  # a typed format cannot mix labels and numbers
+        table[name] = table[name].map(str, na_action="ignore")
+    return table
+
+
+def predictions(pairs: Pairs, model: Model, level: float, draws: int | None = None) -> Output:
+    return beside(pairs, answers(model, pairs.labels, level, draws))
 
 
 def printed(table: Any) -> str:

@@ -81,7 +81,9 @@ def fit_options(options: dict[str, Any], observations: Observations | None) -> d
     if foreign := [
         name
         for name in (
-            ("rank", "solver", "loss", "row_features", "col_features", "censored") if nuclear else ("tolerance",)
+            ("rank", "solver", "loss", "row_features", "col_features", "censored", "ordered", "period")
+            if nuclear
+            else ("tolerance",)
         )
         if name in keywords
     ]:

@@ -13,6 +13,7 @@ from matfill import __version__
 from matfill.cli.completion import complete
 from matfill.cli.demo import demo
 from matfill.cli.evaluation import diagnose, evaluate
+from matfill.cli.forecasting import forecast, plot
 from matfill.cli.models import extend, next_to_measure, predict, recommend
 from matfill.cli.rankings import leaderboard
 from matfill.cli.reproduce import reproduce
@@ -63,7 +64,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[complete, predict, recommend, extend, next_to_measure, leaderboard, evaluate, diagnose, demo, reproduce],
+    commands=[
+        complete,
+        predict,
+        forecast,
+        plot,
+        recommend,
+        extend,
+        next_to_measure,
+        leaderboard,
+        evaluate,
+        diagnose,
+        demo,
+        reproduce,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

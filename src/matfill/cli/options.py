@@ -60,6 +60,12 @@ def _types(context: click.Context, parameter: click.Parameter, given: tuple[str,
     return types or None
 
 
+def _periods(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+    if given == ("none",):
+        return False
+    return [float(text) if text.replace(".", "", 1).isdigit() else text for text in given] or None
+
+
 def _limit(text: str) -> float | str:
     return text if text == "low" else number(text)
 
@@ -177,6 +183,19 @@ fitting = together(
         "--tolerance",
         type=float,
         help="With --nuclear: of the gap and the residual. [default: 1e-6, or 1e-4 with a penalty]",
+    ),
+    click.option(
+        "--ordered",
+        type=click.Choice(["rows", "cols", "no"]),
+        callback=lambda _, __, side: False if side == "no" else side,
+        help="Which side is time. [default: the one whose ids are dates]",
+    ),
+    click.option(
+        "--period",
+        multiple=True,
+        metavar="STEPS|DURATION|none",
+        callback=_periods,
+        help="The length of a cycle, such as 24 or 7D. Repeatable. [default: learned]",
     ),
     click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
     click.option("--max-rank", type=int, help="The most components to learn."),

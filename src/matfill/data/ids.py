@@ -120,6 +120,15 @@ def relabelled(codes: Array, old: pd.Index, new: pd.Index) -> tuple[Array, pd.In
     return recoded[codes], found
 
 
+def repeats_an_hour(labels: pd.Index) -> bool:
+    """Whether local times occur twice only as they do when clocks go back: in the small hours of one day a year."""
+    if not isinstance(labels, pd.DatetimeIndex) or labels.tz is not None or labels.is_unique or labels.hasnans:
+        return False
+    again = labels[labels.duplicated()]
+    days, hourly = again.normalize().unique(), len(labels.unique()) > len(labels.normalize().unique())
+    return bool(hourly and again.is_unique and days.year.is_unique and again.hour.isin([23, 0, 1, 2, 3]).all())
+
+
 def distinct(labels: Any, what: str) -> pd.Index:
     """The labels along one edge of a table, each of which must name one line."""
     ids = as_index(labels)

@@ -209,6 +209,13 @@ class Observations:
     def with_weights(self, weights: Any) -> "Observations":
         return self._like(self.rows, self.cols, self.values, weights)
 
+    def with_rows(self, codes: Array, labels: pd.Index) -> "Observations":
+        """With row i called `labels[codes[i]]`. Rows that get the same id are repeated measurements."""
+        other, codes = copy(self), codes.astype(np.int32)
+        other.rows, other.row_ids = codes[self.rows], labels
+        other.limits = self.limits and self.limits._replace(rows=codes[self.limits.rows])
+        return other
+
     def with_limits(self, limits: Array) -> "Observations":
         """`limits` has the matrix's shape, and is infinite where a cell has none."""
         other, (rows, cols) = copy(self), np.nonzero(np.isfinite(limits))

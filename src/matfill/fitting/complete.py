@@ -68,7 +68,7 @@ def complete(
     """Fit a model to the known entries of a table or matrix. No option is required.
 
     Args:
-        data: `Observations`, an array with NaN, a masked array, a sparse matrix, or a data frame.
+        data: `Observations`, an array with NaN, a masked array, a sparse matrix, a data frame, or one series.
         row, col, value: the columns of a long frame. For a wide frame, `row` may name its id column.
         layout: "wide" for a wide frame that looks long.
         ignore: columns of a frame to leave out.

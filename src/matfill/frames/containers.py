@@ -80,6 +80,13 @@ def from_matrix(data: Any, weights: Any, types: Mapping[Any, Any] | None = None)
     return from_dense(matrix, weights, (pd.RangeIndex(len(matrix)), pd.RangeIndex(matrix.shape[1])))
 
 
+def as_column(data: Any) -> Any:
+    """A single series as a table of one column. Anything else stays as it is."""
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    return data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
+
+
 def as_observations(data: Any, **reading: Any) -> Observations:
     """Whatever a public call was given as its data. The keywords are those of `_observations`."""
     return _observations(data, **reading).refuse_extremes()
@@ -99,7 +106,7 @@ def _observations(
 ) -> Observations:
     if isinstance(data, (str, os.PathLike)):
         raise InputError(f"expected data, not a path: pass matfill.read({os.fspath(data)!r})")
-    types = by_column(types, "types")
+    data, types = as_column(data), by_column(types, "types")
     if not is_frame(data):
         if any(option is not None for option in (layout, row, col, value)) or ignore:
             raise InputError("`layout=`, `row=`, `col=`, `value=` and `ignore=` apply to data frames only")

@@ -14,7 +14,7 @@ from matfill.data.dates import dated_like
 from matfill.data.ids import as_index, cell_keys
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError
-from matfill.frames.containers import as_dense, is_sparse, stored_entries
+from matfill.frames.containers import as_column, as_dense, is_sparse, stored_entries
 from matfill.frames.dtypes import Filling, filled_arrow, filled_series
 from matfill.frames.layout import Long, Wide, arrange
 from matfill.frames.sheet import Sheet, data_columns, from_frame, is_frame
@@ -145,6 +145,9 @@ def fill_many(
 ) -> list[Any]:
     """A completed table for each row of what `draw` returns. It is called once, so that its draws are joint."""
     types = types or {}
+    if (column := as_column(table)) is not table:
+        filled = fill_many(column, draw, edges, names, types)
+        return [each.iloc[:, 0].rename(table.name) if is_frame(each) else each[:, 0] for each in filled]
     if is_frame(table):
         lazy = not isinstance(table, pd.DataFrame) and isinstance(nw.from_native(table), nw.LazyFrame)
         frame = nw.from_native(table).collect().to_native() if lazy else table

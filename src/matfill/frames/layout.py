@@ -113,13 +113,16 @@ class Wide:
     def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
         _refuse_total(self)
         rows, cols = self.ids(like)
+        name = self.row.name if self.row else rows.name
+        repeated = rows if ids.repeats_an_hour(rows) else None
+        rows = rows if repeated is None else pd.RangeIndex(len(rows))
         if self.row and not rows.is_unique:
             raise InputError(
                 f"more than one row has the id {some(rows[rows.duplicated()].unique())}. "
                 f"If {show(self.row.name)} does not name the rows, set `row=False`"
             )
         edges = ids.distinct(rows, "row"), ids.distinct(cols, "column")
-        found = from_dense(self.matrix(), weights, edges, self.row.name if self.row else rows.name)
+        found = from_dense(self.matrix(), weights, edges, name)
         found.types = {
             name: kind for name, kind in zip(edges[1].tolist(), self.types, strict=True) if kind is not NUMBER
         }
@@ -127,7 +130,7 @@ class Wide:
             if kind.levels is not None:
                 ids.report_lookalikes(kind.levels, f"{show(name)} label")
         found.limits, found.passed = self._limits(), self.reasons
-        return found
+        return found if repeated is None else found.with_rows(*repeated.factorize())
 
     def _limits(self) -> Limits | None:
         parts = []
