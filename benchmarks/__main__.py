@@ -13,11 +13,12 @@ from benchmarks.ranking import ranking
 from benchmarks.reading import reading
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
+from benchmarks.series import series
 from benchmarks.width import width
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(commands=[accuracy, cluster, convex, corpus, imputation, ranking, reading, recovery, scale, width])(
-        sys.argv[1:] or ["accuracy"]
-    )
+    click.Group(
+        commands=[accuracy, cluster, convex, corpus, imputation, ranking, reading, recovery, scale, series, width]
+    )(sys.argv[1:] or ["accuracy"])

@@ -130,7 +130,7 @@ def with_cell(frame, value):
         (lambda: matfill.complete(DATA * 1j), "real numbers"),
         (lambda: matfill.complete(DATA * np.nan), "no entries"),
         (lambda: matfill.complete(LONG[:0], **ROLES), "no entries"),
-        (lambda: matfill.complete(DATA[0]), "two-dimensional"),
+        (lambda: matfill.complete(DATA[None]), "two-dimensional"),
         (lambda: matfill.complete([[1, 2], [3]]), "differ in length"),
         (lambda: matfill.complete("ratings.csv"), "matfill.read"),
         (lambda: matfill.complete(LONG), "looks long.*row='user', col='item', value='rating'"),

@@ -136,8 +136,9 @@ def test_a_growing_panel_shows_no_false_effect(transposed):
 
 def test_periods_without_controls_get_a_wide_interval():
     panel = table(30, 20, seen=1)[0] + np.arange(20)
-    effects = matfill.complete(panel, hide=np.broadcast_to(np.arange(20) >= 18, panel.shape)).effects()
-    assert effects.high - effects.low > 10
+    hide = np.broadcast_to(np.arange(20) >= 18, panel.shape)
+    effects, along_the_trend = (matfill.complete(panel, hide=hide, ordered=each).effects() for each in (False, None))
+    assert effects.high - effects.low > 10 and along_the_trend.low < 0 < along_the_trend.high
 
 
 def test_cells_between_disconnected_blocks_get_the_mean_and_a_wide_interval():

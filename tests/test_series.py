@@ -123,7 +123,7 @@ def test_one_series_with_a_trend_and_a_cycle_of_its_own(period):
     steps = np.arange(420)
     truth = steps / 50 + np.sin(2 * np.pi * steps / period) + np.random.default_rng(0).normal(0, 0.1, 420)
     given = np.where((steps // 10 % 7 == 3)[:400], np.nan, truth[:400])
-    fitted = matfill.complete(given, ordered="rows")
+    fitted = matfill.complete(given)
     assert np.abs(fitted.fill(given) - truth[:400])[np.isnan(given)].mean() < 0.15
     assert np.abs(fitted.forecast(20)[0] - truth[400:]).mean() < 0.25
     assert not matfill.complete(given, ordered="rows", period=False)._table.prior.cycles
@@ -298,3 +298,14 @@ def test_the_commands(cli, tmp_path):
     pd.DataFrame({"unit": "u3", "year": range(2012, 2020)}).to_csv("treated.csv", index=False)
     cli("complete", "panel.csv", "--hide", "treated.csv", "-o", "effects.csv", "--report", "p.html")
     assert "counterfactual" in (tmp_path / "p.html").read_text()
+
+
+def test_a_sensor_that_starts_with_one_value_or_was_stuck_is_not_trusted():
+    given = TRUTH.assign(s0=np.nan, s1=50.0)
+    given.iloc[399, 0] = 5.0
+    fitted = matfill.complete(given.iloc[:400])
+    low, high = fitted.interval(TRUTH.index[0], "s0")
+    assert fitted.predict(TRUTH.index[0], "s0") == 5 and 0 <= low < 4 and high > 6
+    for start in 400, 405, 440:
+        fitted = fitted.extend(TRUTH.iloc[start : {400: 405, 405: 440, 440: 480}[start]])
+    assert np.allclose(fitted.forecast(1), TRUTH.iloc[480:481], rtol=0.25)

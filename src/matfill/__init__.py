@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matfill import theory
+    from matfill.data.examples import example
     from matfill.data.observations import Observations
     from matfill.errors import InputError, MatfillWarning
     from matfill.features.relations import Distance, Graph, Similarity
@@ -44,6 +45,7 @@ _HOMES = {
     "read_games": "ranking.game_tables",
     "Games": "ranking.games",
     "Observations": "data.observations",
+    "example": "data.examples",
     "read": "io.read",
     "InputError": "errors",
     "MatfillWarning": "errors",

@@ -214,9 +214,9 @@ class Model(Printed):
         Example:
             >>> prediction, low, high = model.predict_with_interval(0, ["c1", "c2"])
         """
-        model, *slots = self._placed(rows, cols)
+        model, rows, cols = self._placed(rows, cols)
         values, low, high = (
-            model._decoded(each, slots[1]) for each in model._cells.interval_at(*slots, check_level(level))
+            model._decoded(each, cols) for each in model._cells.interval_at(rows, cols, check_level(level))
         )
         return values, low, high
 

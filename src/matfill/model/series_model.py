@@ -139,7 +139,7 @@ class SeriesModel(TableModel):
 
 
 def _relearned(table: SeriesPosterior, entries: Array, types: list[ColumnType], columns: Columns) -> dict[str, Any]:
-    """For a new series, or a value that has no root or logarithm. The calibration stays."""
+    """See `Channels.takes`. The calibration stays."""
     channels = Channels.fit(entries, types, columns, np.arange(len(types)))
     series = channels.encode(entries)
     with Workers(table.threads) as workers:

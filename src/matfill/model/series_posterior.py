@@ -124,7 +124,9 @@ class SeriesPosterior:
         mean, deviation, kind = (each[steps, channel] for each in self.smoothed)
         reach = self.calibration.reach(kind, level) * deviation
         ends = self._rounded(self.channels.decode(mean + np.array([-reach, reach]), channel), series)
-        ends[:, channel < 0] = np.quantile(self._typical, [0.5 - level / 2, 0.5 + level / 2])[:, None]
+        if (bare := channel < 0).any():
+            others = np.quantile(self._typical, [[0.5 - level / 2], [0.5 + level / 2]]) - self._typical.mean()
+            ends[:, bare] = self._bounded(values[bare] + others, series[bare])
         ends[:, self._is("category")[series]] = np.nan
         return values, np.minimum(ends[0], values), np.maximum(ends[1], values)
 
@@ -159,7 +161,9 @@ class SeriesPosterior:
             for drawn in out:
                 latent = mean + stretch * smoother.error(rng, LOOSE)[steps, channel]
                 drawn[:] = self._rounded(self.channels.decode(latent, channel), series)
-                drawn[channel < 0] = rng.choice(self._typical, np.sum(channel < 0))
+                if len(bare := series[channel < 0]):
+                    others = rng.choice(self._typical, len(bare)) - self._typical.mean()
+                    drawn[channel < 0] = self._bounded(self._means[bare] + others, bare)
                 for j, total in chances.items():
                     drawn[series == j] = np.sum(total[:, :-1] < rng.random((len(total), 1)), axis=1)
         return out
@@ -198,7 +202,7 @@ class SeriesPosterior:
             mean = self.prior.mean(self.steps, series, smoother)
             deviation = np.sqrt(smoother.variance())
         deviation *= self.calibration.stretch
-        lit = known.any(axis=1)  # the shares were learned between the first value and the last, and not on forecasts
+        lit = np.sum(known, axis=1)  # the shares were learned between the first value and the last, not on forecasts
         holed = ~known & (np.cumsum(lit) * np.cumsum(lit[::-1])[::-1] > 0)[:, None]
         kinds, own = kind[holed], mean[holed]
         for which, shares in enumerate(self.calibration.shares):
@@ -212,16 +216,35 @@ class SeriesPosterior:
 
     @cached_property
     def channel_of(self) -> Array:
-        """For each slot of a series, its channel, or -1 if nothing is known of it."""
+        """For each slot of a series, its channel, or -1 if too little is known of it."""
         first = np.full(self.entries.shape[1] + 1, -1)
         first[self.channels.owner] = np.arange(len(self.channels.owner))
         return first
 
     @cached_property
     def _typical(self) -> Array:
-        """Some of all the numbers, for a series of which nothing is known."""
+        """Some of all the numbers, whose spread stands in for that of a series without a channel."""
         some = self.entries[:: 1 + self.entries.size // _PIECE, self.is_number]
         return some[~np.isnan(some)] if not np.isnan(some).all() else np.zeros(1)
+
+    @cached_property
+    def _means(self) -> Array:
+        """For each slot of a series: its mean, or if it has no values, that of all."""
+        return (
+            pd.DataFrame(self.entries)
+            .mean()
+            .reindex(range(len(self.channel_of)))
+            .fillna(self._typical.mean())
+            .to_numpy()
+        )
+
+    def _bounded(self, values: Array, series: Array) -> Array:
+        """Of series without a channel. They keep their bounds, and are not negative if no other is."""
+        low, high = (
+            np.append(self.channels.columns.low, -np.inf)[series],
+            np.append(self.channels.columns.high, np.inf)[series],
+        )
+        return np.clip(values, np.maximum(low, 0 if self._typical.min() >= 0 else -np.inf), high)
 
     def _is(self, kind: str) -> Array:
         """For each slot of a series."""
@@ -243,7 +266,8 @@ class SeriesPosterior:
         values = self._rounded(
             self.channels.expected(mean, deviation * self.calibration.typical(kind), channel), series
         )
-        values[channel < 0] = self._typical.mean()
+        if (channel < 0).any():
+            values[channel < 0] = self._means[series[channel < 0]]
         for j in np.unique(series[self._is("category")[series]]):
             own = np.flatnonzero(self.channels.owner == j)
             chances = self.channels.decode(self.smoothed.mean[np.ix_(steps[series == j], own)], own)

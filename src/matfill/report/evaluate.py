@@ -83,7 +83,7 @@ def evaluate(
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
     observations, times = take_timed(data, time, options)
     axis = axis_of(observations, options)
-    held, split = held_out(observations, split, holdout, times, axis, np.random.default_rng(seed))
+    held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed), axis)
     if held.all() or not held.any():
         raise InputError(
             f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} by {split}"

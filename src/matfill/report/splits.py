@@ -109,8 +109,8 @@ def held_out(
     split: str,
     share: float,
     time: Array | None,
-    axis: TimeAxis | None,
     rng: np.random.Generator,
+    axis: TimeAxis | None = None,
 ) -> tuple[Array, str]:
     """A mask over the entries, and the split that was made."""
     if split not in SPLITS:

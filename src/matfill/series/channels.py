@@ -12,6 +12,8 @@ from matfill.series.powers import best_power, powered, typical_levels, unpowered
 
 _SHIFT = 0.05  # of a series' mean, to which its least value is lifted, so that values near zero do not stand out
 _ALIKE = 5.0  # the most by which a positive series' unit, which follows its level, may differ from its typical change
+_FEWEST = 3  # values of a series. Fewer do not show how it varies, so it gets no channel
+_SETTLED = 200  # values. A channel that was learned from fewer is learned again when they have doubled
 _PILE, _VISITS = 0.01, 3  # an extreme is a bound if this share of the values have it, on this many occasions
 _MOST_LEVELS = 32  # of a category, that get a channel each; a rarer label is never filled in
 _SAMPLE, _VOTERS = 2048, 64  # steps that give a series' level, and series that choose the power
@@ -22,7 +24,7 @@ def _is_bound(known: Array, end: float) -> bool:
     return bool(there.mean() >= _PILE and np.sum(np.diff(there, prepend=False) & there) >= _VISITS)
 
 
-@record("channels", "columns owner level power shift centre scale spread")
+@record("channels", "columns owner level power shift centre scale spread counts")
 @dataclass(frozen=True)
 class Channels:
     """A number, a date or an ordered label is one channel. A category has an indicator for each of its levels.
@@ -31,7 +33,7 @@ class Channels:
         columns: each series' bounds, and any transform that was asked for.
         owner: for each channel, its series. `level` is the label that it indicates, or NaN.
         power, shift, centre, scale: a channel is ((value + shift) ** power - centre) / scale; power 0 is the logarithm.
-        spread: each channel's standard deviation.
+        spread, counts: each channel's standard deviation, and the number of values that it was learned from.
     """
 
     columns: Columns
@@ -42,6 +44,7 @@ class Channels:
     centre: Array
     scale: Array
     spread: Array
+    counts: Array
 
     @classmethod
     def fit(cls, entries: Array, types: list[ColumnType], asked: Columns, order: Array) -> "Channels":
@@ -56,11 +59,13 @@ class Channels:
             if len(known) and np.isnan(low[j]):
                 low[j] = known.min() if _is_bound(known, known.min()) else 0 if known.min() >= 0 else -np.inf
                 high[j] = known.max() if _is_bound(known, known.max()) else np.inf
-            if types[j].kind == "category" and len(known):
+            if len(known) < (_FEWEST if types[j].is_number else 1):
+                continue
+            if types[j].kind == "category":
                 counts = np.bincount(known.astype(int))
                 common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)]
                 channels += [(j, level, 0.0, 1.0) for level in common]
-            elif len(known):
+            else:
                 varied = len(np.unique(known[:: 1 + len(known) // _SAMPLE])) > 2
                 bends = types[j].is_number and not kind[j] and varied and known.min() >= 0
                 lift, strongest = max(_SHIFT * known.mean() - known.min(), 0), 0.0 if known.min() > 0 else 0.5
@@ -72,22 +77,26 @@ class Channels:
             power = np.maximum(power, best_power(entries[:, owner[voters]] + shift[voters]))
         columns = Columns(1, kind, np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
         ones = np.ones(len(owner))
-        return cls(columns, owner, level, power, shift * (power != 1), 0 * ones, ones, ones)._standardised(entries)
+        return cls(columns, owner, level, power, shift * (power != 1), 0 * ones, ones, ones, ones)._standardised(
+            entries
+        )
 
     def _standardised(self, entries: Array) -> "Channels":
-        """The unit is the typical change. Among positive series it follows the level, so that they move in percent."""
+        """The unit is the typical change. Among positive series it follows the level, to move in percent."""
         moments = []
         for column in self.encode(entries).T:
             known = column[~np.isnan(column)]
-            moments.append((known.mean(), known.std(), np.sqrt(np.mean(np.diff(known, append=known[-1]) ** 2))))
-        centre, spread, scale = np.transpose(moments)
+            moments.append(
+                (len(known), known.mean(), known.std(), np.sqrt(np.mean(np.diff(known, append=known[-1]) ** 2)))
+            )
+        counts, centre, spread, scale = np.transpose(moments)
         some = entries[:: 1 + len(entries) // _SAMPLE, self.owner]
         positive = np.isnan(self.level) & (self.columns.kind[self.owner] == 0) & (scale > 0)
         if (positive := positive & (some > 0).any(axis=0) & ~(some <= 0).any(axis=0)).any():
             unit, own = typical_levels(some[:, positive]) ** self.power[positive], scale[positive]
             scale[positive] = np.clip(unit * np.median(own / unit), own / _ALIKE, own * _ALIKE)
         scale = np.where(scale > 0, scale, 1e-12 * np.abs(centre) + 1e-30)
-        return replace(self, centre=centre, scale=scale, spread=spread / scale)
+        return replace(self, centre=centre, scale=scale, spread=spread / scale, counts=counts)
 
     def encode(self, entries: Array) -> Array:
         out = np.empty((len(entries), len(self.owner)))
@@ -115,11 +124,17 @@ class Channels:
         return middle + (self.decode(mean - reach, channel) + self.decode(mean + reach, channel) - 2 * middle) / 6
 
     def takes(self, entries: Array) -> bool:
-        """Whether new entries are all of series that have a channel, and within the reach of its power."""
-        known = ~np.isnan(entries)
-        known[:, self.owner] = False
-        least = np.fmin.reduce(entries)[self.owner] + self.shift
-        return not (known.any() or np.any((least < 0) & (self.power != 1) | (least == 0) & (self.power == 0)))
+        """Whether these entries, new ones among them, need nothing to be learned anew.
+
+        They do if a series is new, has few values and doubles them, stops being constant, or leaves its power's range.
+        """
+        counts, least, most = np.sum(~np.isnan(entries), axis=0), np.fmin.reduce(entries), np.fmax.reduce(entries)
+        new = np.delete(counts, self.owner) >= _FEWEST
+        grown = (self.counts < _SETTLED) & (counts[self.owner] >= 2 * self.counts)
+        woken = (self.spread < 1e-3) & (most > least)[self.owner]
+        least = least[self.owner] + self.shift
+        outside = ((least < 0) & (self.power != 1)) | ((least == 0) & (self.power == 0))
+        return not (new.any() or np.any(grown | woken | outside))
 
     def widened(self, entries: Array) -> "Channels":
         """Bounds give way to new values beyond them. Those of new series are left to the data."""

@@ -48,7 +48,7 @@ class DynamicsFit:
         from scipy.linalg import eigh
 
         self.terms, self.bands, counts, width = terms, bands, bands.counts[:, None], series.shape[1]
-        parts = self._parts(series)
+        parts = self._by_band(series)
         power = np.array([np.sum(part**2, axis=0) for part in parts]) / counts + FLOOR
         shape, size = common_shape(bands, bands.gains @ fit_variances(bands, power))
         white = [part / np.sqrt(each * size) for part, each in zip(parts, shape, strict=True)]
@@ -67,7 +67,7 @@ class DynamicsFit:
 
     def improve(self, series: Array, steps: int) -> Dynamics:
         """On complete series."""
-        parts = self._parts(series)
+        parts = self._by_band(series)
         squares = np.array([np.sum(part**2, axis=0) for part in parts])
         for _ in range(steps):
             self._step(parts, squares)
@@ -77,7 +77,7 @@ class DynamicsFit:
         weights += 1e-100
         return Dynamics(self.terms, self.loadings, self.factors, self.residuals, blur, weights / weights.sum(axis=0))
 
-    def _parts(self, series: Array) -> list[Array]:
+    def _by_band(self, series: Array) -> list[Array]:
         """Each band's coefficients, or fewer rows with the same sums of products."""
         parts = self.bands.split(series)
         for b, part in enumerate(parts):

@@ -37,7 +37,7 @@ def _runs(holes: Array) -> tuple[Array, Array, Array]:
 
 def find_runs(known: Array) -> Runs:
     """Series without a known cell have none. A gap goes on through a blackout, which does not count to its length."""
-    dark, steps = ~known.any(axis=1), len(known)
+    dark, steps = np.sum(known, axis=1) == 0, len(known)
     series, start, length = _runs(~known & known.any(axis=0))
     lit = np.r_[0, np.cumsum(~dark)]
     size = lit[start + length] - lit[start]
@@ -85,7 +85,7 @@ def hidden(known: Array, wanted: Array, rng: np.random.Generator, fold: int = 0,
     With `folds`, every series is a placebo in one of them, whatever share that takes.
     """
     real, held = find_runs(known), np.zeros(known.shape, bool)
-    for kind in np.flatnonzero(wanted):
+    for kind in np.flatnonzero(wanted).tolist():
         runs = real.take(real.kind == kind)
         if kind == ABSENCE:
             runs = _placebos(runs, known, wanted[kind], rng, fold, folds)

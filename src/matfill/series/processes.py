@@ -7,10 +7,11 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cpu import kalman
-from matfill.engine.cpu.simd import LANES
+from matfill.engine.cpu.simd import LANES, padded
 from matfill.engine.workers import Workers
 
-_KEPT = 2**25  # numbers of Kalman gains. Larger filters are run again at each use, so that memory stays near the data's
+# Numbers of Kalman gains. Larger filters are run again at each use, a few at a time, to keep memory near the data's.
+_KEPT, _AT_ONCE = 2**25, 2**26
 
 
 class _Filter(NamedTuple):
@@ -34,7 +35,8 @@ class Processes:
 
     def __init__(self, moves: Array, variances: Array, workers: Workers, share: Array | None = None) -> None:
         self.moves, self.white, self.terms, self.workers = moves, variances[0], variances[1:], workers
-        self.shape, self.size = (len(moves), variances.shape[1]), 2 * moves.shape[1]
+        self.shape: tuple[int, int] = len(moves), variances.shape[1]
+        self.size = 2 * moves.shape[1]
         self.share = np.broadcast_to(True, self.shape) if share is None else share
         self._kept: dict[int, _Filter] = {}
 
@@ -88,7 +90,7 @@ class Processes:
             noise = _panel(self.white[None], lanes, 1.0) / _panel(self.share, lanes, 1.0)
         found = _Filter(np.empty((len(noise), self.size, LANES)), np.empty(noise.shape))
         kalman.factorise(self.moves, _panel(self.terms, lanes), noise, *found, self._room(2), self._room(1))
-        if self.shape[0] * lanes.stop * self.size <= _KEPT:
+        if self.shape[0] * padded(self.shape[1]) * self.size <= _KEPT or self.shape[1] <= LANES:
             self._kept[lanes.start] = found
         return found
 
@@ -99,5 +101,7 @@ class Processes:
             lanes = slice(start, start + LANES)
             out[:, lanes] = function(lanes)[:, : self.shape[1] - start]
 
-        self.workers.map(write, range(0, self.shape[1], LANES))
+        starts, wave = range(0, self.shape[1], LANES), max(_AT_ONCE // (self.shape[0] * self.size * LANES), 1)
+        for first in range(0, len(starts), wave):
+            self.workers.map(write, starts[first : first + wave])
         return out

@@ -72,7 +72,7 @@ class Smoother:
 
     def error(self, rng: np.random.Generator, tolerance: float) -> Array:
         """A joint draw of how far measurements lie from `mean`: a draw from the prior, less its own smoothed part."""
-        drawn = self._unseen.coloured(rng.standard_normal(self.known.shape))
+        drawn = self._unseen.coloured(rng.standard_normal(self.residuals.shape))
         drawn += self.factors.coloured(rng.standard_normal(self.factors.shape)) @ self.dynamics.loadings.T
         return np.subtract(drawn, self.mean(drawn, tolerance), out=drawn)
 

@@ -67,8 +67,8 @@ def _axis(observations: Observations, side: int, period: Any) -> TimeAxis | str:
     labels, cells = observations.ids[side], (observations.rows, observations.cols)
     if side and observations.labelled.any():
         return "the columns hold labels or dates, so they are variables and not times"
-    if np.count_nonzero(np.bincount(cells[side])) < _FEWEST_STEPS:
-        return f"fewer than {_FEWEST_STEPS} {SIDES[side]}s have values"
+    if min(np.count_nonzero(np.bincount(cells[side])), np.bincount(cells[1 - side]).max()) < _FEWEST_STEPS:
+        return f"no series has {_FEWEST_STEPS} values"
     clock, width = Clock.of(labels), np.count_nonzero(np.bincount(cells[1 - side]))
     if clock.labels is not None and observations.names[2] is not None:
         return f"ids such as {show(labels[0])} have no known order in a long table. Use numbers or dates"
@@ -101,6 +101,8 @@ def _periods(period: Any, clock: Clock, span: float) -> list[float] | None:
 
 def _implied_side(observations: Observations, withheld: Withheld | None) -> int | None:
     sides = [side for side in (0, 1) if is_dated(observations.ids[side])]
+    if not sides and observations.shape[1] == 1 and ids.kind(observations.row_ids) == "numbers":
+        return 0  # the order is all that a single series has
     if sides or withheld is None:
         return sides[0] if len(sides) == 1 else None
     sides = [side for side in (0, 1) if _covers_ends(observations, withheld, side)]

@@ -149,7 +149,9 @@ def _notes(posterior: SeriesPosterior, suspects: SuspectCells) -> list[str]:
     for which, kind in zip(*np.nonzero(shares >= _NOTED), strict=True):
         notes.append(f"fills of {_HOLES[kind]} lean {shares[which, kind]:.0%} on {plain[which]}, which did well there")
     if empty := int(np.sum(posterior.channel_of[:-1] < 0)):
-        notes.append(f"{count(empty, 'series', 'series')} without entries, predicted from the others' means")
+        notes.append(
+            f"{count(empty, 'series', 'series')} with next to no entries, filled with their mean or the others'"
+        )
     if wrong := len(suspects.value):
         notes.append(f"{count(wrong, 'entry is a spike', 'entries are spikes')}, with less weight. See `suspects`")
     return notes
