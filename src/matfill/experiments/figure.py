@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -15,18 +15,25 @@ from matfill.io.write import Output, write
 from matfill.plots import new_figure, save_figure
 from matfill.progress import Report
 
+Grid: TypeAlias = dict[str, Any] | list[dict[str, Any]]  # the values of each setting, or several such grids
+
 
 @dataclass(frozen=True)
 class Figure:
     """`trial(**setting)` gives each method's result for one point of the grid."""
 
     name: str
-    grid: dict[str, Any]
-    quick_grid: dict[str, Any]
+    grid: Grid
+    quick_grid: Grid
     trial: Callable[..., dict[str, float]]
     quantity: str
     draw: Callable[[Any, pd.DataFrame], None]
     size: tuple[float, float] = 6.4, 4.2
+
+
+def _settings(grid: Grid) -> list[dict[str, Any]]:
+    parts = [grid] if isinstance(grid, dict) else grid
+    return [dict(zip(part, values, strict=True)) for part in parts for values in product(*part.values())]
 
 
 def _run(trial: Callable[..., dict[str, float]], setting: dict[str, Any]) -> dict[str, float]:
@@ -40,9 +47,7 @@ def reproduce(figures: list[Figure], folder: Path, quick: bool, jobs: int | None
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
     try:
         for figure, canvas in zip(figures, canvases, strict=True):
-            grid = figure.quick_grid if quick else figure.grid
-            settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-            rows = []
+            settings, rows = _settings(figure.quick_grid if quick else figure.grid), []
             for done, results in enumerate(pool.map(_run, [figure.trial] * len(settings), settings)):
                 rows += [
                     {**settings[done], "method": method, figure.quantity: value} for method, value in results.items()

@@ -1,5 +1,6 @@
 """Figures 1(a), 1(b) and 2 of the paper, by its protocol, with matfill's solver beside gradient descent."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from matfill.theory.sampling import sample_independent, sample_symmetric
 _N = 500
 _PAPER, _OURS = "gradient descent", "matfill"
 _ERROR = "squared_relative_error"
+_RECOVERED = 1e-6  # the paper's criterion, on the squared relative error
+_SKEW_SOLVERS = {_PAPER: "gradient-descent", "Gauss-Newton": "gauss-newton"}
+_SKEW_FORMS, _STYLES = {"rectangular": Rectangular(), "skew": SkewSymmetric()}, {"rectangular": "--", "skew": "-"}
 
 
 def _subspace_trial(s: int, p: float, trial: int, sigma: float, ours: str) -> dict[str, float]:
@@ -38,17 +42,14 @@ def exact_trial(s: int, p: float, trial: int) -> dict[str, float]:
 
 
 def skew_trial(rank: int, p: float, trial: int) -> dict[str, float]:
+    """Each solver with and without the structure, on the same entries, so that the results are paired."""
     u, v = np.split(haar(_N, rank, np.random.default_rng(rank)), 2, axis=1)
     truth = np.hstack([u, -v]), np.hstack([v, u])
     cells = sample_symmetric(_N, p, np.random.default_rng([rank, round(p * 1e4), trial]))
-    runs = {
-        f"{_PAPER}, rectangular": (Rectangular(), "gradient-descent"),
-        f"{_PAPER}, skew": (SkewSymmetric(), "gradient-descent"),
-        f"{_OURS}, skew": (SkewSymmetric(), "gauss-newton"),
-    }
     return {
-        name: fit_error(truth, cells, structure=form, solver=solver, rank=rank, seed=trial) ** 2
-        for name, (form, solver) in runs.items()
+        f"{method}, {name}": fit_error(truth, cells, structure=form, solver=solver, rank=rank, seed=trial) ** 2
+        for method, solver in _SKEW_SOLVERS.items()
+        for name, form in _SKEW_FORMS.items()
     }
 
 
@@ -77,24 +78,37 @@ def _draw_exact(canvas: Any, trials: pd.DataFrame) -> None:
     _curves_by_s(
         canvas,
         trials,
-        trials[_ERROR] <= 1e-6,
+        trials[_ERROR] <= _RECOVERED,
         "Figure 1(b): subspaces, without noise",
         "share of trials with error below 0.001",
     )
 
 
 def _draw_skew(canvas: Any, trials: pd.DataFrame) -> None:
-    panels = canvas.subplots(1, trials["rank"].nunique(), sharey=True, squeeze=False)[0]
-    for axes, (rank, own) in zip(
-        panels, trials.assign(value=np.log10(trials[_ERROR] + 1e-32)).groupby("rank"), strict=True
-    ):
-        for colour, (method, runs) in enumerate(own.groupby("method")):
-            axes.plot(runs.p, runs.value, ".", color=f"C{colour}", alpha=0.25, markersize=3)
-            axes.plot(runs.groupby("p").value.median(), color=f"C{colour}", label=method)
-        axes.set(title=f"rank {rank}", xlabel="sampling rate p")
-    panels[0].set_ylabel("log10 squared relative error")
-    canvas.suptitle("Figure 2: skew-symmetric matrices; lines are medians")
-    canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    panels = canvas.subplots(2, trials["rank"].nunique(), sharex="col", sharey="row", squeeze=False)
+    trials = trials.assign(value=np.log10(trials[_ERROR] + 1e-32), recovered=trials[_ERROR] <= _RECOVERED)
+    for (errors, shares), (rank, own) in zip(panels.T, trials.groupby("rank"), strict=True):
+        for (colour, method), (name, style) in product(enumerate(_SKEW_SOLVERS), _STYLES.items()):
+            runs, line = own[own.method == f"{method}, {name}"], {"color": f"C{colour}", "linestyle": style}
+            errors.plot(runs.p, runs.value, ".", color=f"C{colour}", alpha=0.2, markersize=3)
+            errors.plot(runs.groupby("p").value.median(), label=f"{method}, {name}", **line)
+            shares.plot(runs.groupby("p").recovered.mean(), marker=".", **line)
+        errors.set_title(f"rank {rank}")
+        shares.set_xlabel("sampling rate p")
+    panels[0, 0].set_ylabel("median log10 squared relative error")
+    panels[1, 0].set_ylabel("share of trials with error below 0.001")
+    canvas.suptitle("Figure 2: skew-symmetric matrices")
+    canvas.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+
+
+def _skew_grid(rank: int, least: int, near: tuple[int, int]) -> list[dict[str, Any]]:
+    """Rates in thousandths: coarse from the `least`, and fine `near` the threshold of gradient descent."""
+    fine = range(near[0], near[1] + 1, 5)
+    coarse = [*range(least, near[0], 10), *range(200, near[1], -20)]
+    return [
+        {"rank": [rank], "p": [p / 1000 for p in rates], "trial": range(trials)}
+        for rates, trials in ((coarse, 5), (fine, 12))
+    ]
 
 
 def _rates(step: float, every: int = 1) -> list[float]:
@@ -121,11 +135,11 @@ FIGURES = [
     ),
     Figure(
         "figure-2",
-        {"rank": (4, 10, 20), "p": _rates(0.01), "trial": _TRIALS},
-        {"rank": (4, 10), "p": (0.03, 0.06, 0.1, 0.15, 0.2), "trial": range(1)},
+        [*_skew_grid(4, 20, (55, 100)), *_skew_grid(10, 40, (85, 125)), *_skew_grid(20, 70, (130, 165))],
+        {"rank": (4, 10), "p": (0.06, 0.08, 0.1, 0.15, 0.2), "trial": range(1)},
         skew_trial,
         _ERROR,
         _draw_skew,
-        (10, 4),
+        (10, 6.5),
     ),
 ]
