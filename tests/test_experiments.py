@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from matfill.experiments import notes, paper
+from matfill.experiments import figure, notes, paper
+from matfill.progress import silent
 
 
 def test_gradient_descent_agrees_with_an_independent_run_of_figure_1a():
@@ -28,3 +31,13 @@ def test_the_feasible_line_enters_the_ball_only_in_the_coherent_example(cli, tmp
     cli("reproduce", "nuclear-ball", "-o", "out", "--jobs", 1)
     norms = pd.read_csv(tmp_path / "out/nuclear-ball.csv").query("method == 'nuclear norm'").set_index("hidden")
     assert norms.groupby("example").value.idxmin().to_dict() == {"all ones": 1, "coherent": 2.25}
+
+
+def test_figure_2_tells_the_solver_from_the_structure(tmp_path):
+    skew = next(each for each in paper.FIGURES if each.name == "figure-2")
+    few = replace(skew, grid=[{"rank": [4], "p": [0.04], "trial": [0]}, {"rank": [4], "p": [0.075], "trial": range(4)}])
+    figure.reproduce([few], tmp_path, False, 1, silent)
+    trials = pd.read_csv(tmp_path / "figure-2.csv")
+    recovered = (trials.squared_relative_error < 1e-6).groupby(trials.method).sum()
+    assert recovered["Gauss-Newton, rectangular"] == recovered["Gauss-Newton, skew"] == 5
+    assert 5 > recovered["gradient descent, skew"] > recovered["gradient descent, rectangular"]

@@ -1,3 +1,5 @@
+import json
+
 import cvxpy
 import numpy as np
 import pandas as pd
@@ -224,3 +226,25 @@ def test_sample_size_bounds():
     assert (sizes.freedom, sizes.cells) == (199, 10_000)
     assert sizes.candes_recht == pytest.approx(100**1.25 * 2 * np.log(100))
     assert theory.recht_bound(np.ones((100, 100)), sizes.isometry) == pytest.approx(1)
+
+
+def test_the_certify_command_takes_a_model_or_a_matrix(cli):
+    ones = pd.DataFrame(np.ones((3, 3)), list("abc"), list("xyz"))
+    holed = ones.mask(np.eye(3, k=2, dtype=bool))
+    holed.to_csv("holed.csv")
+    ones.iloc[::-1].to_csv("ones.csv")
+    holed.fillna(5).to_csv("five.csv")
+    cli("complete", "holed.csv", "--nuclear", "--save", "model")
+    for candidate in "model", "ones.csv":
+        assert "optimal and unique" in cli("certify", candidate, "holed.csv").output
+    verdict = json.loads(cli("certify", "five.csv", "holed.csv", "--json", code=3).stdout)
+    assert verdict["optimal"] is False and verdict["gap"] > 0.1
+    assert "has 1 hole" in cli("certify", "holed.csv", "ones.csv", code=1).output
+
+
+def test_the_certify_command_takes_subspaces(cli):
+    np.save("ones.npy", np.ones((3, 3)))
+    np.save("holed.npy", np.where(np.eye(3) * [1, 0, 0], 1, np.nan))
+    np.save("basis.npy", np.ones(3))
+    cli("certify", "ones.npy", "holed.npy", code=3)
+    cli("certify", "ones.npy", "holed.npy", "--left", "basis.npy", "--right", "basis.npy")

@@ -6,20 +6,33 @@ from typing import Any
 import pandas as pd
 
 import matfill
-from matfill.cli.files import by_column, feature_tables
+from matfill.cli.files import by_column, feature_tables, write_all
 from matfill.cli.options import SPELLING
 from matfill.data.observations import Observations
 from matfill.errors import InputError
 from matfill.frames.layout import Wide, arrange
-from matfill.io.read import file_kind, naming, read_matrix, read_sheet
+from matfill.io.filled import Rounding, filled_output
+from matfill.io.read import Reading, file_kind, naming, read_matrix, read_sheet
+from matfill.io.write import Output, check_format
+from matfill.model.distance_model import DistanceModel
 from matfill.model.model import Model
+from matfill.plots import new_figure, picture_kind
 from matfill.progress import Report
 from matfill.solvers.variational.solver import Variational
 from matfill.structures.base import Structure
+from matfill.structures.correlation import Correlation
+from matfill.structures.euclidean import Euclidean
 from matfill.structures.rectangular import Rectangular
 from matfill.structures.semidefinite import PositiveSemidefinite
 from matfill.structures.skew import SkewSymmetric
 from matfill.structures.subspace import Subspace
+
+_PLAIN = {
+    "rectangular": Rectangular(),
+    "correlation": Correlation(),
+    **dict.fromkeys(("skew", "skew-symmetric"), SkewSymmetric()),
+    **dict.fromkeys(("psd", "positive-semidefinite"), PositiveSemidefinite()),
+}
 
 
 def _basis(path: Path, known: pd.Index, name: Any) -> Any:
@@ -39,19 +52,40 @@ def _basis(path: Path, known: pd.Index, name: Any) -> Any:
         )
 
 
+def subspace(options: dict[str, Any], observations: Observations | None) -> Subspace | None:
+    """Takes --left and --right out of `options`."""
+    paths = [options.pop("left"), options.pop("right")]
+    if not any(paths) or not observations:
+        return None
+    sides = zip(paths, observations.ids, observations.names, strict=False)
+    return Subspace(*(path and _basis(path, *side) for path, *side in sides))
+
+
+def _anchors(path: Path, observations: Observations) -> Any:
+    """The first column of a table holds the ids, whatever they look like."""
+    with naming(path):
+        if file_kind(path) in (".npy", ".mtx"):
+            return read_matrix(path)
+        names, *axes = (sheet := read_sheet(path)).columns
+        if sheet.index is not None:
+            return pd.DataFrame({axis.name: axis.numbers() for axis in sheet.columns}, sheet.index)
+        positions = {axis.name if sheet.header else at: axis.numbers() for at, axis in enumerate(axes)}
+        return pd.DataFrame(positions, names.labels(observations.row_ids))
+
+
 def _structure(options: dict[str, Any], observations: Observations | None) -> Structure | None:
-    """Takes --structure, --left and --right out of `options`."""
-    name, paths = options.pop("structure"), [options.pop("left"), options.pop("right")]
-    if any(paths) != (name == "subspace") and (name or not any(paths)):
+    """Takes --structure and the flags that describe one out of `options`."""
+    name, dimension, anchors = (options.pop(flag) for flag in ("structure", "dimension", "anchors"))
+    bases = bool(options["left"] or options["right"])
+    if bases != (name == "subspace") and (name or not bases):
         raise InputError("`structure=subspace` goes together with `left=`, `right=` or both")
-    if any(paths) and observations:
-        return Subspace(
-            *(
-                path and _basis(path, *side)
-                for path, *side in zip(paths, observations.ids, observations.names, strict=False)
-            )
-        )
-    return name and {"r": Rectangular(), "s": SkewSymmetric(), "p": PositiveSemidefinite()}[name[0]]
+    if name != "euclidean" and (dimension or anchors):
+        raise InputError("`dimension=` and `anchors=` need `structure=euclidean`")
+    if (within := subspace(options, observations)) or not name:
+        return within
+    if name == "euclidean":
+        return Euclidean(dimension, _anchors(anchors, observations) if anchors and observations else None)
+    return _PLAIN[name]
 
 
 def fit_options(options: dict[str, Any], observations: Observations | None) -> dict[str, Any]:
@@ -111,6 +145,39 @@ def fit_on_cluster(address: str, path: Path, options: dict[str, Any], report: Re
     keywords = fit_options({name: value for name, value in options.items() if name not in SPELLING}, None)
     with Client(address) as client:
         return matfill.complete(path.resolve(), client=client, progress=report, **keywords, **extra)
+
+
+def replaced_table(reading: Reading, model: Model) -> Output:
+    """The input with the model's estimates in place of all its values, and not only in its holes."""
+    table = reading.table
+    if table is None:
+        return Output(pd.DataFrame(matrix := model.to_dense()), header=False, matrix=matrix)
+    rows, cols = table.ids(reading.observations.ids) if isinstance(table, Wide) else reading.observations.ids
+    frame = filled_output(table, {}, Rounding({}, {})).frame
+    if not isinstance(table, Wide):
+        frame[table.value.name] = model.predict(table.row.labels(rows), table.col.labels(cols))
+        return Output(frame, header=table.sheet.header)
+    names = [column.name for column in table.values]
+    frame[names] = model.to_frame().loc[rows, cols].to_numpy()
+    return Output(frame, header=table.sheet.header, matrix=frame[names])
+
+
+def check_map(table: Path | None, picture: Path | None) -> None:
+    """Refuses --coordinates and --plot before the fit, if they could not be written after it."""
+    if table:
+        check_format(table, matrix=False)
+    if picture:
+        picture_kind(picture)
+        new_figure((1, 1))
+
+
+def write_map(model: Model, table: Path | None, picture: Path | None) -> None:
+    """For --coordinates and --plot."""
+    if isinstance(model, DistanceModel) and table:
+        found = model.coordinates.assign(pinned=~model.row_ids.isin(model.unpinned))
+        write_all((Output(found.reset_index(names="point", allow_duplicates=True)), table))
+    if isinstance(model, DistanceModel) and picture:
+        model.plot(picture)
 
 
 def summary(model: Model) -> str:

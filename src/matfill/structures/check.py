@@ -3,6 +3,7 @@
 import numpy as np
 
 from matfill.errors import InputError
+from matfill.reals import require_real
 from matfill.structures.base import Parameterization, Structure, bound
 
 _TOLERANCE = 1e-8  # relative: far above the rounding of double precision, and far below a mistake
@@ -15,6 +16,8 @@ def check_parameterization(found: Parameterization, shape: tuple[int, int], rank
     given = first.copy()
     images = [found.factors(theta) for theta in (given, second, 2 * first - 3 * second)]
     for name, pair in ("factors", images[0]), ("constant", found.constant):
+        for factor in () if pair is None else pair:
+            require_real(factor, f"the structure's {name}")
         if pair is not None and [np.shape(factor) for factor in pair] != wanted:
             raise InputError(
                 f"the structure's {name} have shapes {[np.shape(each) for each in pair]}, but should have {wanted}"

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from matfill.arrays import Array
 from matfill.errors import InputError
+from matfill.reals import real_array, require_real
 from matfill.structures.base import Parameterization, Structure
 
 
@@ -29,7 +28,10 @@ class Linear(Structure):
         from scipy.sparse.linalg import aslinearoperator
 
         self._maps, self.rank = (aslinearoperator(left), aslinearoperator(right)), rank
-        self._constant = None if constant is None else (np.array(constant[0], float), np.array(constant[1], float))
+        for each in self._maps:
+            require_real(each, "a structure's map")
+        parts = [] if constant is None else [real_array(part, "`constant=`").copy() for part in constant]
+        self._constant = (parts[0], parts[1]) if parts else None
         self.heights = self._maps[0].shape[0] // rank, self._maps[1].shape[0] // rank
         widths = [each.shape[1] for each in self._maps]
         if widths[0] != widths[1]:

@@ -42,6 +42,8 @@ def mirrored(observations: Observations, sign: int, name: str) -> Observations:
 
     An entry whose exact mirror image is given too is one measurement, not two.
     """
+    if _is_mirrored(observations, sign):
+        return observations
     rows, cols, values = observations.rows, observations.cols, observations.values
     lower = rows > cols
     upper = pd.DataFrame(
@@ -63,6 +65,16 @@ def mirrored(observations: Observations, sign: int, name: str) -> Observations:
     rows, cols, values, weights = (np.concatenate([first[kept], second[off]]) for first, second in arrays)
     given = None if observations.weights is None else weights
     return Observations.from_codes(rows, cols, values, given, observations.ids, observations.names)
+
+
+def _is_mirrored(observations: Observations, sign: int) -> bool:
+    """Whether a symmetric matrix came whole, which spares matching its triangles."""
+    rows, cols, values = observations.rows, observations.cols, observations.values
+    if sign < 0 or observations.weights is not None or np.sum(rows < cols) != np.sum(rows > cols):
+        return False
+    own, image = (ids.cell_keys(*cells, observations.shape[0]) for cells in ((rows, cols), (cols, rows)))
+    first, second = np.argsort(own), np.argsort(image)
+    return np.array_equal(own[first], image[second]) and np.allclose(values[first], values[second], 1e-14, 0)
 
 
 def _refuse_contradiction(upper: pd.DataFrame, lower: Array, name: str) -> None:

@@ -10,6 +10,7 @@ from matfill.data import ids
 from matfill.data.observations import SIDES, Observations
 from matfill.errors import InputError
 from matfill.frames.containers import is_sparse
+from matfill.reals import real_array
 from matfill.structures.base import Parameterization, Structure
 
 
@@ -18,10 +19,7 @@ def _orthonormal(given: Any, name: str) -> Array:
 
     One that is orthonormal already is kept, and with it theta's meaning.
     """
-    try:
-        basis = np.array(given.toarray() if is_sparse(given) else given, float)
-    except (TypeError, ValueError):
-        raise InputError(f"the basis `{name}=` must hold only numbers") from None
+    basis = real_array(given.toarray() if is_sparse(given) else given, f"the basis `{name}=`").copy()
     basis = basis[:, None] if basis.ndim == 1 else basis
     if basis.ndim != 2 or not np.isfinite(basis).all() or not basis.any():
         raise InputError(f"the basis `{name}=` must be a matrix of finite numbers that are not all zero")

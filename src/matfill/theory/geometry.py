@@ -7,6 +7,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.errors import InputError
+from matfill.reals import real_array
 from matfill.structures.base import Structure
 from matfill.structures.space import Space
 from matfill.theory.objective import Objective
@@ -46,7 +47,7 @@ def correlated_factorization(structure: Structure, matrix: Any, theta: Array, ra
     """
     found = spectrum(matrix)
     lines = np.arange(found.shape[0]), np.arange(found.shape[1])
-    return _correlated(Space(structure, found.shape, lines, rank or found.rank), found, np.asarray(theta, float))
+    return _correlated(Space(structure, found.shape, lines, rank or found.rank), found, real_array(theta, "theta"))
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def check_local_minimum(objective: Objective, point: Any, tolerance: float = 1e-
     theta = (
         _correlated(objective.space, spectrum(point), np.zeros(size))
         if hasattr(point, "factors")
-        else np.asarray(point, float)
+        else real_array(point, "theta")
     )
     if size <= _DENSE:
         values, vectors = np.linalg.eigh([objective.hessian_product(theta, unit) for unit in np.eye(size)])

@@ -14,6 +14,7 @@ from matfill.engine.sparse import Sparse
 from matfill.engine.workers import Workers
 from matfill.frames.containers import as_observations
 from matfill.linalg.spectral import spectral_norm
+from matfill.reals import require_real
 from matfill.structures.base import Structure, bound
 from matfill.structures.coordinates import Coordinates
 from matfill.structures.subspace import Subspace
@@ -67,6 +68,7 @@ def psi(noise: Any, structure: Structure, rank: int = 2) -> float:
 
 def general_bound(matrix: Any, p: float, psi: float) -> Guarantee:
     """Theorem 2.1: rank psi^2 / p^2, under the conditions (2.3)."""
+    require_real([p, psi], "p and psi")
     found = spectrum(matrix)
     (short, long), rank, mu = sorted(found.shape), found.rank, coherence(found)
     least_p = max(mu * rank * np.log(long) / short, long * (mu * rank * condition_number(found) / short) ** 2)
@@ -78,6 +80,7 @@ def general_bound(matrix: Any, p: float, psi: float) -> Guarantee:
 
 def subspace_bound(matrix: Any, p: float, structure: Subspace, nu: float, b: float | None = None) -> Guarantee:
     """Corollary 2.3, for noise of deviation `nu` and Bernstein parameter `b` (which is `nu` for Gaussian noise)."""
+    require_real([p, nu, b], "p, nu and b")
     found = spectrum(matrix)
     log, b = np.log(sum(found.shape)), nu if b is None else b
     widths = sum(n if basis is None else basis.shape[1] for basis, n in zip(structure.bases, found.shape, strict=True))
@@ -88,6 +91,7 @@ def subspace_bound(matrix: Any, p: float, structure: Subspace, nu: float, b: flo
 
 def skew_bound(matrix: Any, p: float, nu: float, b: float | None = None) -> Guarantee:
     """Theorem 2.5, with the noise as for `subspace_bound`."""
+    require_real([p, nu, b], "p, nu and b")
     found = spectrum(matrix)
     n, b = found.shape[0], nu if b is None else b
     general = general_bound(found, p, float(np.sqrt(nu**2 * p * n * np.log(n) + (b * np.log(n)) ** 2)))

@@ -11,6 +11,7 @@ from matfill.engine.misfit import Misfit, polynomial
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
 from matfill.frames.containers import as_observations
+from matfill.reals import real_array, require_real
 from matfill.structures.base import Structure
 from matfill.structures.space import Space
 
@@ -37,6 +38,7 @@ class Objective:
         alpha: float = 100.0,
         strength: float | None = None,
     ) -> None:
+        require_real([p, alpha, strength], "`p=`, `alpha=` and `strength=`")
         given = as_observations(data).numbers_only("the objective")
         engine = LocalEngine.build(given.rows, given.cols, given.values, given.weights, given.shape, Workers(1))
         lines = np.arange(given.shape[0]), np.arange(given.shape[1])
@@ -73,7 +75,7 @@ class Objective:
     def factors(self, theta: Array) -> Pair:
         if np.shape(theta) != (self.size,):
             raise InputError(f"theta must be a vector of {self.size:,} numbers, not of shape {np.shape(theta)}")
-        return self.space.whole.at(np.asarray(theta, float))
+        return self.space.whole.at(real_array(theta, "theta"))
 
     def value(self, theta: Array) -> float:
         x, y = self.factors(theta)
@@ -91,7 +93,7 @@ class Objective:
         return self.space.whole.adjoint(*parts)
 
     def hessian_product(self, theta: Array, direction: Array) -> Array:
-        (x, y), (dx, dy) = self.factors(theta), self.space.whole.factors(np.asarray(direction, float))
+        (x, y), (dx, dy) = self.factors(theta), self.space.whole.factors(real_array(direction, "a direction"))
         imbalance, turn = (x.T @ x - y.T @ y) / 2, (x.T @ dx - y.T @ dy) / 2
         parts = [dx @ imbalance + x @ (turn + turn.T), -dy @ imbalance - y @ (turn + turn.T)]
         data = self._misfit(x, y).curvature(exact=True)(*self._seen(dx, dy))
@@ -108,7 +110,7 @@ class Objective:
 
     def along(self, theta: Array, direction: Array) -> Callable[[float], float]:
         """t -> f(theta + t direction) - f(theta), which costs no further pass over the entries."""
-        (x, y), (dx, dy) = self.factors(theta), self.space.whole.factors(direction)
+        (x, y), (dx, dy) = self.factors(theta), self.space.whole.factors(real_array(direction, "a direction"))
         turn = x.T @ dx - y.T @ dy
         terms = np.reshape([x.T @ x - y.T @ y, turn + turn.T, dx.T @ dx - dy.T @ dy], (3, -1))
         _, a, b, c, d = (

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from matfill.reals import require_real
 from matfill.theory.spectrum import coherence, joint_coherence, spectrum
 
 
@@ -28,6 +29,7 @@ def recht_bound(matrix: Any, entries: int, beta: float = 2.0) -> float:
 
     Where it is below 1, it holds with probability 1 - 2 n^(2 - 2 beta).
     """
+    require_real([entries, beta], "`entries` and `beta`")
     found = spectrum(matrix)
     return float(
         np.sqrt(16 * coherence(found) * found.rank * sum(found.shape) * beta * np.log(max(found.shape)) / (3 * entries))
@@ -35,6 +37,7 @@ def recht_bound(matrix: Any, entries: int, beta: float = 2.0) -> float:
 
 
 def sample_sizes(matrix: Any, beta: float = 2.0) -> SampleSizes:
+    require_real([beta], "`beta`")
     found = spectrum(matrix)
     n, rank, mu0, mu1 = max(found.shape), found.rank, coherence(found), joint_coherence(found)
     log = float(np.log(n))

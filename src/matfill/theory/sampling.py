@@ -4,11 +4,13 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.errors import InputError
+from matfill.reals import require_real
 
 Seed = int | np.random.Generator | None
 
 
 def _subset(cells: int, p: float, seed: Seed) -> Array:
+    require_real([p], "a sampling rate")
     if not 0 <= p <= 1:
         raise InputError(f"a sampling rate is between 0 and 1, not {p!r}")
     rng = np.random.default_rng(seed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.errors import InputError
+from matfill.reals import real_array
 from matfill.structures.coupling import Coupling
 
 _BLOCK = 2**22  # cells of U V' that are formed at a time
@@ -46,7 +47,7 @@ def spectrum(matrix: Any, tolerance: float = 1e-10) -> Spectrum:
     if isinstance(matrix, Spectrum):
         return matrix
     given = getattr(matrix, "factors", matrix)
-    parts = [np.asarray(part, float) for part in (given if isinstance(given, tuple) else [given])]
+    parts = [real_array(part, "a matrix") for part in (given if isinstance(given, tuple) else [given])]
     if not all(part.ndim == 2 and np.isfinite(part).all() for part in parts) or parts[0].shape[1] != parts[-1].shape[1]:
         raise InputError("expected a matrix without holes, a pair of factors of equal width, or a model")
     if len(parts) == 1:

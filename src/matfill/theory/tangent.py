@@ -13,6 +13,7 @@ from matfill.engine.workers import Workers
 from matfill.errors import InputError
 from matfill.frames.containers import as_observations, is_sparse
 from matfill.linalg.spectral import Multiply, spectral_norm
+from matfill.reals import real_array, require_real
 from matfill.structures.coordinates import Coordinates
 from matfill.theory.spectrum import spectrum
 
@@ -25,8 +26,10 @@ def _products(matrix: Any, shape: tuple[int, int]) -> Multiply:
             lambda side, right: matrix[side] @ (matrix[1 - side].T @ right),
         )
     else:
-        given = matrix if is_sparse(matrix) or hasattr(matrix, "matvec") else np.asarray(matrix, float)
+        given = matrix if is_sparse(matrix) or hasattr(matrix, "matvec") else real_array(matrix, "a matrix")
         found, multiply = given.shape, lambda side, right: (given.T if side else given) @ right
+    for part in matrix if isinstance(matrix, tuple) else [matrix]:
+        require_real(part, "a matrix")
     if found != shape:
         raise InputError(f"expected a matrix of shape {shape}, not {found}")
     return multiply

@@ -1,0 +1,218 @@
+"""The fit under `Correlation`.
+
+Factors are fitted off the diagonal, and each variable gets the rest of its variance as its own. The result is the valid
+matrix with the given entries that diverges least from that model. Held-out entries decide how far to trust the model.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.data.observations import Observations
+from matfill.errors import count
+from matfill.fitting.pipeline import fit
+from matfill.fitting.plan import Plan
+from matfill.fitting.prepare.sources import InMemory
+from matfill.geometry.correlations import KEPT, MATCHED, Nearest, least_divergent, nearest
+from matfill.model.calibration import Scores
+from matfill.model.correlation_model import CorrelationModel, Correlations
+from matfill.model.info import Check, Info
+from matfill.model.records import SuspectCells
+from matfill.model.table_model import as_table
+from matfill.solvers.solution import Status
+from matfill.structures.semidefinite import PositiveSemidefinite
+
+_TRUSTS = 0.9, 0.5, 0.0  # in the factors. With none, the completion is that of greatest determinant
+_LEAST_OWN = 0.02  # the share of its variance that a variable keeps to itself, even if the factors explain it all
+_FOLDS, _HELD_OUT = 10, 200  # folds are fitted until this many entries have been held out
+# The tolerance and the most steps of a search for the nearest valid matrix: in a fold, and in the end.
+_ROUGH, _FINE = (1e-3, 100), (1e-11, 3000)
+_UNKNOWN_VARIANCE = 0.5  # the relative deviation of one that is guessed, if too few are known to tell
+_UNIT = 1e-6  # by which a diagonal of correlations may differ from 1
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """A matrix with zero in its holes, and the entries' weights: zero in the holes, and infinite on the diagonal."""
+
+    values: Array
+    weight: Array
+
+    @property
+    def known(self) -> Array:
+        return self.weight > 0
+
+    def without(self, rows: Array, cols: Array) -> "_Entries":
+        weight = self.weight.copy()
+        weight[rows, cols] = weight[cols, rows] = 0
+        return _Entries(self.values * (weight > 0), weight)
+
+
+def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, list[str]]:
+    """The model, and its warnings."""
+    observations = source.sample
+    entries, scale, doubt = _standardised(observations)
+    plan.report("checking", None)
+    trust, scores, check = _validated(entries, plan)
+    plan.report("completing", None)
+    common, rank = _common(entries, plan)
+    found = _completed(entries, common, trust, _FINE)
+    definite = found.definite
+    deviation = _deviation(entries, found.matrix)
+    deviation[np.diag_indices_from(deviation)] = doubt / (scores.typical / Scores().typical)
+    suspects = _changed(observations, found.matrix, scale, deviation)
+    repaired = len(suspects.rows) > 0
+    matrix = found.matrix if repaired else np.where(entries.known, entries.values, found.matrix)
+    pairs = Correlations(
+        observations.row_ids, matrix, scale, entries.known, deviation * ~entries.known, scores, repaired
+    )
+    warnings = _warnings(observations, entries, suspects, found.converged)
+    misfit = (entries.values - common)[np.triu(entries.known, 1)]
+    info = Info(
+        solver="least divergence" if definite else "nearest valid matrix",
+        status=Status.CONVERGED if found.converged else Status.ITERATION_LIMIT,
+        iterations=found.steps,
+        seconds=time.perf_counter() - plan.started,
+        entries=source.given,
+        rank=rank,
+        noise=float(np.sqrt(np.mean(misfit**2))) if len(misfit) else 0.0,
+        loss=plan.likelihood.name,
+        effect=(0.0, 0.0),
+        notes=(*_notes(scale, definite and check is not None and not trust), *warnings),
+        check=check and replace(check, standardised=bool(np.any(scale != 1))),
+    )
+    return CorrelationModel(pairs, observations.names, info, suspects, source.withheld), warnings
+
+
+def _standardised(observations: Observations) -> tuple[_Entries, Array, Array]:
+    """The entries as correlations, each variable's deviation, and the relative error of a guessed variance."""
+    values, weight = as_table(observations)[0], np.zeros(observations.shape)
+    np.add.at(
+        weight, (observations.rows, observations.cols), 1 if observations.weights is None else observations.weights
+    )
+    variances, values, weight = np.diag(values).copy(), np.nan_to_num(values), weight / np.median(weight[weight > 0])
+    doubt, unknown = np.zeros(len(values)), np.isnan(variances)
+    if not np.any(np.abs(variances - 1) > _UNIT):
+        variances[:], unknown[:] = 1, False
+    elif unknown.any():
+        guess, error = _guessed(values, weight > 0, variances)
+        variances[unknown], doubt[unknown] = guess[unknown], error
+    scale = np.sqrt(variances)
+    values = (values + values.T) / 2 / np.outer(scale, scale)
+    np.fill_diagonal(values, ~unknown)
+    np.fill_diagonal(weight, np.where(unknown, 0, np.inf))
+    return _Entries(values, weight), scale, doubt
+
+
+def _guessed(values: Array, known: Array, variances: Array) -> tuple[Array, float]:
+    """The variances at which each variable's correlations would be of the usual size, and their relative error."""
+    given, known = ~np.isnan(variances), known & ~np.eye(len(values), dtype=bool)
+    squares = values[:, given] ** 2 / variances[given] * known[:, given]
+    power = squares.sum(axis=1) / np.maximum(known[:, given].sum(axis=1), 1)
+    if not len(ratios := np.log((variances / np.where(power > 0, power, np.nan))[given & (power > 0)])):
+        ratios = np.log([4.0])
+    guess = np.where(power > 0, power * np.exp(ratios.mean()), np.nanmedian(variances))
+    error = float(ratios.std(ddof=1)) if len(ratios) > 3 else _UNKNOWN_VARIANCE
+    return np.maximum(guess, squares.max(axis=1) / (1 - _LEAST_OWN)), error
+
+
+def _common(entries: _Entries, plan: Plan) -> tuple[Array, int]:
+    """The part of the matrix that factors explain, and their number."""
+    n, (rows, cols) = len(entries.values), np.nonzero(entries.known & ~np.eye(len(entries.values), dtype=bool))
+    if not entries.values[rows, cols].any():
+        return np.zeros((n, n)), 0
+    weights = entries.weight[rows, cols]
+    off = Observations.from_positions(
+        rows, cols, entries.values[rows, cols], (n, n), weights if np.ptp(weights) else None
+    )
+    model = fit(InMemory(off, len(off)), replace(plan, structure=PositiveSemidefinite(), check=False, calibrate=False))
+    return model.to_dense(), model.rank
+
+
+def _completed(entries: _Entries, common: Array, trust: float | None, effort: tuple[float, int]) -> Nearest:
+    """`trust` is None if no completion is positive definite."""
+    identity, own = np.eye(len(common)), 1 - np.diag(common)
+    if trust is not None:
+        precision = trust * np.linalg.inv(common + np.diag(np.maximum(own, _LEAST_OWN))) + (1 - trust) * identity
+        solve = partial(least_divergent, entries.values, entries.known, tolerance=max(effort[0], MATCHED))
+        if (matrix := solve(precision)) is not None and (guessed := ~np.diag(entries.known)).any():
+            # The others should explain as much of a variable without a variance as they do of a typical one.
+            usual = np.median(np.diag(np.linalg.inv(matrix))[~guessed])
+            matrix = solve(precision + np.diag(guessed * np.maximum(usual - np.diag(precision), 0)))
+        if matrix is not None:
+            return Nearest(matrix, 1, True, definite=True)
+    return nearest(common + np.diag(np.maximum(own, 0)), entries.values, entries.weight, *effort)
+
+
+def _deviation(entries: _Entries, matrix: Array) -> Array:
+    """Of each cell, were it a hole, up to a common factor.
+
+    It is a partial correlation times what is left of both variables, given the others. A partial correlation is the
+    smaller, the more variables it allows for, and those are the ones whose correlations with both are known.
+    """
+    own = 1 / np.sqrt(np.diag(np.linalg.inv(matrix + _LEAST_OWN * np.eye(len(matrix)))))
+    known = (entries.known & ~np.eye(len(matrix), dtype=bool)).astype(np.float32)
+    shared = known @ known
+    return np.outer(own, own) ** (shared / (1 + shared)) / np.sqrt(1 + shared)
+
+
+def _validated(entries: _Entries, plan: Plan) -> tuple[float | None, Scores, Check | None]:
+    """The trust in the factors that predicts held-out entries best, with its errors."""
+    rows, cols = np.nonzero(np.triu(entries.known, 1))
+    if entries.known.all() or len(rows) < _FOLDS:
+        return 0.0, Scores(np.zeros(0)), None
+    definite, errors, deviations, plain = True, [], [], []
+    folds = np.array_split(np.random.default_rng(plan.seed).permutation(len(rows)), _FOLDS)
+    for held in folds[: -(-_HELD_OUT // len(folds[0]))]:
+        cells = rows[held], cols[held]
+        rest = entries.without(*cells)
+        common = _common(rest, plan)[0]
+        first = _completed(rest, common, _TRUSTS[0] if definite else None, _ROUGH)
+        definite = first.definite
+        matrices = [(_completed(rest, common, trust, _ROUGH) if definite else first).matrix for trust in _TRUSTS[1:]]
+        matrices.insert(0, first.matrix)
+        errors.append([np.abs(matrix - entries.values)[cells] for matrix in matrices])
+        deviations.append(_deviation(rest, first.matrix)[cells])
+        means = (rest.values.sum(axis=0) - np.diag(rest.values)) / np.maximum(rest.known.sum(axis=0) - 1, 1)
+        plain.append(entries.values[cells] - means[cells[1]])
+    error = np.hstack(errors)
+    best = int(np.mean(error**2, axis=1).argmin())
+    own, baseline = (float(np.sqrt(np.mean(each**2))) for each in (error[best], np.concatenate(plain)))
+    scores = Scores(np.sort(error[best] / np.concatenate(deviations)).astype(np.float32))
+    return _TRUSTS[best] if definite else None, scores, Check(own, baseline, error.shape[1], False)
+
+
+def _changed(observations: Observations, matrix: Array, scale: Array, deviation: Array) -> SuspectCells:
+    """The given entries that the matrix does not have."""
+    rows, cols, values = observations.rows, observations.cols, observations.values
+    unit = scale[rows] * scale[cols]
+    change = values / unit - matrix[rows, cols]
+    at = (np.abs(change) > KEPT) & (rows < cols)
+    cells = rows[at], cols[at]
+    return SuspectCells(*cells, values[at], matrix[cells] * unit[at], change[at] / deviation[cells], np.ones(at.sum()))
+
+
+def _notes(scale: Array, by_determinant: bool) -> list[str]:
+    notes = ["the diagonal is not 1, so the entries are covariances"] * bool(np.any(scale != 1))
+    if by_determinant:
+        notes.append("factors did not help on held-out entries, so this is the completion of greatest determinant")
+    return notes
+
+
+def _warnings(observations: Observations, entries: _Entries, changed: SuspectCells, converged: bool) -> list[str]:
+    warnings = []
+    if len(changed.rows):
+        worst = int(np.abs(changed.value - changed.expected).argmax())
+        cell = (observations.rows == changed.rows[worst]) & (observations.cols == changed.cols[worst])
+        verdict = "no valid matrix has the given entries" if converged else "no valid matrix was found with the entries"
+        entries_changed, place = count(len(changed.rows), "entry", "entries"), observations.place(int(cell.argmax()))
+        warnings.append(
+            f"{verdict}, so this is the nearest. It changes {entries_changed}, most of all "
+            f"{changed.value[worst]:.6g} to {changed.expected[worst]:.6g} at {place}"
+        )
+    if unknown := int(np.sum(~np.diag(entries.known))):
+        warnings.append(f"{count(unknown, 'variance')} had to be guessed from the size of the covariances")
+    return warnings
