@@ -56,6 +56,13 @@ def test_the_dimension_is_learned(dimension, radius):
     assert found.rank == dimension and error(found, points) < 0.02
 
 
+def test_the_slow_parts_of_a_large_exact_map_do_not_pass_for_errors():
+    points = scattered(8000, seed=1)
+    i, j = KDTree(points).query_pairs(0.029, output_type="ndarray").T
+    found = located(matfill.Observations(i, j, np.linalg.norm(points[i] - points[j], axis=1)))
+    assert error(found, points) < 1e-8 and not len(found.suspects) and found.info.iterations < 50
+
+
 def test_a_triangle_needs_a_plane():
     assert located([[0, 3, 4], [3, 0, 5], [4, 5, 0]]).to_dense()[1, 2] == pytest.approx(5)
 
@@ -139,6 +146,11 @@ def test_anchors_fix_the_frame(form):
     found = located(measured(points, 150), anchors=anchors).coordinates
     assert np.abs(found.to_numpy() - points).max() < 1e-6
     assert found.columns[0] == ("east" if form == "frame" else "x")
+
+
+def test_anchors_alone_have_the_intervals_of_the_noise():
+    low, high = located(NOISY, anchors=POINTS).interval(0, 1)
+    assert (high - low)[0] / np.linalg.norm(POINTS[0] - POINTS[1]) == pytest.approx(2 * 1.645 * 0.05, rel=0.15)
 
 
 def test_tags_are_placed_from_beacons_alone():

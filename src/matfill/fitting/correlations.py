@@ -4,19 +4,22 @@ Factors are fitted off the diagonal, and each variable gets the rest of its vari
 matrix with the given entries that diverges least from that model. Held-out entries decide how far to trust the model.
 """
 
+import math
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
 from matfill.errors import count
 from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory
 from matfill.geometry.correlations import KEPT, MATCHED, Nearest, least_divergent, nearest
+from matfill.geometry.network import components, graph
 from matfill.model.calibration import Scores
 from matfill.model.correlation_model import CorrelationModel, Correlations
 from matfill.model.info import Check, Info
@@ -51,17 +54,25 @@ class _Entries:
         return _Entries(self.values * (weight > 0), weight)
 
 
+class _HeldOut(NamedTuple):
+    trust: float | None  # None if no completion is positive definite
+    cells: Pair
+    errors: Array
+    check: Check | None
+
+
 def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, list[str]]:
     """The model, and its warnings."""
     observations = source.sample
     entries, scale, doubt = _standardised(observations)
     plan.report("checking", None)
-    trust, scores, check = _validated(entries, plan)
+    held = _held_out(entries, plan)
     plan.report("completing", None)
     common, rank = _common(entries, plan)
-    found = _completed(entries, common, trust, _FINE)
+    found = _completed(entries, common, held.trust, _FINE)
     definite = found.definite
     deviation = _deviation(entries, found.matrix)
+    scores, check = Scores(np.sort(held.errors / deviation[held.cells]).astype(np.float32)), held.check
     deviation[np.diag_indices_from(deviation)] = doubt / (scores.typical / Scores().typical)
     suspects = _changed(observations, found.matrix, scale, deviation)
     repaired = len(suspects.rows) > 0
@@ -81,7 +92,7 @@ def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, li
         noise=float(np.sqrt(np.mean(misfit**2))) if len(misfit) else 0.0,
         loss=plan.likelihood.name,
         effect=(0.0, 0.0),
-        notes=(*_notes(scale, definite and check is not None and not trust), *warnings),
+        notes=(*_notes(scale, definite and check is not None and not held.trust), *warnings),
         check=check and replace(check, standardised=bool(np.any(scale != 1))),
     )
     return CorrelationModel(pairs, observations.names, info, suspects, source.withheld), warnings
@@ -129,7 +140,8 @@ def _common(entries: _Entries, plan: Plan) -> tuple[Array, int]:
         rows, cols, entries.values[rows, cols], (n, n), weights if np.ptp(weights) else None
     )
     model = fit(InMemory(off, len(off)), replace(plan, structure=PositiveSemidefinite(), check=False, calibrate=False))
-    return model.to_dense(), model.rank
+    block = components(graph(n, rows, cols, weights))  # between blocks, not even the sign is known
+    return model.to_dense() * (block[:, None] == block), model.rank
 
 
 def _completed(entries: _Entries, common: Array, trust: float | None, effort: tuple[float, int]) -> Nearest:
@@ -159,30 +171,27 @@ def _deviation(entries: _Entries, matrix: Array) -> Array:
     return np.outer(own, own) ** (shared / (1 + shared)) / np.sqrt(1 + shared)
 
 
-def _validated(entries: _Entries, plan: Plan) -> tuple[float | None, Scores, Check | None]:
-    """The trust in the factors that predicts held-out entries best, with its errors."""
+def _held_out(entries: _Entries, plan: Plan) -> _HeldOut:
+    """With the trust in the factors that predicts them best."""
     rows, cols = np.nonzero(np.triu(entries.known, 1))
     if entries.known.all() or len(rows) < _FOLDS:
-        return 0.0, Scores(np.zeros(0)), None
-    definite, errors, deviations, plain = True, [], [], []
+        return _HeldOut(0.0, (rows[:0], cols[:0]), np.zeros(0), None)
     folds = np.array_split(np.random.default_rng(plan.seed).permutation(len(rows)), _FOLDS)
-    for held in folds[: -(-_HELD_OUT // len(folds[0]))]:
-        cells = rows[held], cols[held]
+    folds, definite, errors, plain = folds[: math.ceil(_HELD_OUT / len(folds[0]))], True, [], []
+    for cells in ((rows[fold], cols[fold]) for fold in folds):
         rest = entries.without(*cells)
         common = _common(rest, plan)[0]
         first = _completed(rest, common, _TRUSTS[0] if definite else None, _ROUGH)
         definite = first.definite
-        matrices = [(_completed(rest, common, trust, _ROUGH) if definite else first).matrix for trust in _TRUSTS[1:]]
-        matrices.insert(0, first.matrix)
-        errors.append([np.abs(matrix - entries.values)[cells] for matrix in matrices])
-        deviations.append(_deviation(rest, first.matrix)[cells])
+        others = [_completed(rest, common, trust, _ROUGH) if definite else first for trust in _TRUSTS[1:]]
+        errors.append([np.abs(each.matrix - entries.values)[cells] for each in (first, *others)])
         means = (rest.values.sum(axis=0) - np.diag(rest.values)) / np.maximum(rest.known.sum(axis=0) - 1, 1)
         plain.append(entries.values[cells] - means[cells[1]])
-    error = np.hstack(errors)
+    error, held = np.hstack(errors), np.concatenate(folds)
     best = int(np.mean(error**2, axis=1).argmin())
     own, baseline = (float(np.sqrt(np.mean(each**2))) for each in (error[best], np.concatenate(plain)))
-    scores = Scores(np.sort(error[best] / np.concatenate(deviations)).astype(np.float32))
-    return _TRUSTS[best] if definite else None, scores, Check(own, baseline, error.shape[1], False)
+    check = Check(own, baseline, len(held), False)
+    return _HeldOut(_TRUSTS[best] if definite else None, (rows[held], cols[held]), error[best], check)
 
 
 def _changed(observations: Observations, matrix: Array, scale: Array, deviation: Array) -> SuspectCells:

@@ -15,6 +15,7 @@ from matfill.geometry.locate import MOST_DIMENSIONS, locate
 from matfill.geometry.network import Network
 from matfill.geometry.noise import kept_weight
 from matfill.geometry.rigidity import looseness
+from matfill.limits import require_memory
 from matfill.model.calibration import Scores
 from matfill.model.distance_model import DistanceModel, Map
 from matfill.model.info import Check, Info
@@ -31,6 +32,9 @@ def fit_distances(source: InMemory, plan: Plan, structure: Euclidean) -> tuple[D
     """The model, and its warnings."""
     observations, rng = source.sample, np.random.default_rng(plan.seed)
     labels, (network, unit, given) = observations.row_ids, _network(observations)
+    if dimension := structure.dimension:
+        size = 64.0 * dimension * (len(network) + network.size * dimension)
+        require_memory(size, f"a map of {network.size:,} points in {dimension:,} dimensions")
     found, positions = structure.anchored(labels)
     anchored, anchors = found[found >= 0], positions[found >= 0]
     origin = anchors.mean(axis=0) if len(anchors) else np.zeros(1)

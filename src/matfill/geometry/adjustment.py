@@ -14,6 +14,9 @@ _FIRST_DAMPING = 1e-4  # it falls tenfold after each full step, and rises after 
 _STEP_TOLERANCE = 0.03  # of each linear solve. A step from a linearisation deserves no more
 _CHECKED = 1e4  # odds beyond which no other link checks a link, so that its residual says nothing of the noise
 _CAP, _STRAIN = 9.0, 4.0  # of one link's squared residual; and the standard deviations of their sum that are no chance
+# With precise links, most of a map settles first, and the links of the rest would pass for gross errors. So below this
+# deviation, the noise is kept at the size of the largest change in a step, or else falls by this factor.
+_PRECISE, _COOLING = 0.01, 0.6
 _STEADY = 0.03  # a change of the noise by less than this share changes no weight that matters
 
 
@@ -118,8 +121,11 @@ def adjust(layout: Layout, tolerance: float, limit: int) -> Layout:
                 break
         held_back = damping > _FIRST_DAMPING / 1000
         damping = max(damping / 10, LEAST_DAMPING) if share == 1 else min(damping * 10, 1.0)
+        moving = min(float(np.abs(moved.length - layout.length).max()), _PRECISE, _COOLING * layout.noise.scale)
         layout = replace(moved.with_noise(moved.odds(stiffness)), steps=layout.steps + 1)
-        if gain < tolerance and layout.noise.scale > moved.noise.scale / 2:
+        if layout.noise.scale < moving:
+            layout = replace(layout, noise=Noise(moving))
+        elif gain < tolerance and layout.noise.scale > moved.noise.scale / 2:
             if not held_back or share < 1:
                 return replace(layout, converged=True)
             damping = LEAST_DAMPING

@@ -60,11 +60,12 @@ def _better(first: Layout, second: Layout) -> Layout:
 
 def _unflipped(layout: Layout, effort: tuple[float, int]) -> Layout:
     """With each point on the better side of its neighbours."""
+    before = np.inf
     for _ in range(_FLIP_ROUNDS):
         found = rivals(layout, _CLEARLY)
-        if not (better := found.extra < -_CLEARLY).any():
+        if not 0 < (better := found.extra < -_CLEARLY).sum() < before:  # or else neighbours keep changing places
             break
-        points = layout.points.copy()
+        points, before = layout.points.copy(), better.sum()
         points[found.points[better]] = found.position[better]
         turned = _adjusted(replace(layout, points=points), effort)
         if _gain(layout, turned, ROUGH_NOISE) <= 0:
@@ -141,7 +142,10 @@ class _Search:
 
     def learned(self) -> Layout:
         """In the least dimension on which no higher one improves. That of the core is a lower bound."""
-        best = self.unfolded(self.rough(self.core.learned().dimension)) if self.core else self.rough(1)
+        core = self.core and self.core.learned()
+        best = self.unfolded(self.rough(core.dimension)) if core else self.rough(1)
+        if core and _as_flat(best, core):
+            return best
         for dimension in range(best.dimension + 1, MOST_DIMENSIONS + 1):
             if best.noise.exact or dimension > best.dimension + (1 if self.starts.local else _LOOK_AHEAD):
                 break
@@ -153,6 +157,17 @@ class _Search:
                 elif (higher := lower).dimension == best.dimension:
                     best = self.unfolded(_better(best, lower))
         return best
+
+
+def _as_flat(whole: Layout, core: Layout) -> bool:
+    """Whether the whole fits so nearly as well as its core that a further dimension could not gain half enough.
+
+    The core can vouch for the noise only if it has about as many links for each point.
+    """
+    if 2 * core.network.degree.mean() < whole.network.degree.mean():
+        return False
+    z = replace(whole, noise=core.noise).z
+    return float(z @ z) - whole.redundancy < _NEEDED_GAIN * whole.network.size / 2
 
 
 def _needs(higher: Layout, lower: Layout) -> bool:

@@ -14,6 +14,7 @@ from matfill.linalg.krylov import conjugate_gradients
 
 DENSE = 400  # coordinates up to which a Cholesky factor is quicker than iterating
 _MOST_COARSE = 2400  # rigid motions of clusters, whose dense factor would otherwise take longer than the iterations
+_TURNED = 6  # axes about which clusters turn. In more dimensions, a network is too well connected to need it
 _PRODUCTS = 300  # the most in one solve, which bounds the time on a network that is nearly slack
 _DRAWS, _BATCH, _DRAW_TOLERANCE = 64, 8, 2e-3  # they give a deviation to 9%, a few at a time to spare memory
 LEAST_DAMPING = 1e-11  # of a point's stiffness. It makes the equations regular, though the whole map can move freely
@@ -110,7 +111,7 @@ class Stiffness:
         if self.points.size <= DENSE:
             values, vectors = np.linalg.eigh(self._dense(0.0))
             resisted = values > LEAST_DAMPING * values[-1]
-            return (vectors[:, resisted] / np.sqrt(values[resisted])).reshape(*self.points.shape, -1)
+            return (vectors[:, resisted] / np.sqrt(values[resisted])).reshape(*self.points.shape, resisted.sum())
 
         def moves(batch: int) -> Array:
             noise = np.random.default_rng(batch).standard_normal((len(self.network), _BATCH))
@@ -143,7 +144,7 @@ class Stiffness:
         from scipy.sparse import bsr_array
 
         (n, dimension), network = self.points.shape, self.network
-        planes = list(combinations(range(dimension), 2))
+        planes = list(combinations(range(min(dimension, _TURNED)), 2))
         width = dimension + len(planes)
         count = int(np.clip(min(np.sqrt(2 * len(network) * dimension), _MOST_COARSE) / width, 1, 1 + n // 4))
         cluster = network.clusters(count)

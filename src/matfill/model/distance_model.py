@@ -114,7 +114,7 @@ class Map(PairPosterior):
         return self.unit * np.abs(out)
 
     def _parts(self, size: int) -> list[slice]:
-        return spans(size, 1 + _NUMBERS // self._root[0].size)
+        return spans(size, 1 + _NUMBERS // (1 + self._root[0].size))
 
     def _each(self, array: Array, rows: Array, cols: Array) -> Array:
         """For both ends. What an id that the map lacks gets here is never used."""
