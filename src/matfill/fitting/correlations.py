@@ -141,6 +141,7 @@ def _common(entries: _Entries, plan: Plan) -> tuple[Array, int]:
     )
     model = fit(InMemory(off, len(off)), replace(plan, structure=PositiveSemidefinite(), check=False, calibrate=False))
     block = components(graph(n, rows, cols, weights))  # between blocks, not even the sign is known
+    block[np.bincount(block)[block] == 1] = 0  # a lone variable is taken for a typical one
     return model.to_dense() * (block[:, None] == block), model.rank
 
 

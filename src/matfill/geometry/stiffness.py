@@ -93,7 +93,7 @@ class Stiffness:
         right = transposed @ misfits
         if self.points.size <= DENSE:
             return _factored(self._dense(self._damping))(right)
-        damping, precondition = self._parts
+        damping, precondition = self._operators
 
         def multiply(vector: Array) -> Array:
             moves = vector.reshape(right.shape)
@@ -127,7 +127,7 @@ class Stiffness:
         return matrix
 
     @cached_property
-    def _parts(self) -> tuple[Any, Callable[[Array], Array]]:
+    def _operators(self) -> tuple[Any, Callable[[Array], Array]]:
         """D, and an approximation of the inverse.
 
         Moving each point by itself would take thousands of steps to bend a large map. So the approximation also moves

@@ -88,7 +88,7 @@ class Map(PairPosterior):
 
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
         values, variance = self.values_at(rows, cols), np.zeros(len(rows))
-        for part in self._parts(len(rows)):
+        for part in self._batches(len(rows)):
             variance[part] = np.minimum(norms(self._sensitivity(rows[part], cols[part])), self._typical) ** 2
         deviation = np.sqrt(self.noise.deviation(values / self.unit) ** 2 + variance)
         reach = self.scores.reach(level) * deviation + self._loose(rows, cols) * self._each(self.slack, rows, cols).sum(
@@ -101,7 +101,7 @@ class Map(PairPosterior):
         """A loose body also shifts within its slack, and points that nothing joins are a random distance apart."""
         values, out = self.values_at(rows, cols) / self.unit, np.empty((n, len(rows)))
         stretch, normal = self.stretch, rng.standard_normal((n, self._root.shape[2]))
-        for part in self._parts(len(rows)):
+        for part in self._batches(len(rows)):
             out[:, part] = normal @ self._sensitivity(rows[part], cols[part]).T
         if noise:
             out += self.noise.deviation(values) * (rows != cols) * rng.standard_normal(out.shape)
@@ -113,7 +113,7 @@ class Map(PairPosterior):
         out[:, apart] = self._typical * rng.standard_normal((n, apart.sum()))
         return self.unit * np.abs(out)
 
-    def _parts(self, size: int) -> list[slice]:
+    def _batches(self, size: int) -> list[slice]:
         return spans(size, 1 + _NUMBERS // (1 + self._root[0].size))
 
     def _each(self, array: Array, rows: Array, cols: Array) -> Array:
