@@ -8,6 +8,7 @@ from benchmarks.accuracy import accuracy
 from benchmarks.cluster import cluster
 from benchmarks.convex import convex
 from benchmarks.corpus import corpus
+from benchmarks.geometry import geometry
 from benchmarks.imputation import imputation
 from benchmarks.ranking import ranking
 from benchmarks.reading import reading
@@ -16,9 +17,9 @@ from benchmarks.scale import scale
 from benchmarks.series import series
 from benchmarks.width import width
 
+COMMANDS = [accuracy, cluster, convex, corpus, geometry, imputation, ranking, reading, recovery, scale, series, width]
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries
     os.environ["PYTHONWARNINGS"] = "ignore"  # and so in the processes that measure
-    click.Group(
-        commands=[accuracy, cluster, convex, corpus, imputation, ranking, reading, recovery, scale, series, width]
-    )(sys.argv[1:] or ["accuracy"])
+    click.Group(commands=COMMANDS)(sys.argv[1:] or ["accuracy"])

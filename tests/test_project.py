@@ -20,8 +20,8 @@ PACKAGE = ROOT / "src/matfill"
 SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path.read_text() for path in PACKAGE.rglob("*.py")}
 # A module or package imports only from those before it.
 LAYERS = """
-arrays errors limits progress reprs atomic archive plots data frames io linalg engine likelihoods structures features
-priors theory solvers tables series model fitting ranking storage imputer report experiments cli
+arrays errors reals limits progress reprs atomic archive plots data frames io linalg engine likelihoods structures
+features priors theory solvers geometry tables series model fitting ranking storage imputer report experiments cli
 """.split()  # noqa: SIM905
 PUBLIC = {name: getattr(matfill, name) for name in [*matfill.__all__, "Imputer"] if name != "theory"}
 

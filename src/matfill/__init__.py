@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from matfill.storage.load import load
     from matfill.structures.base import Parameterization, Structure
     from matfill.structures.check import check_structure
+    from matfill.structures.correlation import Correlation
+    from matfill.structures.euclidean import Euclidean
     from matfill.structures.linear import Linear
     from matfill.structures.rectangular import Rectangular
     from matfill.structures.semidefinite import PositiveSemidefinite
@@ -67,6 +69,8 @@ _HOMES = {
     "Parameterization": "structures.base",
     "Structure": "structures.base",
     "check_structure": "structures.check",
+    "Correlation": "structures.correlation",
+    "Euclidean": "structures.euclidean",
     "Linear": "structures.linear",
     "Rectangular": "structures.rectangular",
     "PositiveSemidefinite": "structures.semidefinite",

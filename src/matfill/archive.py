@@ -147,6 +147,14 @@ def write_archive(path: Path, result: Any) -> None:
                 np.lib.format.write_array(file, array, version=(2, 0), allow_pickle=False)
 
 
+def is_archive(path: Path) -> bool:
+    """Whether a file looks like a saved model. Workbooks and packed tables are zips too."""
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "model.json" in archive.namelist()
+
+
 def read_archive(path: Path, wanted: tuple[type, ...], upgrades: dict[int, Callable[[Stored], Any]]) -> Any:
     """One of the `wanted` classes. `upgrades` take the records of each earlier format to the present one's."""
     path.open("rb").close()

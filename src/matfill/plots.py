@@ -15,10 +15,15 @@ def new_figure(size: tuple[float, float]) -> Any:
     return Figure(size, layout="constrained")
 
 
-def save_figure(figure: Any, path: Path) -> None:
+def picture_kind(path: Path) -> str:
     kind = path.suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"cannot write {path.name}: a picture's name must end in .png, .svg or .pdf")
+    return kind
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    kind = picture_kind(path)
     with replacing(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=110)
 

@@ -53,17 +53,15 @@ def _plain(value: Any) -> Any:
 
 
 def _read_candidate(path: Path, reading: dict[str, Any]) -> Any:
-    import zipfile
-
     import numpy as np
     import pandas as pd
 
+    from matfill.archive import is_archive
     from matfill.cli import files
-    from matfill.io.read import WORKBOOKS, file_kind
     from matfill.limits import require_memory
     from matfill.model.table_model import as_table
 
-    if file_kind(path) not in WORKBOOKS and zipfile.is_zipfile(path):
+    if is_archive(path):
         return files.load_model(path)
     read = files.read_input(path, reading)[0]
     entries = read.observations.numbers_only("the nuclear norm")

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 @click.option("--save", type=OUTPUT, metavar="MODEL", help="Keep the model in this file.")
 @click.option("--start", type=INPUT, metavar="MODEL", help="An earlier model to start from.")
 @click.option("--suspects", type=OUTPUT, metavar="TABLE", help="List the entries that look wrong in this file.")
+@click.option("--coordinates", type=OUTPUT, metavar="TABLE", help="For distances: write the points' coordinates here.")
+@click.option("--plot", type=OUTPUT, metavar="PICTURE", help="For distances: draw the map in this PNG, SVG or PDF.")
 @click.option("--checkpoint", type=OUTPUT, help="Keep the fit's state here, and resume from it if it exists.")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster. FILE is then Parquet, or a folder of it."
@@ -52,6 +54,8 @@ def complete(
     save: Path | None,
     start: Path | None,
     suspects: Path | None,
+    coordinates: Path | None,
+    plot: Path | None,
     checkpoint: Path | None,
     scheduler: str | None,
     page: Path | None,
@@ -67,19 +71,21 @@ def complete(
         raise click.UsageError("give --at or --hide, but not both")
     if (imputations or expected or fills) and (at or hide):
         raise click.UsageError("--imputations, --expected and --fills are for a filled table, not for --at or --hide")
-    wanted = bool(
-        output or at or hide or imputations or not (save or suspects or page or fills)
-    )  # whether there is a table to write
+    if (coordinates or plot) and given["structure"] != "euclidean":
+        raise click.UsageError("--coordinates and --plot need --structure euclidean")
+    others = [save, suspects, fills, page, coordinates, plot]
+    wanted = bool(output or at or hide or imputations or not any(others))  # whether there is a table to write
     if scheduler and (hide or page or fills or (wanted and not at)):
         raise click.UsageError("with --scheduler, the results are --save, --suspects and the predictions --at")
     from matfill.cli import files, filling, fitting
     from matfill.io.pairs import read_pairs
     from matfill.io.write import Output, Table, check_format
 
-    listed, aside, outputs = at or hide, wanted and not output, [output, save, suspects, fills, page]
+    listed, aside, outputs = at or hide, wanted and not output, [output, *others]
     files.check_destinations([file, listed, start, *files.side_files(given)], [*outputs, checkpoint])
     for path in filter(None, [suspects, fills, output if listed or imputations else None]):
         check_format(path, matrix=False)
+    fitting.check_map(coordinates, plot)
     with working() as report:
         extra = {"start": start and files.load_model(start), "checkpoint": checkpoint}
         if scheduler:
@@ -114,6 +120,7 @@ def complete(
         lists += [(files.predictions(filling.filled_cells(reading, model), model, level), fills)] if fills else []
         for each in lists:
             files.write_all(each)
+        fitting.write_map(model, coordinates, plot)
     files.write_all((table, output) if table else None, (model, save) if save and not scheduler else None)
     if listed and pairs:
         tell(f"Read {listed.name}: {pairs.description}.", aside)

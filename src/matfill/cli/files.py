@@ -31,7 +31,7 @@ _RELATIONS = {"similarity": Similarity, "distance": Distance, "graph": Graph}
 
 
 def side_files(options: dict[str, Any]) -> list[Path | None]:
-    return [options.get("left"), options.get("right"), *(path for flag, *_ in _SOURCES for path in options[flag])]
+    return [*map(options.get, ("left", "right", "anchors")), *(path for flag, *_ in _SOURCES for path in options[flag])]
 
 
 def side_spelling() -> dict[str, Any]:

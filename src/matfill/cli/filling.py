@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.cli.fitting import replaced_table
 from matfill.data.observations import Observations
 from matfill.frames.fill import fillings, put_known
 from matfill.frames.layout import Long, Wide
@@ -16,6 +17,7 @@ from matfill.io.pairs import Pairs
 from matfill.io.read import Reading
 from matfill.io.write import Output, Table
 from matfill.model.model import Model
+from matfill.model.pair_model import PairModel
 
 
 def _fitted(reading: Reading, model: Model) -> tuple[Long | Wide | None, Observations]:
@@ -39,6 +41,7 @@ def _limits(observations: Observations, censored: Any) -> dict[Any, float]:
 
 
 def _rounding(table: Long | Wide, observations: Observations, model: Model, censored: Any, whole: bool) -> Rounding:
+    whole &= not isinstance(model, PairModel)  # a triangle's last column holds only its diagonal
     names = observations.col_ids[observations.col_ids.isin(model.col_ids)]
     errors = pd.Series(model._errors(), model.col_ids).reindex(names).fillna(0.0)
     limits = pd.Series(_limits(observations, censored), dtype=float).reindex(names)
@@ -52,6 +55,8 @@ def _rounding(table: Long | Wide, observations: Observations, model: Model, cens
 
 def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Table:
     table, observations = _fitted(reading, model)
+    if model._replaces_given:
+        return replaced_table(reading, model)
     if table is not None:
         (filled,) = fillings(table, lambda rows, cols: model._entries(rows, cols)[None], observations.ids)
         return Filled(table, filled, _rounding(table, observations, model, censored, not expected))

@@ -64,9 +64,9 @@ def subspace(options: dict[str, Any], observations: Observations | None) -> Subs
 def _anchors(path: Path, observations: Observations) -> Any:
     """The first column of a table holds the ids, whatever they look like."""
     with naming(path):
-        if file_kind(path) in (".npy", ".mtx"):
+        if holds_matrix(path):
             return read_matrix(path)
-        names, *axes = (sheet := read_sheet(path)).columns
+        names, *axes = (sheet := read_sheet(path, **side_spelling())).columns
         if sheet.index is not None:
             return pd.DataFrame({axis.name: axis.numbers() for axis in sheet.columns}, sheet.index)
         positions = {axis.name if sheet.header else at: axis.numbers() for at, axis in enumerate(axes)}

@@ -44,7 +44,6 @@ def plot(model_file: Path, output: Path, series: str | None, level: float) -> No
     """Draw a series of MODEL with its fills and their band, or a treated unit against its counterfactual."""
     from matfill.cli import files
     from matfill.model.series_model import SeriesModel
-    from matfill.plots import save_figure
 
     files.check_destinations([model_file], [output])
     with working():
@@ -53,5 +52,5 @@ def plot(model_file: Path, output: Path, series: str | None, level: float) -> No
             raise InputError(f"{model_file.name} is no model of series over time")
         side = "rows" if model.info.ordered == "cols" else "cols"
         named = files.typed_lines(model, {"rows": (), "cols": (), side: (series,)})[side][0] if series else None
-        save_figure(model.plot(named, level=level), output)
+        model.plot(named, level=level, path=output)
     tell(f"Wrote {output}.")

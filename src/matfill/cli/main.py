@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from matfill import __version__
+from matfill.cli.certifying import certify
 from matfill.cli.completion import complete
 from matfill.cli.demo import demo
 from matfill.cli.evaluation import diagnose, evaluate
@@ -69,6 +70,7 @@ class _Commands(click.Group):
         predict,
         forecast,
         plot,
+        certify,
         recommend,
         extend,
         next_to_measure,

@@ -136,16 +136,21 @@ features = together(
         for flag, side in (("row", "row"), ("col", "column"))
     )
 )
-_STRUCTURES = "rectangular", "subspace", "skew", "skew-symmetric", "psd", "positive-semidefinite"
+_STRUCTURES = "rectangular subspace skew skew-symmetric psd positive-semidefinite euclidean correlation".split()  # noqa: SIM905
+bases = together(
+    click.option("--left", type=INPUT, help="For a subspace: a basis with one line for each row, by id or in order."),
+    click.option("--right", type=INPUT, help="The same for columns."),
+)
 structure = together(
     click.option(
         "--structure",
         type=click.Choice(_STRUCTURES, case_sensitive=False),
-        metavar="rectangular|subspace|skew|psd",
+        metavar="rectangular|subspace|skew|psd|euclidean|correlation",
         help="What is known about the matrix. The model is then plain.",
     ),
-    click.option("--left", type=INPUT, help="For a subspace: a basis with one line for each row, by id or in order."),
-    click.option("--right", type=INPUT, help="The same for columns."),
+    bases,
+    click.option("--dimension", type=click.IntRange(min=1), help="For distances: of the map. [default: learned]"),
+    click.option("--anchors", type=INPUT, help="For distances: a table of points' ids and their known coordinates."),
 )
 running = together(
     click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same result."),

@@ -10,6 +10,7 @@ from matfill.arrays import Array
 from matfill.data.ids import as_axis, factorize, locate, occurring, relabelled
 from matfill.data.types import ColumnType
 from matfill.errors import InputError, count, show, some, warn
+from matfill.reals import require_real
 
 SIDES = "row", "column"
 LARGEST = 1e100  # sums of squares must not overflow
@@ -143,7 +144,8 @@ class Observations:
 
     def _numbers(self, given: Any, what: str) -> Array:
         array = np.ma.getdata(given) if np.ma.isMaskedArray(given) else np.asarray(given)
-        if array.dtype.kind in "cmM":
+        require_real(array, f"the {what}s")
+        if array.dtype.kind in "mM":
             raise InputError(f"{what}s must be real numbers, not {array.dtype}")
         if array.dtype.kind not in "biuf":
             numbers = pd.to_numeric(pd.Series(array, dtype=object), errors="coerce").to_numpy(float, na_value=np.nan)

@@ -20,6 +20,7 @@ from matfill.frames.containers import is_sparse
 from matfill.frames.layout import Wide, arrange, without_blank_records
 from matfill.frames.sheet import Sheet, as_pandas, from_frame, is_frame
 from matfill.linalg.spectral import orthonormal
+from matfill.reals import require_real
 
 _MOST = 192  # eigenvectors. Each is a feature, so more cost time in every sweep, and fewer lose fine detail
 _BANDS = 4, 16, 64  # each band of the spectrum learns its own strength, and so how smooth the effect is
@@ -92,6 +93,7 @@ class _Square(Relation):
                 ids.distinct(cols, "column"),
             )
             return
+        require_real(matrix, f"a {self.kind} matrix")
         self.matrix = matrix.tocsr().astype(float) if is_sparse(matrix) else np.array(matrix, float)
         shape = self.matrix.shape
         if len(shape) != 2 or shape[0] != shape[1] or (labels is not None and len(labels) != shape[0]):
@@ -186,6 +188,7 @@ class Graph(Relation):
         import scipy.sparse
 
         if is_sparse(edges):
+            require_real(edges, "an adjacency matrix")
             if edges.shape[0] != edges.shape[1]:
                 raise InputError(f"an adjacency matrix is square, but this has shape {edges.shape}")
             links, self.ids, self._labelled = (

@@ -16,6 +16,7 @@ from matfill.frames.containers import is_sparse
 from matfill.frames.layout import without_blank_records
 from matfill.frames.sheet import Sheet, from_frame, is_frame
 from matfill.linalg.spectral import leading
+from matfill.reals import require_real
 
 _SEPARATE = 64  # up to this many numeric features each learn their own strength; more are one group
 _WIDEST = 192  # a group keeps its commonest levels or leading directions
@@ -72,6 +73,7 @@ def as_features(table: Any, known: pd.Index, name: Any, option: str) -> Features
         columns = {str(column.name): column.typed() for column in sheet.columns if column is not key}
         features = Features(ids.distinct(labels, f"row of `{option}=`"), columns)
     else:
+        require_real(table, f"`{option}=`")
         block: Any = table.tocsr().astype(float) if is_sparse(table) else np.asarray(table)
         block = block[:, None] if block.ndim == 1 else block
         height = block.shape[0] if block.ndim == 2 else None

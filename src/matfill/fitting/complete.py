@@ -20,6 +20,7 @@ from matfill.fitting.prepare.partitioning import Partitioned
 from matfill.fitting.prepare.sources import InMemory, Source
 from matfill.fitting.series.axis import order_notes, time_axis
 from matfill.fitting.series.fit import fit_series
+from matfill.fitting.structured import fit_structured
 from matfill.fitting.tables.choosing import fit_any
 from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import as_observations, listed_cells
@@ -189,7 +190,7 @@ def _fit_in_memory(source: InMemory, plan: Plan, free: bool, ordered: Any, perio
     timeless = partial(fit_any, free=free)
     if axis := time_axis(source.sample, ordered, period, source.withheld, obstacle):
         return fit_series(source, plan, axis, timeless)
-    model = timeless(source, plan)
+    model = fit_structured(source, plan) or timeless(source, plan)
     return model._noting(notes=(*model.info.notes, *(order_notes(source.sample, obstacle) if ordered is None else ())))
 
 

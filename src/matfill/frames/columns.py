@@ -15,6 +15,7 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.dates import dated, dated_like, read_dates
 from matfill.errors import InputError, show
+from matfill.reals import require_real
 
 ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"})  # of spreadsheets
 MISSING = ERRORS | {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\u2013", "\u2014", r"\n"}
@@ -152,7 +153,8 @@ class Column:
                     self.cells.isin(pd.to_numeric(list(self.spelling.missing), "coerce")), np.nan, numbers
                 )
             return numbers, np.zeros(len(numbers), bool)
-        if dtype.kind in "cmM" or self.is_nested:
+        require_real(self.cells, f"the column {show(self.name)}")
+        if dtype.kind in "mM" or self.is_nested:
             return np.full(len(self.cells), np.nan), self.cells.notna().to_numpy()
         numbers, stray = _parse(self.text, self.spelling)
         if self.from_text and stray.any() and np.isnan(numbers).all() and self.is_boolean:

@@ -17,6 +17,7 @@ from matfill.errors import InputError, show, some, warn
 from matfill.frames.layout import Long, arrange, from_dense
 from matfill.frames.sheet import as_pandas, from_frame, is_frame
 from matfill.frames.typed import by_column
+from matfill.reals import require_real
 
 _READING = "layout", "row", "col", "value", "weights", "ignore", "types"  # the keywords of `as_observations`
 
@@ -30,6 +31,7 @@ def stored_entries(matrix: Any) -> tuple[Array, Array, Array]:
     """Every stored entry of a sparse matrix, with zeros and repeats."""
     if matrix.ndim != 2:
         raise InputError(f"a matrix has two dimensions, but this one has shape {matrix.shape}")
+    require_real(matrix, "a matrix")
     entries = matrix.tocoo()
     if matrix.format in ("bsr", "dia"):  # they pad their blocks and diagonals with zeros
         known = entries.data != 0
@@ -53,6 +55,7 @@ def as_dense(data: Any) -> Array:
         raise InputError(
             f"expected a two-dimensional array, a sparse matrix, a frame or Observations, but this {found}"
         )
+    require_real(matrix, "a matrix")
     return np.where(np.ma.getmask(data), np.nan, matrix) if np.ma.is_masked(data) else matrix
 
 

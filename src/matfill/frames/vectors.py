@@ -10,6 +10,7 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.errors import InputError, show
 from matfill.frames.columns import parse_dates
+from matfill.reals import require_real
 
 Place = Callable[[int], str]  # names a position, for a message
 
@@ -23,6 +24,7 @@ def per_game(given: Any, size: int, what: str) -> pd.Index:
 
 def numbers(given: Any, size: int, what: str, place: Place, low: float = -np.inf, high: float = np.inf) -> Array:
     values = per_game(given, size, what)
+    require_real(values, f"`{what}=`")
     found = np.asarray(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
     if not (good := np.isfinite(found) & (found >= low) & (found <= high)).all():
         wanted = (

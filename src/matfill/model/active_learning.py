@@ -15,6 +15,7 @@ from matfill.errors import InputError
 from matfill.model.fold_in import with_ids
 from matfill.model.posterior import Posterior
 from matfill.model.side import paired_slots
+from matfill.reals import real_array
 
 _CANDIDATES, _LINES = 200_000, 5000  # the most cells, and lines of a side, that are weighed, to bound time and memory
 _NEARLY_BEST = 0.98  # of the next candidate's gain. At 1, near ties would be recomputed over and over
@@ -138,7 +139,7 @@ def candidates(
         cost = pd.Series(cost, dtype=float).reindex(posterior.sides[1].ids).to_numpy()[cells[1]]
     elif cost is not None and (not listed or np.shape(cost) != cells[0].shape):
         raise InputError("`cost=` has one number for each of `candidates=`, or is a dict by column id")
-    if cost is not None and not np.all((cost := np.asarray(cost, float)) > 0):
+    if cost is not None and not np.all((cost := real_array(cost, "`cost=`")) > 0):
         raise InputError("`cost=` must be above 0 for every cell that can be chosen")
     return posterior, cells, cost
 

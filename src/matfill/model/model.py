@@ -464,6 +464,11 @@ class Model(Printed):
             frame[name] = kind.decoded(frame[name].to_numpy())
         return frame
 
+    @property
+    def _replaces_given(self) -> bool:
+        """Whether a fill also changes the given values, since they contradict the structure."""
+        return False
+
     def _noting(self, **info: Any) -> "Model":
         other = copy(self)
         other._info = replace(self._info, **info)

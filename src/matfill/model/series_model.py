@@ -1,6 +1,7 @@
 """The model of series over time."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from matfill.model.series_plot import plot_series
 from matfill.model.series_posterior import SeriesPosterior, by_step
 from matfill.model.side import Edge, paired_slots
 from matfill.model.table_model import TableModel, as_table
+from matfill.plots import save_figure
 from matfill.series.channels import Channels
 from matfill.series.clock import Clock
 from matfill.series.holes import ABSENCE
@@ -37,13 +39,16 @@ class SeriesModel(TableModel):
 
     _table: SeriesPosterior  # type: ignore[assignment]
 
-    def plot(self, series: Any = None, *, level: float = 0.9, start: Any = None, end: Any = None) -> Any:
+    def plot(
+        self, series: Any = None, *, level: float = 0.9, start: Any = None, end: Any = None, path: Any = None
+    ) -> Any:
         """Draw one series with its fills and their band, and any values that `hide=` withheld. It needs Matplotlib.
 
         Args:
             series: its id. By default it is the one with the most withheld cells, or else the most holes.
             level: of the band.
             start, end: the first and last time to show.
+            path: a PNG, SVG or PDF file to write it to.
 
         Returns:
             A Matplotlib figure.
@@ -61,7 +66,10 @@ class SeriesModel(TableModel):
         if (j := int(ids.locate(table.series_ids, [series], "series")[0])) < 0 or not numbers[j]:
             raise InputError(f"the model has no series of numbers called {show(series)}")
         span = [None if each is None else table.clock.times(self._times(each))[0] for each in (start, end)]
-        return plot_series(table, j, withheld, check_level(level), *span)
+        figure = plot_series(table, j, withheld, check_level(level), *span)
+        if path is not None:
+            save_figure(figure, Path(path))
+        return figure
 
     @property
     def _cells(self) -> SeriesPosterior:  # type: ignore[override]

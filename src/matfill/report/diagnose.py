@@ -19,9 +19,11 @@ from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.frames.containers import take_observations
 from matfill.linalg.spectral import top_singular
 from matfill.model.model import Model
+from matfill.model.pair_model import PairModel
 from matfill.model.table_model import TableModel
 from matfill.report import findings
 from matfill.report.diagnosis import Diagnosis
+from matfill.report.pairwise import diagnose_pairs
 from matfill.structures.base import Structure, bound
 from matfill.structures.rectangular import Rectangular
 from matfill.theory.spectrum import Spectrum, spectrum
@@ -62,6 +64,8 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
         raise InputError(f"`model=` is a fitted model, not {type(model).__name__}")
     with warnings.catch_warnings(action="ignore", category=MatfillWarning):
         model = model or complete(observations, **options)
+        if isinstance(model, PairModel):
+            return diagnose_pairs(model)
         check = model.info.check
         if isinstance(model, TableModel):
             observations.within((model.row_ids, model.col_ids), "the model")  # refuses a model of other data

@@ -18,7 +18,8 @@ from matfill.reprs import Printed
 class Finding:
     """Only a problem has `advice`.
 
-    `check` is "held-out error", "missing ends", "entries", "sparse lines", "blocks", "leverage" or "spectrum".
+    `check` is "held-out error", "missing ends", "entries", "sparse lines", "blocks", "leverage" or "spectrum"; for
+    distances also "rigidity", and for correlations "validity".
     """
 
     check: str

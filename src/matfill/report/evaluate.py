@@ -13,11 +13,13 @@ from matfill.fitting.complete import complete
 from matfill.fitting.series.axis import TimeAxis
 from matfill.model.calibration import check_level
 from matfill.model.model import Model
+from matfill.model.pair_model import PairModel
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel, as_table
 from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
-from matfill.report.splits import axis_of, held_out, take_timed
+from matfill.report.pairwise import held_out_for
+from matfill.report.splits import axis_of, take_timed
 from matfill.series.baselines import plain_fills
 from matfill.series.periods import calendar_periods
 from matfill.solvers.variational.solver import Variational
@@ -83,7 +85,9 @@ def evaluate(
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
     observations, times = take_timed(data, time, options)
     axis = axis_of(observations, options)
-    held, split = held_out(observations, split, holdout, times, np.random.default_rng(seed), axis)
+    held, split = held_out_for(
+        options.get("structure"), observations, split, holdout, times, np.random.default_rng(seed), axis
+    )
     if held.all() or not held.any():
         raise InputError(
             f"{count(len(observations), 'entry', 'entries')} are too few to hold out {holdout:.0%} by {split}"
@@ -114,7 +118,7 @@ def evaluate(
             compared = {"matfill": compared["matfill"], **_in_time(train, numbers, axis, model), **compared}
         for name, miss in compared.items():
             errors[name] = Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation[number]))
-        if isinstance(model, TableModel) or model._posterior.likelihood.learns_noise:
+        if isinstance(model, TableModel | PairModel) or model._posterior.likelihood.learns_noise:
             for each in sorted({level, *_LEVELS}):
                 _, low, high = model._cells.interval_at(slots[0][number], slots[1][number], each)
                 inside[each] = (low <= numbers.values) & (numbers.values <= high)

@@ -18,7 +18,7 @@ from matfill.model.model import Model
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel
 from matfill.plots import label, new_figure
-from matfill.report import markup, table_sections
+from matfill.report import markup, pairwise, table_sections
 from matfill.report.diagnose import diagnose
 from matfill.report.evaluate import evaluate
 from matfill.report.evaluation import Evaluation
@@ -174,7 +174,7 @@ def write_report(
         else:
             entries, (height, width) = count(len(observations), "entry", "entries"), observations.shape
             opening = f"{entries} of a {height:,} x {width:,} matrix. Fitted {model.info}"
-            sections = _of_matrix(observations, model, result, options.get("structure"))
+            sections = pairwise.sections(model) | _of_matrix(observations, model, result, options.get("structure"))
         sections |= {
             "Missingness": missingness,
             "Features": _feature_gains(observations, result, settings),

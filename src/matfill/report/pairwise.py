@@ -7,6 +7,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.errors import count, some
+from matfill.fitting.series.axis import TimeAxis
 from matfill.geometry.network import components, graph
 from matfill.model.distance_model import DistanceModel
 from matfill.model.model import Model
@@ -19,11 +20,17 @@ from matfill.theory.spectrum import spectrum
 
 
 def held_out_for(
-    structure: Any, observations: Observations, split: str, share: float, time: Array | None, rng: np.random.Generator
+    structure: Any,
+    observations: Observations,
+    split: str,
+    share: float,
+    time: Array | None,
+    rng: np.random.Generator,
+    axis: TimeAxis | None,
 ) -> tuple[Array, str]:
     """`held_out`; but a pairwise matrix keeps its diagonal, and its empty triangle is no dropout."""
     if not isinstance(structure, Pairwise):
-        return held_out(observations, split, share, time, rng)
+        return held_out(observations, split, share, time, rng, axis)
     held, split = held_out(observations, "entry" if split == "auto" and time is None else split, share, time, rng)
     own = observations.col_ids.get_indexer(observations.row_ids)
     if (own < 0).all() and len(own) == observations.shape[1]:  # one side has no labels, so positions decide

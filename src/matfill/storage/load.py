@@ -6,7 +6,7 @@ from typing import Any
 
 from matfill.archive import read_archive
 from matfill.likelihoods import options  # noqa: F401 (defining a likelihood registers it)
-from matfill.model import series_model  # noqa: F401 (so does defining a model)
+from matfill.model import correlation_model, distance_model, series_model  # noqa: F401 (so does defining a model)
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
 from matfill.storage import format1

@@ -9,6 +9,7 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.errors import InputError, count, show, some
+from matfill.reals import require_real
 from matfill.reprs import Printed
 
 _FIGURES = "estimate", "deviation", "low", "high", "missing_information", "df"
@@ -125,6 +126,8 @@ def _stacked(given: Any, what: str, labels: pd.Index | None) -> tuple[Array, pd.
                 if result.index.has_duplicates or labels.has_duplicates:
                     raise InputError(f"`{what}` of table {at} cannot be matched by label, since labels repeat")
                 results[at] = result.reindex(labels)
+    for result in results:
+        require_real(result, f"`{what}`")
     try:
         array = np.array([np.asarray(result, float) for result in results])
     except (TypeError, ValueError):
