@@ -47,7 +47,7 @@ def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trus
         rank=solution.rank,
         noise=float(np.sqrt(solution.noise) * unit),
         loss=plan.likelihood.name,
-        effect=(solution.effect[0] * unit, float(np.sqrt(solution.effect[1]) * unit)),
+        effect=(0.0, 0.0),
         notes=(*notes, *warnings),
         check=trust.check,
     )

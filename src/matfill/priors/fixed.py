@@ -7,11 +7,11 @@ from matfill.priors.base import Lines, Prior
 
 
 class FixedPrior(Prior):
-    """Every coordinate is N(0, 1 / penalty), and nothing is learned."""
+    """Every coordinate is N(0, unit^2 / penalty), and nothing is learned."""
 
-    def __init__(self, lines: Lines, penalty: float) -> None:
+    def __init__(self, lines: Lines, penalty: float, unit: float = 1.0) -> None:
         super().__init__(lines)
-        self._fixed = 1 / max(penalty, 1e-9)
+        self._fixed = unit**2 / max(penalty, 1e-9)
 
     def learn(self, mean: Array, variance: Array, expected: Array) -> None:
         pass

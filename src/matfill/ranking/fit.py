@@ -1,42 +1,33 @@
-"""`fit_ranking`: scores and who counters whom, from pairwise comparisons."""
+"""`fit_ranking`: scores, coefficients and who counters whom, from games or races."""
 
 import time as clock
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.observations import Observations
-from matfill.errors import InputError, count
-from matfill.features.encoding import as_sources
-from matfill.fitting.pipeline import fit
-from matfill.fitting.plan import make_plan
-from matfill.fitting.prepare.sources import InMemory
-from matfill.frames import vectors
-from matfill.frames.containers import from_matrix
-from matfill.frames.sheet import from_frame, is_frame
+from matfill.engine.workers import Workers
+from matfill.errors import InputError
+from matfill.features.encoding import Sources, as_sources
+from matfill.fitting.plan import Plan, make_plan
 from matfill.likelihoods.columns import Columns
-from matfill.model.model import Model
 from matfill.progress import Report, reporting
-from matfill.ranking import game_weights
-from matfill.ranking import games as parts
-from matfill.ranking.game_tables import from_matrix_entries, from_sheet, wants_margins
+from matfill.ranking import cycles, game_weights
+from matfill.ranking.boards import as_anchors
+from matfill.ranking.categories import fit_categories
+from matfill.ranking.cycles import Cycles
+from matfill.ranking.game_forms import as_games
 from matfill.ranking.games import Games
-from matfill.ranking.pairing import PairResults
+from matfill.ranking.measuring import likelihood_of
+from matfill.ranking.playing import playable
+from matfill.ranking.priors import Field, Priors
 from matfill.ranking.result import Ranking
-from matfill.ranking.scores import standings
-from matfill.solvers.variational.solver import Variational
+from matfill.ranking.scores import standings, with_draws
+from matfill.ranking.scoring import Fit, Scoring, deviations, score_root
+from matfill.ranking.timeline import Timeline
 from matfill.structures.skew import SkewSymmetric
-
-# A game says far less than a rating does, so the search starts from a lower rank and stops sooner.
-_FIRST_RANK, _TOLERANCE, _SWEEPS = 14, 2e-4, 120
-
-
-class _Games(Variational):
-    takes_penalty = True  # margins come in the units that the penalty is meant for
 
 
 def fit_ranking(
@@ -47,7 +38,9 @@ def fit_ranking(
     *,
     words: Mapping[Any, float] | None = None,
     ties: str = "half",
+    unfinished: str = "last",
     loss: str = "auto",
+    anchor: Any = None,
     features: Any = None,
     half_life: float | None = None,
     rank: int | None = None,
@@ -60,24 +53,32 @@ def fit_ranking(
 ) -> Ranking:
     """Bradley-Terry scores, plus a low-rank cyclic part that vanishes unless the data support it.
 
+    A team's score is the sum of its members'. Races follow the Plackett-Luce model. Neither has a cyclic part.
+
     Call it with the games' two players and, unless the first always won, the outcome: 1 if the first
     won, 0 if the second did, 0.5 for a draw, or words such as "left" and "tie". Or call it with one
-    argument: a frame of games, `Games` from `read_games`, or a matrix of win rates, win counts or payoffs.
+    argument: a frame of games or races, `Games` from `read_games`, or a matrix of win rates, win counts or payoffs.
 
     Args:
         data, second, outcome: the games, in one of those forms.
-        columns: `weights`, `home` (1 or True if the first player is at home, -1 if the second is),
-            `time` and `groups` (games that share a group are not independent), each with one value
-            for each game. `score_a` and `score_b` may replace the outcome. With a frame, these name
-            its columns, as do `a`, `b`, `outcome`, `wins_a`, `wins_b`, `draws` and `neutral`.
+        columns: `weights`, `home` (1 or True if the first player is at home, -1 if the second is), `time`,
+            `groups` (games that share a group are not independent) and `category` (each gets a board of its own),
+            each with one value for each game or one for all. `covariates` is a frame or a dict of numbers and labels.
+            `score_a` and `score_b` may replace the outcome. With a frame, these name its columns, as do `a` and `b`
+            (lists of columns for teams), `outcome`, `wins_a`, `wins_b`, `draws` and `neutral`; and for races
+            `contest`, `player` and `position`. `members` is the text between the players of a team in one cell,
+            `types` marks covariates as a "category" or a "number", and `ignore` lists columns that are not to be used.
         words: the meaning of your own outcome words, such as {"gagné": 1, "perdu": 0}.
         ties: "half" counts a draw as half a win, and "drop" leaves draws out.
+        unfinished: in a race, "last" puts those who did not finish behind all who did, and "drop" leaves them out.
+        anchor: (player, Elo rating), or a dict of several, which ties the Elo scale to them.
         loss: "squared" fits margins, or differences of scores, rather than who won.
         features: a table of the players' features.
         half_life: with `time`, the age at which a game counts half: in days if the times are dates.
             By default it is learned; infinity counts all games alike.
         rank, max_rank: of the cyclic part; even. `rank=0` is plain Bradley-Terry.
-        penalty: minimise the summed loss + penalty |parameters|^2 / 2, rather than learn a prior.
+        penalty: minimise the summed loss + penalty |scores and components|^2 / 2, rather than learn a prior.
+            With 0 and `rank=0`, the fit is a plain logistic regression.
         seed, threads, progress: as for `complete`.
 
     Returns:
@@ -95,101 +96,87 @@ def fit_ranking(
     started = clock.perf_counter()
     if ties not in ("half", "drop"):
         raise InputError(f"`ties=` is 'half' or 'drop', not {ties!r}")
-    if data is None:  # the players came by name
-        if not {"a", "b"} <= set(columns):
-            raise TypeError("fit_ranking() needs games, or their players `a` and `b`")
-        data, second = columns.pop("a"), columns.pop("b")
-    if outcome is not None:
-        columns["outcome"] = outcome
-    given = _as_games(data, second, columns, words, wants_margins(loss))
+    if unfinished not in ("last", "drop"):
+        raise InputError(f"`unfinished=` is 'last' or 'drop', not {unfinished!r}")
+    given = as_games(data, second, columns if outcome is None else {**columns, "outcome": outcome}, words, loss)
     ids.report_lookalikes(given.players, "player")
+    anchors = as_anchors(anchor, given.players)
+    played, games, notes = playable(given, ties, unfinished)
+    sources = as_sources(features, games.players, "player", "features")
+    with reporting(progress) as report, Workers(threads) as workers:
+        settings = {"seed": seed, "threads": threads, "report": report}
+        plan = _plan(games, sources, rank, max_rank=max_rank, penalty=penalty, **settings)
+        fitter = _Fitter(
+            Scoring(workers, penalty is not None), Field.of(games, sources, workers, seed, penalty is None), plan
+        )
+        unfaded, half_life, said = game_weights.weigh(games, half_life, fitter.plain)
+        games = game_weights.faded(unfaded, half_life)
+        priors = Priors(games, fitter.field, penalty)
+        plain = fitter.plain(games, priors)
+        fit = fitter.with_cycles(games, plain)
+        tested = games.group is not None and rank is None and fit.scoring.cycles and fit.scoring.cycles.model.rank
+        if tested and not game_weights.cycles_hold_up(games, fitter.plain, fitter.with_cycles, seed):
+            fit, said = plain, [*said, "a cyclic part did not predict held-out groups, so there is none"]
+        report("intervals", None)
+        ranking = standings(fit, plain, fitter.field, priors, played, [*notes, *said])
+        ranking = replace(
+            with_draws(ranking, fit, games if ties == "half" else played),
+            half_life=half_life,
+            ties=ties,
+            anchors=anchors,
+            by_category=fit_categories(games, fit, ranking.league),
+            timeline=_timeline(unfaded, fit, ranking),
+        )
+    return replace(ranking, model=ranking.model._with(ranking._posterior, seconds=clock.perf_counter() - started))
+
+
+def _plan(games: Games, sources: Sources | None, rank: int | None, **options: Any) -> Plan:
+    """The options, checked, as the fit of the cyclic part takes them."""
+    if games.kind != "pairs" and rank:
+        raise InputError(f"{games.kind} have no cyclic part; leave out `rank=`")
     SkewSymmetric().bind((2, 2), rank or 0)
-
-    drawn = given.outcome == (0 if given.margins else 0.5)
-    usable = (given.a != given.b) & (given.weights > 0)
-    played = given if usable.all() else given.take(usable)
-    games = played.take(~drawn[usable]) if ties == "drop" and given.counted else played
-    if not len(games):
-        raise InputError("there are no games between two different players" + " that were not drawn" * (ties == "drop"))
-    notes = []
-    if own := round(given.weights[given.a == given.b].sum()):
-        notes.append(f"dropped {count(own, 'game')} of a player against itself")
-    if not given.margins and given.counted:
-        draws = count(round(given.weights[drawn & usable].sum()), "draw")
-        notes.append(f"{draws}: " + ("each counts as half a win" if ties == "half" else "left out"))
-
-    table = as_sources(features, games.players, "player", "features")
-    with reporting(progress) as report:
-        plan = make_plan(
-            PairResults.of(games.take(np.arange(1))).entries(games)[0],
-            structure=SkewSymmetric(),
-            loss="squared" if games.margins else "logistic",
-            solver=_Games(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS),
-            features=(table, table),
-            rank=rank,
-            max_rank=max_rank,
-            penalty=penalty,
-            offsets=True,
-            seed=seed,
-            threads=threads,
-            report=report,
-            check=False,
-            calibrate=False,
-        )
-        plan = replace(plan, columns=replace(Columns.plain(), likelihood=plan.likelihood))  # cells are logits
-
-        def fit_to(some: Games, **changes: Any) -> Model:
-            entries, home = PairResults.of(some).entries(some)
-            return fit(InMemory(entries, len(entries), covariate=home), replace(plan, **changes))
-
-        games, half_life, said = game_weights.weigh(games, half_life, fit_to)
-        model = fit_to(games)
-        if (
-            games.group is not None
-            and rank is None
-            and model.rank
-            and not game_weights.cycles_hold_up(games, fit_to, seed)
-        ):
-            model, said = (
-                fit_to(games, rank=0),
-                [*said, "a cyclic part did not predict held-out groups, so there is none"],
-            )
-    model = model._with(model._posterior, notes=(*notes, *said), seconds=clock.perf_counter() - started)
-    return standings(model, played, games, half_life, ties)
+    nobody = np.zeros(1, np.int32)
+    plan = make_plan(
+        cycles.entries_of(Games(games.players, nobody, nobody, np.full(1, 0.5))),
+        structure=SkewSymmetric(),
+        loss=likelihood_of(games),
+        solver=cycles.SOLVER,
+        features=(sources, sources),
+        rank=rank if games.kind == "pairs" else 0,
+        offsets=True,
+        check=False,
+        calibrate=False,
+        **options,
+    )
+    return replace(plan, columns=replace(Columns.plain(), likelihood=plan.likelihood))  # cells are logits
 
 
-def _as_games(
-    data: Any, second: Any, columns: dict[str, Any], words: Mapping[Any, float] | None, margins: bool | None
-) -> Games:
-    roles = {"weights", "home", "time", "groups"}
-    framed = second is None and is_frame(data)
-    allowed = roles | ({"outcome", "score_a", "score_b"} if framed or second is not None else set())
-    if unknown := set(columns) - allowed - ({"a", "b", "wins_a", "wins_b", "draws", "neutral"} if framed else set()):
-        raise TypeError(f"fit_ranking() got an unexpected keyword argument {min(unknown)!r}")
-    if framed:
-        return from_sheet(from_frame(data), columns, words, margins)[0]
-    details: dict[str, Any] = {role: columns.get(role) for role in roles}
-    if isinstance(data, Games):
-        return parts.with_details(data, **details)
-    if second is None:
-        weights = details.pop("weights")
-        entries = data if isinstance(data, Observations) else from_matrix(data, weights)
-        return parts.with_details(from_matrix_entries(entries, margins)[0], **details)
+@dataclass(frozen=True)
+class _Fitter:
+    scoring: Scoring
+    field: Field
+    plan: Plan
 
-    players, a, b = parts.joined(ids.factorize(data, "first player's"), ids.factorize(second, "second player's"))
+    def plain(self, games: Games, priors: Priors | None = None) -> Fit:
+        """Scores and coefficients alone."""
+        self.plan.report("scores", None)
+        priors = priors or Priors(games, self.field, self.plan.penalty)
+        return self.scoring.fit(games, priors.normal(), priors.learn)
 
-    def numbers(role: str) -> Array:
-        return vectors.numbers(columns.get(role), len(a), role, parts.game)
+    def with_cycles(self, games: Games, plain: Fit) -> Fit:
+        """Scores and coefficients beside a cyclic part, if the games have one."""
+        if self.plan.rank == 0 or not (found := Cycles.fit(plain.games, plain.shift(plain.games), self.plan)):
+            return plain
+        priors, start = Priors(games, self.field, self.plan.penalty), plain.solution.posterior
+        start = start._replace(mean=np.append(found.offsets, start.mean[len(games.players) :]))
+        return replace(self.scoring, cycles=found).fit(plain.games, priors.normal(), priors.learn, start)
 
-    if "score_a" in columns or "score_b" in columns:
-        outcome = numbers("score_a") - numbers("score_b")
-        outcome = outcome if margins else (np.sign(outcome) + 1) / 2
-    elif margins:
-        outcome = numbers("outcome")
-    else:
-        outcome = (
-            np.ones(len(a))
-            if columns.get("outcome") is None
-            else parts.outcomes(columns["outcome"], (players, a, b), words, parts.game)
-        )
-    return parts.with_details(Games(players, a, b, outcome, margins=bool(margins)), **details)
+
+def _timeline(games: Games, fit: Fit, ranking: Ranking) -> Timeline | None:
+    if games.time is None:
+        return None
+    n, added = len(games.players), np.zeros(len(games.players))
+    if ranking.rank:
+        if_known = deviations(score_root(fit.errors().head(n), ranking.league))
+        added = np.maximum(deviations(ranking.score_root) ** 2 - if_known**2, 0).astype(float)
+    return Timeline(replace(games, group=None), *fit.solution.prior, fit.scoring.mode, bool(fit.scoring.cycles), added)

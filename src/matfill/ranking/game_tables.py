@@ -11,7 +11,7 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.ids import aligned, cell_keys
+from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.errors import InputError, show, some
 from matfill.frames import vectors
@@ -21,24 +21,14 @@ from matfill.frames.layout import arrange, without_blank_records
 from matfill.frames.sheet import Sheet
 from matfill.io.read import file_kind, naming, read_matrix, read_sheet
 from matfill.ranking import games as parts
-from matfill.ranking.game_columns import MARGIN, OUTCOME, find_roles, named_players
+from matfill.ranking.game_columns import MARGIN, OUTCOME, RACE, Roles, find_roles, names_players
+from matfill.ranking.game_details import DETAILS, details_of, with_details
 from matfill.ranking.games import Games, plain_word
+from matfill.ranking.lineups import lineups
+from matfill.ranking.race_tables import from_entrants
 
-_ROLES = (
-    "a",
-    "b",
-    "outcome",
-    "score_a",
-    "score_b",
-    "wins_a",
-    "wins_b",
-    "draws",
-    "weights",
-    "home",
-    "neutral",
-    "time",
-    "groups",
-)
+_RESULTS = "outcome", "score_a", "score_b", "wins_a", "wins_b", "draws"
+OPTIONS = "a", "b", *_RESULTS, *RACE, *DETAILS, "neutral", "members", "types", "ignore"  # on the columns of a table
 # How far a cell and its mirror image may typically miss their total, as rates. Whole numbers get only the rounding of
 # percentages, or counts of about 100 games would pass for rates.
 _WHOLE_SLACK, _RATE_SLACK = 0.011, 0.1
@@ -87,19 +77,6 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     )
 
 
-def _flags(column: Column) -> Array:
-    """Yes or no, in words or numbers."""
-    if not column.parsed[1].any():
-        return column.numbers()
-    found = column.cells.astype(str).str.strip().str.lower().map({"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0})
-    if found.hasnans:
-        at = int(found.isna().argmax())
-        raise InputError(
-            f"{column.place(at)}, column {show(column.name)}: {show(column.cells.iloc[at])} is neither true nor false"
-        )
-    return found.to_numpy(float)
-
-
 def _is_matrix(sheet: Sheet) -> bool:
     """Whether the header names the players that the first column, or the index, names."""
     names = pd.Index([str(column.name).strip() for column in sheet.columns])
@@ -122,51 +99,65 @@ def from_sheet(
     sheet = without_blank_records(sheet)
     if not len(sheet):
         raise InputError("there are no games")
+    ignored = [sheet.find(name, "ignore") for name in _listed(given.pop("ignore", None))]
+    sheet = replace(sheet, columns=sheet.without(ignored))
     if not given and _is_matrix(sheet):
         return from_matrix_entries(arrange(sheet, layout="wide").observations(), margins)
     roles = find_roles(sheet, given, margins)
-    found, draws, margins = roles.found, roles.draws, roles.margins
-    place, size = found["a"].place, len(sheet)
-    sides = [found[role].factorize() for role in ("a", "b")]
+    if "contest" not in roles.found:
+        games = _two_sides(sheet, roles, words, given.get("members"))
+    elif margins:
+        raise InputError("races have positions and no margins; leave out `loss=`")
+    else:
+        games = from_entrants(roles, given.get("members"))
+    games = with_details(games, details_of(sheet, given, roles), sheet.columns[0].place)
+    return _counted(games, roles) if "wins_a" in roles.found else games, _account(sheet, roles, games)
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def _numbers(column: Column, role: str, low: float = -np.inf) -> Array:
+    return vectors.numbers(column.numbers(), len(column.cells), role, column.place, low)
+
+
+def _two_sides(sheet: Sheet, roles: Roles, words: Mapping[Any, float] | None, members: str | None) -> Games:
+    found, margins = roles.found, roles.margins
+    sides = [lineups(roles.columns(role), members) for role in ("a", "b")]
     if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
         sides = [(codes, labels.astype(str)) for codes, labels in sides]
     players, a, b = parts.joined(*sides)
-
-    def numbers(role: str, low: float = -np.inf) -> Array:
-        return vectors.numbers(found[role].numbers(), size, role, place, low)
-
-    outcome = np.ones(size)
+    outcome = np.ones(len(sheet))
     if "score_a" in found:
-        outcome = numbers("score_a") - numbers("score_b")
+        outcome = _numbers(found["score_a"], "score_a") - _numbers(found["score_b"], "score_b")
         outcome = outcome if margins else (np.sign(outcome) + 1) / 2
-    elif "outcome" in found:
-        column = found["outcome"]
+    elif margins and "outcome" in found:
+        outcome = _numbers(found["outcome"], "outcome")
+    elif column := found.get("outcome"):
         cells = column.cells if column.parsed[1].any() else column.parsed[0]
-        outcome = numbers("outcome") if margins else parts.outcomes(cells, (players, a, b), words, place, roles.reading)
+        outcome = parts.outcomes(cells, (players, a, b), words, column.place, roles.reading)
     elif margins:
         raise InputError("`loss=squared` needs margins or two scores")
-    details = {role: aligned(given.get(role), sheet.index, role) for role in ("weights", "home", "time", "groups")}
-    readers: dict[str, Any] = {
-        "weights": Column.numbers,
-        "home": _flags,
-        "time": Column.typed,
-        "groups": lambda column: column.factorize()[0],
-    }
-    details |= {role: read(found[role]) for role, read in readers.items() if role in found}
-    if "neutral" in found:
-        details["home"] = (1 - _flags(found["neutral"])) * (-1 if roles.swapped and roles.family == "venue" else 1)
-    games = parts.with_details(Games(players, a, b, outcome, margins=margins), place, **details)
-    if "wins_a" in found:
-        tied = sum((vectors.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
-        counts = np.concatenate([numbers("wins_a", 0), numbers("wins_b", 0), tied])
-        games = games.take(np.tile(np.arange(size), 3))
-        games = replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
-    used = [
-        f"{role} from {show(column.name)}" for role, column in [*found.items(), *(("draws", each) for each in draws)]
-    ]
-    unused = some(column.name for column in sheet.without([*found.values(), *draws]))
-    won = "" if {"outcome", "score_a", "wins_a"} & set(found) else ", a always won"
-    return games, ", ".join(used) + won + f"; not used: {unused}" * bool(unused)
+    return Games(players, a, b, outcome, margins=margins)
+
+
+def _counted(games: Games, roles: Roles) -> Games:
+    """Three lines for each: of its wins, its losses and its draws."""
+    size = len(games)
+    tied = sum((_numbers(column, "draws", 0) for column in roles.columns("draws")), np.zeros(size))
+    counts = np.concatenate([*(_numbers(roles.found[role], role, 0) for role in ("wins_a", "wins_b")), tied])
+    games = games.take(np.tile(np.arange(size), 3))
+    return replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
+
+
+def _account(sheet: Sheet, roles: Roles, games: Games) -> str:
+    used = [f"{role} from {' and '.join(show(each.name) for each in roles.columns(role))}" for role in roles.found]
+    used += ["a always won"] * (not {"outcome", "score_a", "wins_a", "position"} & set(roles.found))
+    if games.home is not None and games.home.any() and not {"home", "neutral"} & set(roles.found):
+        used.append(f"{'a' if games.home[0] > 0 else 'b'} at home")
+    unused = some(column.name for column in sheet.without(roles.used()))
+    return ", ".join(used) + f"; not used: {unused}" * bool(unused)
 
 
 def wants_margins(loss: str) -> bool | None:
@@ -178,7 +169,7 @@ def wants_margins(loss: str) -> bool | None:
 def read_game_file(
     path: Path, words: Mapping[Any, float] | None = None, loss: str = "auto", **options: Any
 ) -> tuple[Games, str]:
-    given = {role: options.pop(role, None) for role in _ROLES}
+    given = {role: options.pop(role, None) for role in OPTIONS}
     with naming(path):
         if file_kind(path) in (".npy", ".mtx"):
             return from_matrix_entries(from_matrix(read_matrix(path), None), wants_margins(loss))
@@ -186,9 +177,8 @@ def read_game_file(
         if options.get("header") is None and sheet.from_text and len(sheet) and len(sheet.columns) > 1:
             # Players' names look like a header, so ask whether the first line's are known ones or recur below.
             first = [str(column.name if sheet.header else column.cells.iloc[0]).strip() for column in sheet.columns]
-            titled = bool(named_players(first)) or any(
-                str(name) in first for name in given.values() if name is not None and not str(name).isdecimal()
-            )
+            named = [name for each in given.values() if isinstance(each, str | list | tuple) for name in _listed(each)]
+            titled = names_players(first) or any(str(name) in first for name in named if not str(name).isdecimal())
             recurs = any(
                 column.cells.iloc[int(not sheet.header) :].isin([name]).any()
                 for name in first[:2]
@@ -207,10 +197,9 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
     """Read games from a file, for `fit_ranking`. Usual column names are recognised.
 
     Args:
-        path: a table with a line for each game or pair, or a matrix of players against players.
-        options: the columns `a`, `b`, `outcome`, `score_a`, `score_b`, `wins_a`, `wins_b`, `draws`,
-            `weights`, `home`, `neutral`, `time` and `groups`; `words` and `loss` as for `fit_ranking`;
-            `header`, `missing`, `separator`, `decimal` and `sheet` as for `read`.
+        path: a table with a line for each game, pair or entrant of a race, or a matrix of players against players.
+        options: the keywords that name columns, `words` and `loss`, as for `fit_ranking`; and those on how the file
+            is spelt, such as `header`, `missing`, `separator`, `decimal` and `sheet`, as for `read`.
 
     Returns:
         The `Games`.

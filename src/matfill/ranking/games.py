@@ -1,4 +1,4 @@
-"""Pairwise comparisons."""
+"""Games between players or teams, and races."""
 
 import re
 from collections.abc import Mapping
@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data import ids
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import reads_as_number
-from matfill.frames.vectors import Place, numbers, per_game, times
+from matfill.frames.vectors import Place, per_game
+from matfill.ranking.covariates import HOME, Covariate
 
 # Words for a win of the first and of the second player. Those of a family name a side, and the others a result.
 _WORDS = {
     "order": (
-        "a, model a, player a, team a, left, first, a win, a wins",
-        "b, model b, player b, team b, right, second, b win, b wins",
+        "a, model a, player a, team a, left, first, a win, a wins, team1, team 1",
+        "b, model b, player b, team b, right, second, b win, b wins, team2, team 2",
     ),
     "venue": ("home, h, home win", "away, away win, visitor"),
     "colour": ("white", "black"),
@@ -62,17 +64,24 @@ def game(position: int) -> str:
     return f"game {position}"
 
 
+@record("games", "players a b outcome weight home time group margins counted covariates category contest discount")
 @dataclass(frozen=True, repr=False)
 class Games:
     """Games between `players[a]` and `players[b]`.
 
     Attributes:
-        outcome: 1 if a won, 0 if b won, 0.5 for a draw; or a's share of wins; or, if `margins`, a's margin.
+        a, b: for teams, a row of members for each game, padded with -1. In races a line is an entrant, `a` has a row
+            of its members, and `b` has no columns.
+        outcome: 1 if a won, 0 if b won, 0.5 for a draw; or a's share of wins; or, if `margins`, a's margin. In races
+            it is the position, which is infinite for one who did not finish.
         weight: how many games a line stands for.
         home: 1 if a played at home, -1 if b did, 0 on neutral ground.
         time: numbers or datetimes.
         group: a number that games share if they are not independent.
         counted: False if the outcomes are rates from an unknown number of games.
+        covariates, category: as `read_games` makes them.
+        contest: in races, a number that the entrants of one race share.
+        discount: the share of its weight that a fit gives a line, since it is old or one of a group.
 
     Example:
         >>> players, a, b = pd.Index(["ann", "bob"]), np.array([0, 0]), np.array([1, 1])
@@ -91,6 +100,10 @@ class Games:
     group: Array | None = None
     margins: bool = False
     counted: bool = True
+    covariates: tuple[Covariate, ...] = ()
+    category: Covariate | None = None
+    contest: Array | None = None
+    discount: Array | None = None
 
     def __len__(self) -> int:
         return len(self.a)
@@ -103,14 +116,49 @@ class Games:
         """`weight`, or 1 for each line."""
         return np.ones(len(self)) if self.weight is None else self.weight
 
+    @property
+    def evidence(self) -> Array:
+        """Each line's weight in a fit."""
+        return self.weights if self.discount is None else self.weights * self.discount
+
+    @property
+    def kind(self) -> str:
+        """One of "pairs", "teams" and "races"."""
+        return "races" if self.contest is not None else "pairs" if self.a.ndim == 1 else "teams"
+
+    @property
+    def sides(self) -> tuple[Array, Array]:
+        """`a` and `b`, with a row of members for each line."""
+        return (self.a[:, None], self.b[:, None]) if self.a.ndim == 1 else (self.a, self.b)
+
+    @property
+    def terms(self) -> tuple[Covariate, ...]:
+        """The covariates, after playing at home if that is known."""
+        return self.covariates if self.home is None else (Covariate(HOME, self.home), *self.covariates)
+
+    def appearances(self) -> list[tuple[Array, slice | Array, int]]:
+        """For each place in a side: the players who have it, the lines in which anyone does, and its side's sign."""
+        found: list[tuple[Array, slice | Array, int]] = []
+        for side, sign in zip(self.sides, (1, -1), strict=True):
+            for players in side.T:
+                lines = slice(None) if players.min(initial=0) >= 0 else np.flatnonzero(players >= 0)
+                found.append((players[lines], lines, sign))
+        return found
+
+    def discounted(self, share: Array) -> "Games":
+        """With each line's `discount` multiplied by this."""
+        return replace(self, discount=share if self.discount is None else self.discount * share)
+
     def take(self, which: Array) -> "Games":
         """The lines at these positions, or under this mask, among the same players."""
         arrays = {name: array[which] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        covariates = tuple(each.take(which) for each in self.covariates)
+        category = self.category and self.category.take(which)
+        return replace(self, **arrays, covariates=covariates, category=category)  # type: ignore[arg-type]
 
 
 def joined(first: tuple[Array, pd.Index], second: tuple[Array, pd.Index]) -> tuple[pd.Index, Array, Array]:
-    """From two factorized columns: the players, and each column's positions among them."""
+    """From two factorized sides: the players, and each side's positions among them. Teams' rows are padded with -1."""
     if len(first[0]) != len(second[0]):
         raise InputError(f"each game needs two players, but there are {len(first[0]):,} and {len(second[0]):,}")
     if not len(first[0]):
@@ -121,7 +169,11 @@ def joined(first: tuple[Array, pd.Index], second: tuple[Array, pd.Index]) -> tup
             f"and on the other {ids.kind(second[1])}; convert one to the other's type"
         )
     codes, players = ids.factorize(first[1].append(second[1]), "player")
-    return players, codes[: len(first[1])][first[0]], codes[len(first[1]) :][second[0]]
+    a, b = (
+        np.append(own, np.int32(-1))[side].reshape(len(side), -1)
+        for own, side in zip(np.split(codes, [len(first[1])]), (first[0], second[0]), strict=True)
+    )
+    return (players, a[:, 0], b[:, 0]) if a.shape[1] == b.shape[1] == 1 else (players, a, b)
 
 
 def outcomes(
@@ -131,8 +183,9 @@ def outcomes(
     place: Place,
     reading: OutcomeReading = OutcomeReading(),  # noqa: B008
 ) -> Array:
-    """From numbers, known words, the user's `words`, or the winners' own names."""
+    """From numbers, known words, the user's `words`, or the winners' own names; a team goes by its first member's."""
     (players, a, b), values = games, per_game(given, len(games[1]), "outcome")
+    a, b = (side if side.ndim == 1 else side[:, 0] for side in (a, b))
     if not words and values.dtype.kind in "biuf":
         found = np.asarray(values.to_numpy(float, na_value=np.nan))
         if not (good := (found >= 0) & (found <= 1)).all():
@@ -173,17 +226,3 @@ def outcomes(
             f"such as {some(['win', 'loss', 'tie'])}, nor one of the game's players. Give its meaning with `words=`"
         )
     return found
-
-
-def with_details(
-    games: Games, place: Place = game, *, weights: Any = None, home: Any = None, time: Any = None, groups: Any = None
-) -> Games:
-    """Each detail has one value for each game, or one for all."""
-    size = len(games)
-    return replace(
-        games,
-        weight=games.weight if weights is None else games.weights * numbers(weights, size, "weights", place, 0),
-        home=games.home if home is None else numbers(home, size, "home", place, -1, 1),
-        time=games.time if time is None else times(time, size, place),
-        group=games.group if groups is None else ids.factorize(per_game(groups, size, "groups"), "group")[0],
-    )

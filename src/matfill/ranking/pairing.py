@@ -1,53 +1,48 @@
-"""From games to the entries of a skew-symmetric matrix."""
+"""Pooling the games of each pair of players."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from matfill.arrays import Array
-from matfill.data.ids import cell_keys
-from matfill.data.observations import Observations
+from matfill.arrays import Array, Pair
+from matfill.data.ids import cell_keys, renumbered
 from matfill.ranking.games import Games
 
-_UNCOUNTED = 1000.0  # games that a rate is taken to rest on; the fit learns how far cells really scatter
 _COUNTED_CELLS = 4  # possible cells for each game, up to which counting into a full table replaces a sort
 
 
-@dataclass(frozen=True)
-class PairResults:
-    """What each pair, at each venue, did: with a < b, so that the order within a game cannot matter."""
+def _numbered(keys: Array, possible: int) -> Pair:
+    """The distinct keys in order, and each key's place among them."""
+    return (
+        renumbered(keys, possible) if possible <= _COUNTED_CELLS * len(keys) else np.unique(keys, return_inverse=True)
+    )
 
-    a: Array
-    b: Array
-    value: Array
-    weight: Array
-    home: Array | None
 
-    @classmethod
-    def of(cls, games: Games) -> "PairResults":
-        swap = games.a > games.b
-        a, b = np.minimum(games.a, games.b), np.maximum(games.a, games.b)
-        value = np.where(swap, -games.outcome if games.margins else 1 - games.outcome, games.outcome)
-        home = None if games.home is None or not games.home.any() else np.where(swap, -games.home, games.home) + 0.0
-        weight, n = games.weights * (1 if games.counted else _UNCOUNTED), len(games.players)
-        if games.margins:  # their scatter within a pair is what tells the noise
-            order = np.lexsort((weight, value, a if home is None else home, b, a))
-            return cls(a[order], b[order], value[order], weight[order], None if home is None else home[order])
-        venues, venue = (np.zeros(1), 0) if home is None else np.unique(home, return_inverse=True)
-        keys = cell_keys(a, b, n) * len(venues) + venue
-        if n * n * len(venues) <= _COUNTED_CELLS * len(keys):
-            cells = np.flatnonzero(np.bincount(keys))
-            total, wins = np.bincount(keys, weight)[cells], np.bincount(keys, weight * value)[cells]
-        else:
-            cells, codes = np.unique(keys, return_inverse=True)
-            total, wins = np.bincount(codes, weight), np.bincount(codes, weight * value)
-        cells, venue = np.divmod(cells, len(venues))
-        a, b = (each.astype(np.int32) for each in np.divmod(cells, n))
-        return cls(a, b, np.clip(wins / total, 0, 1), total, None if home is None else venues[venue])
+def pairs_of(a: Array, b: Array, n: int) -> tuple[Array, Array, Array]:
+    """The pairs who met, each with its lower position first, and the pair of each game."""
+    cells, pair = _numbered(cell_keys(np.minimum(a, b), np.maximum(a, b), n), n * n)
+    first, second = np.divmod(cells, n)
+    return first.astype(np.int32), second.astype(np.int32), pair
 
-    def entries(self, games: Games) -> tuple[Observations, Array | None]:
-        """Both triangles, and each entry's home advantage."""
-        value = np.concatenate([self.value, -self.value if games.margins else 1 - self.value])
-        cells = np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a])
-        observations = Observations.from_codes(*cells, value, np.tile(self.weight, 2), (games.players, games.players))
-        return observations, None if self.home is None else np.concatenate([self.home, -self.home])
+
+def pooled(games: Games, step: float | None = None) -> Games:
+    """A line for each pair at each venue, with a < b, where that loses nothing. Other games stay as they are.
+
+    With a `step`, venues whose `home` rounds to one multiple of it are pooled, and get their mean.
+    """
+    if games.kind != "pairs" or games.covariates or games.margins:  # margins' scatter within a pair tells the noise
+        return games
+    n, weight, sign = len(games.players), games.evidence, np.where(games.a < games.b, 1.0, -1.0)
+    keys, venues, home = cell_keys(np.minimum(games.a, games.b), np.maximum(games.a, games.b), n), 1, None
+    if games.home is not None:
+        home = sign * games.home + 0.0
+        venue, distinct = pd.factorize(home if step is None else np.rint(home / step) + 0.0, sort=True)
+        keys, venues = keys * len(distinct) + venue, len(distinct)
+    cells, line = _numbered(keys, n * n * venues)
+    total, (a, b) = np.bincount(line, weight), np.divmod(cells // venues, n)
+    share = np.clip(0.5 + np.bincount(line, weight * sign * (games.outcome - 0.5)) / total, 0, 1)
+    home = None if home is None else np.bincount(line, weight * home) / total
+    return replace(
+        Games(games.players, a.astype(np.int32), b.astype(np.int32), share, total, home), counted=games.counted
+    )

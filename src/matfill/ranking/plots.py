@@ -50,3 +50,18 @@ def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> 
     if path:
         save_figure(figure, path)
     return figure
+
+
+def draw_history(history: pd.DataFrame, level: float, path: Path | None) -> Any:
+    figure, lines, names = new_figure((10, 5)), [], []
+    axes = figure.subplots()
+    for player, own in history.groupby("player", sort=False):
+        lines += axes.plot(own["time"], own["score"], marker=".")
+        axes.fill_between(own["time"], own["low"], own["high"], color=lines[-1].get_color(), alpha=0.12, linewidth=0)
+        names.append(label(player))
+    axes.set(title=f"Scores through time, with {level:.0%} intervals", ylabel="score")
+    axes.grid(alpha=0.3)
+    figure.legend(lines, names, loc="outside right upper")
+    if path:
+        save_figure(figure, path)
+    return figure

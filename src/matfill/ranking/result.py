@@ -2,9 +2,8 @@
 
 import html
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,20 +12,25 @@ import pandas as pd
 from matfill.archive import record, write_archive
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.errors import InputError, count, some, warn
+from matfill.errors import InputError, count, some
 from matfill.model.active_learning import most_informative
 from matfill.model.calibration import check_level
-from matfill.ranking import matchups
+from matfill.ranking import fixtures, matchups, views
+from matfill.ranking.boards import as_anchors
+from matfill.ranking.covariates import HOME
 from matfill.ranking.standings import Standings, draw_probability
 
-ELO_MEAN, ELO_UNIT = 1000.0, 400 / np.log(10)  # on Elo's scale, 400 points are odds of 10 to 1
-# Intervals of positions come from draws of all scores: this many numbers, to bound the time, but at least enough draws
-# for a quantile, and no more than one needs.
-_DRAWN_SCORES, _DRAWS = 3e6, (60, 1000)
+_LISTED = 8  # coefficients in a summary
+_RACES = 4000  # draws of the scores for the chances in a race; each draw's chances are exact, so few are needed
+_LINES = 6  # players in a picture of the history by default; more would overlap
 _MATCH_FIELD = 600  # players among whom matches are proposed by default; the pairs grow as its square
 
 
-@record("ranking", "model scores score_root league games last_played intransitivity logits draw_odds half_life ties")
+@record(
+    "ranking",
+    "model scores score_root league games last_played intransitivity logits draw_odds half_life ties "
+    "plain_scores effects kind contests anchors by_category timeline",
+)
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking(Standings):
     """The result of `fit_ranking`.
@@ -34,6 +38,8 @@ class Ranking(Standings):
     Attributes:
         model: of the logit, or the margin, with which one player beats another on neutral ground.
         scores: each player's mean logit, or margin, against its group, in the order of `players`.
+        plain_scores: if there is a cyclic part, the scores of a fit without it.
+        kind: "pairs", "teams" or "races".
         intransitivity: the cyclic share of the logits' variance over the games played, from 0 to 1.
 
     Example:
@@ -42,29 +48,48 @@ class Ranking(Standings):
         'ann'
     """
 
-    def win_probability(self, a: Any, b: Any, home: Any = 0) -> Array:
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """A frame by covariate: the `estimate` of what one unit of it adds to the first side, in the units of the
+        scores, its standard `deviation`, and the `low` and `high` ends of its 90% interval.
+        """
+        return self._effects.frame(0.9)
+
+    @property
+    def categories(self) -> pd.Index:
+        """The names of the categories that have a board of their own."""
+        return (
+            pd.Index([]) if self.by_category is None else self.by_category.names[np.unique(self.by_category.category)]
+        )
+
+    def win_probability(self, a: Any, b: Any, home: Any = 0, *, covariates: Any = None, category: Any = None) -> Array:
         """The expected result for each `a` against each `b`, a draw counting half.
 
         Args:
             a, b: players, paired in order. A single one is paired with all on the other side. Unseen players, and
-                pairs from groups that never met, are answered from the prior, with a warning.
+                pairs from groups that never met, are answered from the prior, with a warning. Teams are a list of
+                lists of players, or a frame with a column for each member.
             home: 1 if `a` is at home, -1 if `b` is, or 0; one for each pair, or one for all.
+            covariates: a frame or a dict, with a value for each pair or one for all. One that is left out adds nothing.
+            category: predict from this category's board; one for each pair, or one for all.
 
         Returns:
             An array with a number from 0 to 1 for each pair.
 
         Raises:
-            InputError: if the players cannot be paired, or `home` has another length.
+            InputError: if the players cannot be paired, or another argument does not fit them or the ranking.
 
         Example:
             >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
             >>> (ranking.win_probability("bob", ["ann", "cy"]) > 0.5).tolist()
             [False, True]
         """
-        chance = self._chance_at(*self._slots(a, b), home)
+        chance = self._chance(a, b, home, covariates, category)
         return chance if self.ties == "half" else 0.5 + (chance - 0.5) * (1 - draw_probability(chance, self.draw_odds))
 
-    def outcome_probabilities(self, a: Any, b: Any, home: Any = 0) -> pd.DataFrame:
+    def outcome_probabilities(
+        self, a: Any, b: Any, home: Any = 0, *, covariates: Any = None, category: Any = None
+    ) -> pd.DataFrame:
         """The probabilities that `a` wins, draws and loses, with the arguments and errors of `win_probability`.
 
         Returns:
@@ -75,49 +100,110 @@ class Ranking(Standings):
             >>> ranking.outcome_probabilities("ann", "bob").sum(axis=1).round(6).tolist()
             [1.0]
         """
-        chance = self._chance_at(*self._slots(a, b), home)
+        chance = self._chance(a, b, home, covariates, category)
         draw = draw_probability(chance, self.draw_odds)
         win = chance - draw / 2 if self.ties == "half" else chance * (1 - draw)
         return pd.DataFrame({"win": win, "draw": draw, "loss": np.maximum(1 - win - draw, 0)})
 
-    def table(self, level: float = 0.9) -> pd.DataFrame:
+    def race_probabilities(self, players: Any, *, covariates: Any = None, category: Any = None) -> Array:
+        """Each entrant's chance of winning one race among them all.
+
+        Args:
+            players: the entrants; for crews, a list of lists.
+            covariates, category: as for `win_probability`, with a value for each entrant.
+
+        Returns:
+            An array that sums to 1.
+
+        Raises:
+            InputError: if the ranking was not fitted to races, or there is no entrant.
+
+        Example:
+            >>> races = pd.DataFrame({"race": np.arange(30) // 3, "driver": list("xyz") * 10, "place": [1, 2, 3] * 10})
+            >>> int(matfill.fit_ranking(races).race_probabilities(["z", "x", "y"]).argmax())
+            1
+        """
+        from scipy.special import softmax
+
+        if self.kind != "races":
+            raise InputError("this ranking was not fitted to races; use `win_probability`")
+        if not len(slots := fixtures.entrants(self, players)):
+            raise InputError("a race needs entrants")
+        mean, variance = self._of_teams(slots)
+        mean = mean + fixtures.shift(self, (slots, slots[:, :0]), 0, covariates, category)
+        noise = np.random.default_rng(0).standard_normal((_RACES, len(mean)))
+        return softmax(mean + np.sqrt(variance) * noise, axis=1).mean(axis=0)
+
+    def table(
+        self, level: float = 0.9, *, category: Any = None, as_of: Any = None, active_since: Any = None
+    ) -> pd.DataFrame:
         """The leaderboard. Groups that never met are ranked apart.
 
         Args:
             level: of the intervals of scores and positions.
+            category: give the board of this category, with the players who have played in it.
+            as_of: give the board from the games up to this time; see `history`.
+            active_since: list only those who have played at or after this time, with their positions among each other.
 
         Returns:
             A frame indexed by player, each group's best first: `position`, `score` with its `low` and `high`, `elo`,
-            `best_position`, `worst_position`, `games`, `group`, and `last_played` if the games had times.
+            `best_position`, `worst_position`, `games`, `group`, and `last_played` if the games had times. Anchors add
+            `elo_low` and `elo_high`, for the distance from them. A cyclic part adds `plain_position` and `plain_score`
+            to the present overall board.
 
         Raises:
-            InputError: if `level` is not between 0 and 1.
+            InputError: if `level` is not between 0 and 1, or the ranking has no such category or no games at that time.
 
         Example:
             >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
             >>> ranking.table().position.to_dict()
             {'ann': 1, 'bob': 2, 'cy': 3}
         """
-        ends, n, root = 0.5 + np.array([-0.5, 0.5]) * check_level(level), len(self.scores), self.score_root
-        deviation = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
-        noise = np.random.default_rng(0).standard_normal((int(np.clip(_DRAWN_SCORES / n, *_DRAWS)), n), np.float32)
-        draws = self.scores + (noise @ root.T if root.ndim == 2 else noise * root)
-        first, last = np.quantile(self._positions(draws), ends, axis=0, method="nearest")
-        position, reach = self._positions(self.scores[None])[0], NormalDist().inv_cdf(ends[1]) * deviation
-        columns = {
-            "position": position,
-            "score": self.scores,
-            "low": self.scores - reach,
-            "high": self.scores + reach,
-            "elo": ELO_MEAN + ELO_UNIT * self.logits * self.scores,
-            "best_position": np.minimum(first, position),
-            "worst_position": np.maximum(last, position),
-            "games": self.games.astype(int) if np.all(self.games == np.rint(self.games)) else self.games,
-            "group": self.league + 1,
-        }
-        if self.last_played is not None:
-            columns["last_played"] = self.last_played
-        return pd.DataFrame(columns, self.players.rename("player")).sort_values(["group", "position"])
+        return views.board_of(self, category, as_of, active_since).table(level)
+
+    def history(self, players: Any = None, times: Any = None, level: float = 0.9) -> pd.DataFrame:
+        """Each player's score through time.
+
+        The score at a time is fitted to the games up to then, faded by their age then. The prior, the half-life and any
+        cyclic part are those of the whole fit.
+
+        Args:
+            players: by default, all.
+            times: by default, up to 40 that are evenly spread over the games' times.
+            level: of the intervals.
+
+        Returns:
+            A frame with a row for each player at each time from its first game on: `player`, `time`, `score`, `low`,
+            `high`, `elo` as in `table`, and the `games` so far.
+
+        Raises:
+            InputError: if the games had no times, a player is unknown, or a time is before the first game.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "bob"] * 5, ["bob", "cy"] * 5, time=np.repeat([2023, 2024], 5))
+            >>> ranking.history("ann").games.tolist()
+            [3, 5]
+        """
+        return views.history(self, self._known(players), times, level)
+
+    def anchored(self, anchor: Any) -> "Ranking":
+        """The same ranking with its Elo scale tied to some players.
+
+        Args:
+            anchor: (player, rating), or a dict of several, whose mean rating is then kept. None unties the scale.
+
+        Returns:
+            A new `Ranking`.
+
+        Raises:
+            InputError: if a player is unknown, or a rating is no number.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
+            >>> round(ranking.anchored(("bob", 1500)).table().elo["bob"])
+            1500
+        """
+        return replace(self, anchors=as_anchors(anchor, self.players))
 
     def cycles(self, n: int = 10, level: float = 0.95) -> pd.DataFrame:
         """The strongest triples in which a beats b, b beats c and c beats a, among the players with most games.
@@ -157,7 +243,7 @@ class Ranking(Standings):
             >>> ranking.counters("rock").counter.tolist()
             ['paper']
         """
-        return matchups.counters(self, np.arange(len(self.players)) if players is None else self._known(players), n)
+        return matchups.counters(self, self._known(players), n)
 
     def next_matches(self, n: int = 10, players: Any = None) -> pd.DataFrame:
         """The games from which most would be learned, each allowing for those before it.
@@ -203,8 +289,33 @@ class Ranking(Standings):
 
         return draw_ranking(self, self.table().head(top), None if path is None else Path(path))
 
+    def plot_history(self, path: str | os.PathLike[str] | None = None, players: Any = None, level: float = 0.9) -> Any:
+        """Draw some players' scores through time, with their intervals. It needs Matplotlib.
+
+        Args:
+            path: a file to write the picture to.
+            players: by default, the best six.
+            level: of the intervals.
+
+        Returns:
+            The Matplotlib figure.
+
+        Raises:
+            InputError: as for `history`.
+
+        Example:
+            >>> ranking = matfill.fit_ranking(["ann", "bob"] * 5, ["bob", "cy"] * 5, time=range(10))
+            >>> figure = ranking.plot_history("history.png")
+        """
+        from matfill.ranking.plots import draw_history
+
+        players = self.table().index[:_LINES] if players is None else players
+        return draw_history(self.history(players, level=level), level, None if path is None else Path(path))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ranking to one file, which is replaced whole or not at all. `matfill.load` opens it.
+
+        If the games had times, the file holds them all, for `history`.
 
         Args:
             path: the file.
@@ -223,24 +334,31 @@ class Ranking(Standings):
         """The fit in words.
 
         Returns:
-            A few lines: the games and players, the cyclic part, any home advantage, and the fit's notes.
+            A few lines: the games and players, the cyclic part, the coefficients, and the fit's notes.
 
         Example:
             >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
             >>> ranking.summary()
             '30 games among 3 players; ...'
         """
-        cyclic = (
-            f"cyclic part of rank {self.rank}, {self.intransitivity:.1%} of the variance"
-            if self.rank
-            else "no cyclic part"
-        )
+        cyclic = f"; cyclic part of rank {self.rank}, {self.intransitivity:.1%} of the variance"
+        played = round(self.games.sum() / 2 if self.contests is None else self.contests)
+        noun = {"pairs": "game", "teams": "team game", "races": "race"}[self.kind]
         lines = [
-            f"{count(round(self.games.sum() / 2), 'game')} among {len(self.players):,} players; "
-            f"{cyclic} ({self.info.seconds:.2f} s)"
+            f"{count(played, noun)} among {len(self.players):,} players"
+            f"{cyclic if self.rank else '; no cyclic part' * (self.kind == 'pairs')} ({self.info.seconds:.2f} s)"
         ]
-        if self.info.effect[1]:
-            lines.append(f"home advantage {self.home_advantage:.3g} (standard deviation {self.info.effect[1]:.2g})")
+        coefficients = self.coefficients
+        for name, estimate, deviation, *_ in coefficients.head(_LISTED).itertuples():
+            what = "home advantage" if name == HOME else f"coefficient of {name}:"
+            lines.append(f"{what} {estimate:.3g} (standard deviation {deviation:.2g})")
+        if len(coefficients) > _LISTED:
+            lines.append(f"and {count(len(coefficients) - _LISTED, 'more coefficient')}")
+        if self.by_category:
+            lines.append(
+                f"{count(len(self.categories), 'category', 'categories')}, in which a score typically differs "
+                f"from the player's general one by {self.by_category.spread:.2g}"
+            )
         return "\n".join([*lines, *self.info.notes])
 
     def __repr__(self) -> str:
@@ -251,31 +369,15 @@ class Ranking(Standings):
             f"<pre>{html.escape(self.summary())}</pre>{self.table().to_html(max_rows=20, float_format='{:.2f}'.format)}"
         )
 
-    def _positions(self, scores: Array) -> Array:
-        """Within each group, for each row of scores."""
-        order = np.argsort(self.league * (np.ptp(scores) + 1) - scores, axis=1, kind="stable")
-        starts = np.cumsum(np.bincount(self.league)) - np.bincount(self.league)
-        positions = np.empty(scores.shape, np.int32)
-        np.put_along_axis(positions, order, np.arange(1, scores.shape[1] + 1, dtype=np.int32)[None], axis=1)
-        return positions - starts[self.league]
-
     def _known(self, players: Any) -> Array:
+        """Their positions. None stands for all."""
+        if players is None:
+            return np.arange(len(self.players))
         found = ids.locate(self.players, players, "player")
         if (found < 0).any():
             raise InputError(f"there is no player {some(ids.as_index(players)[found < 0])}")
         return found
 
-    def _slots(self, a: Any, b: Any) -> tuple[Array, Array]:
-        side, n = self._posterior.sides[0], len(self.players)
-        first, second = side.slots(a, "player"), side.slots(b, "player")
-        if len(first) != len(second) and 1 not in (len(first), len(second)):
-            raise InputError(f"players are paired in order, but there are {len(first)} and {len(second)}")
-        unseen = len({*ids.as_index(a)[first >= n], *ids.as_index(b)[second >= n]})
-        first, second = np.broadcast_arrays(first, second)
-        both = (first < n) & (second < n)
-        apart = int(np.count_nonzero(self.league[first[both]] != self.league[second[both]]))
-        causes = [count(unseen, "unseen player")] * bool(unseen)
-        causes += [f"{count(apart, 'pair')} from groups that never met"] * bool(apart)
-        if causes:
-            warn(f"answered from the prior: {' and '.join(causes)}")
-        return first, second
+    def _chance(self, a: Any, b: Any, home: Any, covariates: Any, category: Any) -> Array:
+        sides = fixtures.paired(self, a, b)
+        return self._chance_at(*sides, fixtures.shift(self, sides, home, covariates, category))

@@ -1,102 +1,112 @@
-"""From a fitted skew-symmetric model to a leaderboard."""
+"""From a fit to a `Ranking`."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.engine.connectivity import connected_players
+from matfill.errors import count
+from matfill.likelihoods.columns import Columns
+from matfill.model.info import Info
 from matfill.model.model import Model
+from matfill.model.posterior import Posterior
+from matfill.model.side import Side
+from matfill.ranking import playing
+from matfill.ranking.boards import positions
+from matfill.ranking.covariates import HOME
 from matfill.ranking.games import Games
-from matfill.ranking.pairing import PairResults
+from matfill.ranking.measuring import likelihood_of
+from matfill.ranking.priors import Field, Priors
 from matfill.ranking.result import Ranking
+from matfill.ranking.scoring import Fit
 from matfill.ranking.standings import draw_probability
 
-_JOINT = 1500  # players up to which the scores' whole covariance is kept; its time grows as their cube
 _LOG_ODDS, _BISECTIONS = 12.0, 30  # the search for the odds of a draw: from next to none to nearly all, to 7 digits
-_SAMPLE = 20_000  # pairs on which those odds are found, since each bisection goes over them
+_SAMPLE = 20_000  # games on which those odds are found, since each bisection goes over them
 
 
-def _centred(values: Array, league: Array) -> Array:
-    """Less the mean of each league, along the first axis."""
-    means = np.zeros((league.max() + 1, *values.shape[1:]))
-    np.add.at(means, league, values)
-    return values - (means.T / np.bincount(league)).T[league]
-
-
-def _score_root(model: Model, pairs: PairResults, logit: Array, league: Array, margins: bool) -> Array:
-    """R with R R' the covariance of the centred scores; for many players, only their deviations.
-
-    The fit's own variances treat each player's opponents as known. Within a league that plays mostly
-    itself they share an error, so this inverts the whole Hessian.
-    """
-    side, n = model._posterior.sides[0], len(league)
-    own, prior = (
-        side.variances[:n, 0] * (side.scale[:n] * model._posterior.sides[1].scale[:n]) ** 2,
-        side.variances[-1, 0] * (side.scale[-1] * model._posterior.sides[1].scale[-1]) ** 2,
-    )
-    if n > _JOINT:
-        return np.sqrt(own)
-    if margins:
-        weight = pairs.weight / np.median(pairs.weight) / model._posterior.noise_at(pairs.a, pairs.b)
-    else:
-        weight = pairs.weight * model._posterior.likelihood.working(pairs.value, logit, np.zeros(1))[0]
-        weight /= 1 + model.info.noise**2 * weight
-    met = np.bincount(pairs.a * n + pairs.b, weight, n * n).reshape(n, n)
-    met += met.T
-    hessian = np.diag(met.sum(axis=1) * (1 + 1e-12) + 1 / prior) - met
-    return _centred(np.linalg.inv(np.linalg.cholesky(hessian)).T, league).astype(np.float32)
+def _model_of_scores(fit: Fit, field: Field, priors: Priors) -> Model:
+    """The matrix of the scores' differences, which is (score, 1) times (1, -score)."""
+    games, solution, cold = fit.games, fit.solution, priors.players.cold_start()
+    n, features = len(games.players), np.concatenate([[1], *(group.mean(axis=0) for group in field.lines.features)])
+    level = fit.offsets.mean()  # at which the coefficient of an extra player counts
+    by_feature = priors.unit * cold.mean[:, 0] - level * np.eye(len(features))[0]
+    scores = np.append(fit.offsets - level, features @ by_feature)
+    variances = np.append(solution.posterior.variance[:n], priors.unit**2 * cold.variance)
+    noise = float(np.sqrt(solution.noise)) * games.margins
+    sides = []
+    for s, turn in enumerate((np.eye(2), np.array([[0.0, -1], [1, 0]]))):
+        side = Side(
+            ids=games.players,
+            described=games.players[:0],
+            factor=np.column_stack([scores, np.ones(n + 1)]) @ turn,
+            packed_cov=variances[:, None].copy(),
+            pairs=np.array([[s, s]]),
+            scale=np.ones(n + 1),
+            noise=np.full(n + 1, noise),
+            counts=np.append(playing.appearances(replace(games, weight=None)), 0),
+            encoder=field.encoder,
+            cold=np.column_stack([by_feature, np.eye(len(by_feature), 1)]) @ turn,
+            warm=None,
+        )
+        sides.append(side.describing(field.sources) if field.sources else side)
+    met = (games.a, games.b) if games.kind == "pairs" else (np.zeros(0, np.int32),) * 2
+    likelihood, seen = likelihood_of(games), (np.concatenate(met), np.concatenate(met[::-1]))
+    posterior = Posterior((sides[0], sides[1]), replace(Columns.plain(), likelihood=likelihood), mirror=-1, seen=seen)
+    info = Info("newton", solution.status, solution.passes, 0.0, len(games), 0, noise, likelihood.name, (0.0, 0.0))
+    return Model(posterior, (None, None, None), info)
 
 
 def _draw_odds(expected: Array, weight: Array, draws: float) -> float:
     """The constant of Davidson's model that gives this many draws."""
     low, high = -_LOG_ODDS, _LOG_ODDS
-    for _ in range(_BISECTIONS if draws else 0):
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if weight @ draw_probability(expected, np.exp(middle)) < draws else (low, middle)
-    return float(np.exp(low)) if draws else 0.0
+    return float(np.exp(low))
 
 
-def standings(model: Model, played: Games, weighed: Games, half_life: float, ties: str) -> Ranking:
-    """`played` are all real games, and `weighed` those of the fit."""
-    n, pairs = len(played.players), PairResults.of(weighed)
-    league = connected_players(pairs.a, pairs.b, n)
-    x, y = model.factors
-    # A score is the mean logit against the league. What that leaves is the cyclic part.
-    scores = _centred(np.sum(x * (y - _centred(y, league)), axis=1), league)
-    logit = model._posterior.estimate_at(pairs.a, pairs.b)
-    ladder = scores[pairs.a] - scores[pairs.b]
-    cyclic = pairs.weight @ (logit - ladder) ** 2 if model.rank else 0.0
-    at_venue = logit + (0 if pairs.home is None else model.info.effect[0] * pairs.home)
+def with_draws(ranking: Ranking, fit: Fit, counted: Games) -> Ranking:
+    """With the odds of a draw that give the share of draws among the `counted` games."""
+    if counted.kind == "races" or not counted.counted:
+        return ranking
+    share = counted.evidence @ playing.drawn(counted) / counted.evidence.sum()
+    if not share:
+        return ranking
+    some = fit.games.take(np.arange(0, len(fit.games), 1 + len(fit.games) // _SAMPLE))
+    expected = ranking._chance_at(some.a, some.b, ranking._effects.shift(some.terms))
+    return replace(ranking, draw_odds=_draw_odds(expected, some.evidence, share * some.evidence.sum()))
 
-    games = np.bincount(played.a, played.weight, n) + np.bincount(played.b, played.weight, n)
-    last = None
-    if played.time is not None:
-        last = np.full(n, played.time.min())
-        for side in played.a, played.b:
-            np.maximum.at(last, side, played.time)
-    ranking = Ranking(
-        model=model,
+
+def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games, notes: list[str]) -> Ranking:
+    """`plain` is the fit without a cyclic part, whose `priors` these are. `played` are all real games."""
+    games, cycles, league = fit.games, fit.scoring.cycles, playing.leagues(fit.games)
+    model = cycles.with_offsets(fit.offsets) if cycles else _model_of_scores(fit, field, priors)
+    scores, (root, coefficients) = fit.scores(league), fit.uncertainty(league)
+    cyclic, ladder, plain_scores, notes = 0.0, 1.0, None, list(notes)
+    if model.rank:
+        gap, plain_scores = scores[games.a] - scores[games.b], plain.scores(league)
+        cyclic = float(np.average((model._posterior.estimate_at(games.a, games.b) - gap) ** 2, weights=games.evidence))
+        ladder = float(np.average(gap**2, weights=games.evidence))
+        moved = int(np.count_nonzero(np.diff(positions(np.array([scores, plain_scores]), league), axis=0)))
+        notes.append(
+            f"a score is the mean {'margin' if games.margins else 'logit'} against its whole group, met or not; "
+            f"`plain_score` has no cyclic part, and puts {count(moved, 'player')} in another position"
+        )
+    if league.max():
+        notes.append(f"{league.max() + 1:,} groups of players never met, and each is ranked by itself")
+    contests = played.weights.sum() if played.contest is None else len(np.unique(played.contest))
+    return Ranking(
+        model=model._with(model._posterior, notes=tuple(notes), effect=coefficients.of(HOME)),
         scores=scores,
-        score_root=_score_root(model, pairs, at_venue, league, played.margins),
+        score_root=root,
         league=league,
-        games=games,
-        last_played=last,
-        intransitivity=float(cyclic / (cyclic + pairs.weight @ ladder**2 or 1)),
-        logits=float(np.sqrt(8 / np.pi / (model.info.noise**2 + cyclic / pairs.weight.sum())))
-        if played.margins
-        else 1.0,
-        draw_odds=0.0,
-        half_life=half_life,
-        ties=ties,
+        games=playing.appearances(played).astype(float),
+        last_played=playing.last_played(played),
+        intransitivity=cyclic / (cyclic + ladder or 1),
+        logits=float(np.sqrt(8 / np.pi / (model.info.noise**2 + cyclic))) if games.margins else 1.0,
+        plain_scores=plain_scores,
+        effects=coefficients,
+        kind=games.kind,
+        contests=float(contests),
     )
-    if leagues := league.max():
-        note = f"{leagues + 1:,} groups of players never met, and each is ranked by itself"
-        ranking = replace(ranking, model=model._with(model._posterior, notes=(*model.info.notes, note)))
-    counted = weighed if ties == "half" else played
-    drawn = (
-        counted.weights @ (counted.outcome == (0 if played.margins else 0.5)) / counted.weights.sum() * played.counted
-    )
-    some = slice(None, None, 1 + len(pairs.a) // _SAMPLE)
-    expected = ranking._chance_at(pairs.a[some], pairs.b[some], 0 if pairs.home is None else pairs.home[some])
-    return replace(ranking, draw_odds=_draw_odds(expected, pairs.weight[some], drawn * pairs.weight[some].sum()))

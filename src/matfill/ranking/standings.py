@@ -1,18 +1,20 @@
 """A ranking as arrays, by the players' positions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from matfill.arrays import Array
-from matfill.errors import InputError
+from matfill.arrays import Array, Pair
 from matfill.likelihoods.bernoulli import moderation
 from matfill.likelihoods.transforms import expit
 from matfill.model.info import Info
 from matfill.model.model import Model
 from matfill.model.posterior import Posterior
+from matfill.ranking.boards import Anchors
+from matfill.ranking.categories import Categories
+from matfill.ranking.covariates import HOME, Coefficients, Covariate
+from matfill.ranking.timeline import Timeline
 
 
 def draw_probability(expected: Array, odds: float) -> Array:
@@ -33,9 +35,24 @@ class Standings:
     last_played: Array | None
     intransitivity: float
     logits: float  # in one unit of score
-    draw_odds: float
-    half_life: float
-    ties: str
+    draw_odds: float = 0.0
+    half_life: float = np.inf
+    ties: str = "half"
+    plain_scores: Array | None = None
+    effects: Coefficients | None = None
+    kind: str = "pairs"
+    contests: float | None = None  # the number of games or races
+    anchors: Anchors | None = None
+    by_category: Categories | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def _effects(self) -> Coefficients:
+        """A file may have only the home advantage, in its model."""
+        if self.effects is not None:
+            return self.effects
+        estimate, deviation = np.array([self.info.effect] * bool(self.info.effect[1])).reshape(-1, 2).T
+        return Coefficients((Covariate(HOME, np.zeros(0)),) * len(estimate), estimate, deviation)
 
     @property
     def _posterior(self) -> Posterior:
@@ -61,16 +78,23 @@ class Standings:
         """In the units of the scores."""
         return self.info.effect[0]
 
-    def _chance_at(self, a: Array, b: Array, home: Any = 0) -> Array:
-        """At the model's slots, under the tie rule of the fit."""
-        home = np.asarray(home, float)
-        if home.size not in (1, len(a)):
-            raise InputError(f"`home=` has {home.size:,} values for {len(a):,} games")
-        # Both directions are averaged, so that their chances sum to 1 beyond rounding.
-        mean = (self._posterior.estimate_at(a, b) - self._posterior.estimate_at(b, a)) / 2 + self.home_advantage * home
-        deviation = self._posterior.deviation_at(np.minimum(a, b), np.maximum(a, b))
-        if not self._posterior.likelihood.learns_noise:
-            return expit(mean * moderation(deviation**2))
+    def _of_teams(self, slots: Array) -> Pair:
+        """The mean and variance of the summed scores in each row of slots, which is padded with -1."""
+        side = self._posterior.sides[0]
+        mean, variance = (np.append(each[:, 0], 0)[slots].sum(axis=1) for each in (side.factor, side.variances))
+        return mean, variance
+
+    def _chance_at(self, a: Array, b: Array, shift: Array | float = 0.0) -> Array:
+        """At the model's slots, or rows of teams' slots, under the tie rule of the fit. `a` gains `shift`."""
+        posterior = self._posterior
+        if a.ndim == 2:
+            (first, own), (second, other) = self._of_teams(a), self._of_teams(b)
+            mean, deviation = first - second, np.sqrt(own + other + self.info.noise**2)
+        else:  # both directions are averaged, so that their chances sum to 1 beyond rounding
+            mean = (posterior.estimate_at(a, b) - posterior.estimate_at(b, a)) / 2
+            deviation = posterior.deviation_at(np.minimum(a, b), np.maximum(a, b))
+        if not posterior.likelihood.learns_noise:
+            return expit(self.logits * (mean + shift) * moderation(deviation**2))
         from scipy.special import ndtr
 
-        return ndtr(mean / np.maximum(deviation, 1e-300))
+        return ndtr((mean + shift) / np.maximum(deviation, 1e-300))

@@ -77,6 +77,5 @@ class Solution:
     warning: str = ""
     certificate: Certificate | None = None  # with the dual in the engine's order
     path: Array | None = None  # penalty, rank and held-out RMSE of each candidate
-    effect: tuple[float, float] = 0.0, 0.0  # the covariate's coefficient and its variance
     resumed: bool = False  # from a checkpoint
     solver: str = ""  # if it is not the one that was asked

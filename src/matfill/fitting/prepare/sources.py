@@ -56,7 +56,7 @@ class InMemory:
     given: int
     withheld: Withheld | None = None
     cells: Array | None = None
-    covariate: Array | None = None  # one for each entry
+    covariate: Array | None = None  # a known part of each entry's estimate
 
     @property
     def sizes(self) -> list[int]:

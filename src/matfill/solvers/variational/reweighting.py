@@ -9,7 +9,6 @@ from matfill.solvers.rowwise.state import RowwiseState
 
 _MOST_SCATTER = 1.0  # a variance of logits. Without a limit, scatter could take the place of the components
 _SCATTER_FALL = 4  # the most that it falls in one update, so that one low estimate cannot set it to zero
-_EFFECT_DAMPING = 0.7  # of Newton's step on the effect, which holds the rows fixed though they move too
 _MANY = 20  # trials in a typical cell. With fewer, scatter cannot be told from chance, or from weak components
 
 
@@ -32,10 +31,9 @@ def _variance_factors(rows: RowwiseState, factors: Pair) -> Pair:
 
 
 class Reweighting:
-    """Also learns two numbers that belong to no row.
+    """An entry's covariate, if it has one, is a known part of its estimate, such as the advantage of playing at home.
 
     Attributes:
-        effect: the coefficient of the entries' covariate, such as playing at home.
         scatter: where the likelihood fixes the noise, the variance of a cell about the low-rank matrix.
             Without it, many trials of one cell would force a component of its own.
     """
@@ -45,10 +43,9 @@ class Reweighting:
         self.active = not problem.likelihood.quadratic or self.data.has_covariate
         many = not problem.likelihood.learns_noise and 2 * self.data.count_weights(_MANY) > self.data.size
         self._scatters = many and problem.penalty is None
-        self.effect = self.scatter = 0.0
-        self.effect_variance, self.weight = 0.0, 1.0  # `weight` is the mean one
+        self.scatter, self.weight = 0.0, 1.0  # `weight` is the mean one
 
-    def engine(self, rows: RowwiseState, s: int, noise: float) -> Engine:
+    def engine(self, rows: RowwiseState, s: int) -> Engine:
         """The rows' engine, with side `s` brought up to date."""
         if not self.active:
             return rows.engine
@@ -56,13 +53,9 @@ class Reweighting:
         variances = (
             _variance_factors(rows, factors) if problem.penalty is None else (0 * factors[0][:, :1], factors[1][:, :1])
         )
-        working = Working(problem.likelihood.working, factors, variances, self.effect, self.scatter)
-        engine, (weight, excess, squares, slope, curvature) = self.data.reweight(s, working, rows.engine)
+        working = Working(problem.likelihood.working, factors, variances, 1.0, self.scatter)
+        engine, (weight, excess, squares, *_) = self.data.reweight(s, working, rows.engine)
         self.weight = 1.0 if problem.likelihood.learns_noise else weight / self.data.size
         if self._scatters:
             self.scatter = float(np.clip(excess / squares, self.scatter / _SCATTER_FALL, _MOST_SCATTER))
-        if curvature:  # a unit normal prior keeps it finite if the home side always wins
-            copies = 2 if rows.coupling.tied else 1
-            self.effect_variance = 1 / (curvature / copies / noise + 1)
-            self.effect += _EFFECT_DAMPING * self.effect_variance * (slope / copies / noise - self.effect)
         return engine

@@ -60,14 +60,13 @@ class Sweeps:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance."""
         if self.noise < _SINGLE_LIMIT and self.rows.sides[0].mean.dtype == np.float32:
             self.rows.to_double()
-        before, noise, effect = self._probe(), self.level, self.reweighting.effect
+        before, noise = self._probe(), self.level
         for s in range(len(self.priors)):
             self._update(s)
         after = self._probe()
         # X Y' - X0 Y0' = [X - X0, X0] [Y, Y - Y0]', which does not cancel.
         left, right = np.hstack([after[0] - before[0], before[0]]), np.hstack([after[1], after[1] - before[1]])
         change = np.sum((left.T @ left).astype(float) * (right.T @ right)) + (self.level - noise) ** 2 / self.level
-        change += (self.reweighting.effect - effect) ** 2
         return float(change / (min(self.level, 1) + self.rows.uncertain))
 
     def balance(self, prune: bool) -> None:
@@ -85,7 +84,7 @@ class Sweeps:
     def grow(self, rank: int) -> None:
         rows, number = self.rows, rank - self.rows.rank
         for s in range(len(self.priors)):
-            rows.engine = self.reweighting.engine(rows, s, self.noise)
+            rows.engine = self.reweighting.engine(rows, s)
         variance = np.sqrt(_NEW_SHARE * min(self.level, 1) / number)
         rounds = _ROUNDS if min(self.engine.shape) < _WIDE else _WIDE_ROUNDS
         found = new_components(rows, number, self.noise, self.problem.rng, rounds)
@@ -115,14 +114,12 @@ class Sweeps:
         return number
 
     def solution(self, status: Status, sweeps: int) -> Solution:
-        reweighting = self.reweighting
-        solution = self.rows.solution(
-            self.noise if self.problem.likelihood.learns_noise else reweighting.scatter,
+        return self.rows.solution(
+            self.noise if self.problem.likelihood.learns_noise else self.reweighting.scatter,
             [prior.cold_start() for prior in self.priors],
             status,
             sweeps,
         )
-        return replace(solution, effect=(reweighting.effect, reweighting.effect_variance))
 
     def _turn(self, bases: list[Array], keep: Array) -> None:
         for prior, basis in zip(self.priors, self.rows.turn(bases, keep), strict=True):
@@ -157,7 +154,7 @@ class Sweeps:
 
     def _update(self, s: int) -> None:
         rows, prior = self.rows, self.priors[s]
-        engine = rows.engine = self.reweighting.engine(rows, s, self.noise)
+        engine = rows.engine = self.reweighting.engine(rows, s)
         own, counts, dtype = rows.sides[s], engine.counts[s], rows.sides[s].mean.dtype
         before = replace(own) if rows.coupling.tied else None
         _, _, (expected, _) = arguments = self.solve_arguments(rows, s)

@@ -1,0 +1,1 @@
+"""Scores and coefficients, from measurements that are linear in them."""
