@@ -8,6 +8,7 @@ import numpy as np
 from matfill.arrays import Array, Pair
 from matfill.engine.workers import Workers
 from matfill.priors.cold_start import ColdStart
+from matfill.priors.pattern import PRIOR_COUNT
 
 # Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
@@ -45,6 +46,7 @@ class Prior:
 
     Attributes:
         uses_pattern: whether it wants `Lines.pattern`, which takes several passes to find.
+        prior_count: what is drawn from a line's pattern is shrunk as if it had this many more entries.
 
     Example:
         >>> table = np.outer(np.arange(1.0, 21), np.arange(1.0, 7))
@@ -54,6 +56,7 @@ class Prior:
     """
 
     uses_pattern: ClassVar[bool] = False
+    prior_count: ClassVar[float] = PRIOR_COUNT
 
     def __init__(self, lines: Lines) -> None:
         self.lines, self.variance = lines, np.zeros(0)

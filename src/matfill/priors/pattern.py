@@ -20,11 +20,13 @@ _ROUNDS = 3, 2  # of subspace iteration, for each side. Each costs two passes, a
 _MARGIN, _FLUCTUATIONS = 1.01, 1.5
 
 
-def count_feature(counts: Array) -> Array:
-    return np.log(counts + PRIOR_COUNT)[:, None]
+def count_feature(counts: Array, prior_count: float) -> Array:
+    return np.log(counts + prior_count)[:, None]
 
 
-def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+def pattern_features(
+    engine: Engine, number: int, rng: np.random.Generator, prior_count: float = PRIOR_COUNT
+) -> list[tuple[Array, Array]]:
     """For each side, up to `number` features, and what each partner adds to them.
 
     A mask that looks random gives few, since more could only fit noise.
@@ -36,7 +38,7 @@ def pattern_features(engine: Engine, number: int, rng: np.random.Generator) -> l
     if max(map(np.count_nonzero, real)) > _BY_CHANCE:
         real = [np.ones(len(each), bool) for each in real]
     for (features, _), counts in zip(found, engine.counts, strict=True):
-        features *= (counts / (counts + PRIOR_COUNT))[:, None]
+        features *= (counts / (counts + prior_count))[:, None]
     return [
         each if keep.all() else (each[0][:, keep], each[1][:, keep]) for each, keep in zip(found, real, strict=True)
     ]

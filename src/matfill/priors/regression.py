@@ -9,7 +9,7 @@ from matfill.engine.workers import row_spans
 from matfill.priors.base import WIDEST_LOGITS, Lines, Prior
 from matfill.priors.cold_start import ColdStart, WarmStart
 from matfill.priors.design import build_design
-from matfill.priors.pattern import PRIOR_COUNT, count_feature
+from matfill.priors.pattern import count_feature
 
 _FIRST_STRENGTH = 0.1  # the share of a new coordinate's variance that a family of features is expected to explain
 _FEW_FEATURES = 4  # the constant, the count and what a random pattern gives
@@ -36,7 +36,7 @@ class RegressionPrior(Prior):
 
     def __init__(self, lines: Lines) -> None:
         super().__init__(lines)
-        derived = [count_feature(lines.counts), lines.pattern[0]] if lines.pattern else []
+        derived = [count_feature(lines.counts, self.prior_count), lines.pattern[0]] if lines.pattern else []
         design = self.design = build_design(lines.counts, lines.features, derived, lines.workers)
         # A row's pattern features are the sum of `by_partner` over its entries, over the root of their count.
         self._by_partner, self.lines = lines.pattern and lines.pattern[1], replace(lines, pattern=None)
@@ -79,7 +79,7 @@ class RegressionPrior(Prior):
         if self._by_partner is not None and len(effect) > 1:
             by_partner = self._by_partner @ effect[1:].astype(np.float32)
         counts = int(self.lines.counts.min()), int(self.lines.counts.max())
-        warm = WarmStart(by_count, by_partner, by_features, counts, variance, PRIOR_COUNT)
+        warm = WarmStart(by_count, by_partner, by_features, counts, variance, self.prior_count)
         return ColdStart(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
 
     def left_out_means(self, mean: Array, variance: Array) -> Array:

@@ -18,6 +18,7 @@ from matfill.ranking.games import Games
 from matfill.ranking.measuring import UNCOUNTED
 from matfill.ranking.pairing import pairs_of, pooled
 from matfill.ranking.playing import centred
+from matfill.ranking.priors import PlayersPrior
 from matfill.solvers.scores.matches import Held
 from matfill.solvers.variational.solver import Variational
 
@@ -31,7 +32,7 @@ class CycleSolver(Variational):
     takes_penalty = True  # margins come in the units that the penalty is meant for
 
 
-SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS)
+SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS, prior=PlayersPrior)
 
 
 def entries_of(games: Games) -> Observations:

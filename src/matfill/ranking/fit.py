@@ -14,7 +14,7 @@ from matfill.features.encoding import Sources, as_sources
 from matfill.fitting.plan import Plan, make_plan
 from matfill.likelihoods.columns import Columns
 from matfill.progress import Report, reporting
-from matfill.ranking import cycles, game_weights
+from matfill.ranking import cycles, game_weights, races
 from matfill.ranking.boards import as_anchors
 from matfill.ranking.categories import fit_categories
 from matfill.ranking.cycles import Cycles
@@ -109,6 +109,8 @@ def fit_ranking(
         fitter = _Fitter(
             Scoring(workers, penalty is not None), Field.of(games, sources, workers, seed, penalty is None), plan
         )
+        if tuned := games.kind == "races" and penalty is None:
+            games = races.from_better_end(games, fitter.plain)
         unfaded, half_life, said = game_weights.weigh(games, half_life, fitter.plain)
         games = game_weights.faded(unfaded, half_life)
         priors = Priors(games, fitter.field, penalty)
@@ -117,12 +119,19 @@ def fit_ranking(
         tested = games.group is not None and rank is None and fit.scoring.cycles and fit.scoring.cycles.model.rank
         if tested and not game_weights.cycles_hold_up(games, fitter.plain, fitter.with_cycles, seed):
             fit, said = plain, [*said, "a cyclic part did not predict held-out groups, so there is none"]
+        sharpness = races.sharpness(unfaded, half_life, fitter.plain) if tuned else 1.0
+        said += ["places are given from the back, which explains the races better"] * games.backward
+        said += [f"differences of scores count {sharpness:.2f} times in forecasts, as suits the latest races"] * (
+            sharpness != 1
+        )
         report("intervals", None)
         ranking = standings(fit, plain, fitter.field, priors, played, [*notes, *said])
         ranking = replace(
             with_draws(ranking, fit, games if ties == "half" else played),
             half_life=half_life,
             ties=ties,
+            sharpness=sharpness,
+            backward=games.backward,
             anchors=anchors,
             by_category=fit_categories(games, fit, ranking.league),
             timeline=_timeline(unfaded, fit, ranking),

@@ -16,11 +16,14 @@ _FEWEST_LATEST = 10  # games; with fewer, chance would choose
 # Half-lives fall from the games' whole span by this factor, this many times, or until this many in a row do worse.
 # Each costs a fit.
 _FALL, _CANDIDATES, _PATIENCE = 0.6, 14, 3
+# The shortest half-life, in steps between two times. With a shorter one, the first games of a new season would wipe
+# out all earlier seasons.
+_SHORTEST = 1 / 3
 _FOLDS = 3  # of the groups, to test a cyclic part. Each costs two fits
 _IN_YEARS = 730  # days from which a half-life is told in years
 
 
-def _clear_gain(gains: Array) -> bool:
+def clear_gain(gains: Array) -> bool:
     """Whether independent gains add up to more than a standard error."""
     return bool(gains.sum() > gains.std() * np.sqrt(len(gains)))
 
@@ -36,23 +39,29 @@ def faded(games: Games, half_life: float) -> Games:
     return games if half_life == np.inf else games.discounted(np.maximum(0.5 ** (_ages(games) / half_life), 1e-9))
 
 
-def _learn_half_life(games: Games, fit: Refit) -> float:
-    """The one under which the earlier games best predict the latest."""
+def split_in_time(games: Games) -> tuple[Games, Games] | None:
+    """The earlier games and the latest, if there are enough of both."""
     age = _ages(games)
     latest = age <= np.quantile(age, _LATEST)
-    if latest.all() or latest.sum() < _FEWEST_LATEST:
+    return None if latest.all() or latest.sum() < _FEWEST_LATEST else (games.take(~latest), games.take(latest))
+
+
+def _learn_half_life(games: Games, fit: Refit) -> float:
+    """The one under which the earlier games best predict the latest."""
+    if not (parts := split_in_time(games)):
         return np.inf
-    train, test = games.take(~latest), games.take(latest)
+    (train, test), ages = parts, np.unique(_ages(games))
+    candidates = ages[-1] * _FALL ** np.arange(_CANDIDATES)
     plain = best = fit(train).losses(test)
     chosen, worse = np.inf, 0
-    for half_life in age.max() * _FALL ** np.arange(_CANDIDATES):
+    for half_life in candidates[candidates >= _SHORTEST * np.median(np.diff(ages))]:
         losses = fit(faded(train, half_life)).losses(test)
         worse = 0 if losses.sum() < best.sum() else worse + 1
         if not worse:
             best, chosen = losses, float(half_life)
         elif worse == _PATIENCE:
             break
-    return chosen if _clear_gain(plain - best) else np.inf
+    return chosen if clear_gain(plain - best) else np.inf
 
 
 def _within_groups(games: Games, fit: Fit) -> tuple[Array, float]:
@@ -116,4 +125,4 @@ def cycles_hold_up(games: Games, fit: Refit, add_cycles: Callable[[Games, Fit], 
         train, test = games.take(~held), games.take(held)
         plain = fit(train)
         gains += np.bincount(games.group[held], plain.losses(test) - add_cycles(train, plain).losses(test), groups)
-    return _clear_gain(gains)
+    return clear_gain(gains)

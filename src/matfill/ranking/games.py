@@ -64,7 +64,9 @@ def game(position: int) -> str:
     return f"game {position}"
 
 
-@record("games", "players a b outcome weight home time group margins counted covariates category contest discount")
+@record(
+    "games", "players a b outcome weight home time group margins counted covariates category contest backward discount"
+)
 @dataclass(frozen=True, repr=False)
 class Games:
     """Games between `players[a]` and `players[b]`.
@@ -81,6 +83,7 @@ class Games:
         counted: False if the outcomes are rates from an unknown number of games.
         covariates, category: as `read_games` makes them.
         contest: in races, a number that the entrants of one race share.
+        backward: in races, whether a fit gives the places from the last to the first.
         discount: the share of its weight that a fit gives a line, since it is old or one of a group.
 
     Example:
@@ -103,6 +106,7 @@ class Games:
     covariates: tuple[Covariate, ...] = ()
     category: Covariate | None = None
     contest: Array | None = None
+    backward: bool = False
     discount: Array | None = None
 
     def __len__(self) -> int:

@@ -35,7 +35,7 @@ def regressors_of(games: Games, workers: Workers) -> Regressors:
     for at, (players, sign) in enumerate(places):
         columns[at], values[at] = np.maximum(players, 0), sign * (players >= 0)
     size = coded(games.terms, len(games.players), (columns[len(places) :], values[len(places) :]))
-    return Regressors(columns, values, size, workers)
+    return Regressors(columns, -values if games.backward else values, size, workers)
 
 
 def measure(games: Games, regressors: Regressors, held: Held | None = None, penalised: bool = False) -> Measurement:

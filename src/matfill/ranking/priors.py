@@ -26,6 +26,12 @@ _PATTERN = 64  # features of who met whom, as many as `complete` draws from the 
 _EFFECT = 2.5
 
 
+class PlayersPrior(RegressionPrior):
+    """Who meets whom goes by strength, so even a single opponent says much, unlike a single rated film."""
+
+    prior_count = 0.0
+
+
 @dataclass(frozen=True)
 class Field:
     """What is known of the players before their results: how much they played, whom they met, and their features."""
@@ -52,7 +58,7 @@ def _who_met_whom(games: Games, workers: Workers, rng: np.random.Generator) -> t
     a, b, _ = pairs_of(games.a, games.b, n)
     present, rows = renumbered(np.concatenate([a, b]), n)
     engine = LocalEngine.build(rows, np.roll(rows, len(a)), np.zeros(len(rows)), None, (len(present),) * 2, workers)
-    found = pattern_features(engine, _PATTERN, rng)[0]
+    found = pattern_features(engine, _PATTERN, rng, PlayersPrior.prior_count)[0]
     counts, features, by_partner = (np.zeros((n, *each.shape[1:]), each.dtype) for each in (engine.counts[0], *found))
     counts[present], features[present], by_partner[present] = engine.counts[0], *found
     return counts, (features, by_partner)
@@ -66,7 +72,7 @@ class Priors:
 
     def __init__(self, games: Games, field: Field, penalty: float | None) -> None:
         self.unit, self._logits = unit_of(games) if penalty is None else 1.0, not games.margins
-        self.players = RegressionPrior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
+        self.players = PlayersPrior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
         self._parts = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
         for part in self._parts:
             part.grow(np.ones(1))

@@ -15,13 +15,12 @@ from matfill.data import ids
 from matfill.errors import InputError, count, some
 from matfill.model.active_learning import most_informative
 from matfill.model.calibration import check_level
-from matfill.ranking import fixtures, matchups, views
+from matfill.ranking import fixtures, matchups, races, views
 from matfill.ranking.boards import as_anchors
 from matfill.ranking.covariates import HOME
 from matfill.ranking.standings import Standings, draw_probability
 
 _LISTED = 8  # coefficients in a summary
-_RACES = 4000  # draws of the scores for the chances in a race; each draw's chances are exact, so few are needed
 _LINES = 6  # players in a picture of the history by default; more would overlap
 _MATCH_FIELD = 600  # players among whom matches are proposed by default; the pairs grow as its square
 
@@ -29,7 +28,7 @@ _MATCH_FIELD = 600  # players among whom matches are proposed by default; the pa
 @record(
     "ranking",
     "model scores score_root league games last_played intransitivity logits draw_odds half_life ties "
-    "plain_scores effects kind contests anchors by_category timeline",
+    "plain_scores effects kind contests backward sharpness anchors by_category timeline",
 )
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking(Standings):
@@ -123,16 +122,13 @@ class Ranking(Standings):
             >>> int(matfill.fit_ranking(races).race_probabilities(["z", "x", "y"]).argmax())
             1
         """
-        from scipy.special import softmax
-
         if self.kind != "races":
             raise InputError("this ranking was not fitted to races; use `win_probability`")
         if not len(slots := fixtures.entrants(self, players)):
             raise InputError("a race needs entrants")
         mean, variance = self._of_teams(slots)
         mean = mean + fixtures.shift(self, (slots, slots[:, :0]), 0, covariates, category)
-        noise = np.random.default_rng(0).standard_normal((_RACES, len(mean)))
-        return softmax(mean + np.sqrt(variance) * noise, axis=1).mean(axis=0)
+        return races.winning_chances(self.sharpness * mean, self.sharpness**2 * variance, self.backward)
 
     def table(
         self, level: float = 0.9, *, category: Any = None, as_of: Any = None, active_since: Any = None

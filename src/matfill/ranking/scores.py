@@ -57,6 +57,16 @@ def _model_of_scores(fit: Fit, field: Field, priors: Priors) -> Model:
     return Model(posterior, (None, None, None), info)
 
 
+def _with_newcomer(model: Model, played: Games) -> Model:
+    """With an unseen player expected to be like those who were seen least, who only just escaped being unseen too."""
+    games = playing.appearances(played)
+    share = (games > 0) / np.sqrt(np.maximum(games, 1))  # at 1 / games, a few one-off players would decide
+    sides = [side.copy() for side in model._posterior.sides]
+    for side in sides:
+        side.factor[-1] = np.average(side.factor[: len(games)], axis=0, weights=share)
+    return model._with(replace(model._posterior, sides=(sides[0], sides[1])))
+
+
 def _draw_odds(expected: Array, weight: Array, draws: float) -> float:
     """The constant of Davidson's model that gives this many draws."""
     low, high = -_LOG_ODDS, _LOG_ODDS
@@ -82,6 +92,7 @@ def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games,
     """`plain` is the fit without a cyclic part, whose `priors` these are. `played` are all real games."""
     games, cycles, league = fit.games, fit.scoring.cycles, playing.leagues(fit.games)
     model = cycles.with_offsets(fit.offsets) if cycles else _model_of_scores(fit, field, priors)
+    model = _with_newcomer(model, played)
     scores, (root, coefficients) = fit.scores(league), fit.uncertainty(league)
     cyclic, ladder, plain_scores, notes = 0.0, 1.0, None, list(notes)
     if model.rank:

@@ -42,6 +42,8 @@ class Standings:
     effects: Coefficients | None = None
     kind: str = "pairs"
     contests: float | None = None  # the number of games or races
+    backward: bool = False  # see `Games`
+    sharpness: float = 1.0  # see `races.sharpness`
     anchors: Anchors | None = None
     by_category: Categories | None = None
     timeline: Timeline | None = None
@@ -94,7 +96,7 @@ class Standings:
             mean = (posterior.estimate_at(a, b) - posterior.estimate_at(b, a)) / 2
             deviation = posterior.deviation_at(np.minimum(a, b), np.maximum(a, b))
         if not posterior.likelihood.learns_noise:
-            return expit(self.logits * (mean + shift) * moderation(deviation**2))
+            return expit(self.sharpness * (mean + shift) * moderation(deviation**2))
         from scipy.special import ndtr
 
         return ndtr((mean + shift) / np.maximum(deviation, 1e-300))

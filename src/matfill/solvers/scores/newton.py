@@ -14,7 +14,7 @@ from matfill.solvers.solution import Status
 _PASSES = 100  # only a score that runs off to infinity, without a prior to hold it, needs nearly as many
 # A step's mean square, in posterior variances, at which to stop: far below what intervals show or, for the mode under
 # a user's penalty, below what a comparison with another program would.
-_SETTLED, _SETTLED_MODE = 3e-4, 1e-12
+_SETTLED, _SETTLED_MODE = 3e-3, 1e-12
 _TOLERANCE, _PRODUCTS = 0.03, 200  # of conjugate gradients. A rough solve will do, since every pass repeats it
 _ROUNDS = 4  # steps on the prior for each pass over the lines, where they cost much less than a pass
 _OVERSHOOT = 0.5  # a step is cut back if the slope at its end is this share of the slope at its start, reversed

@@ -24,7 +24,7 @@ class Races:
         field = order.fields(strength)
         expected, squared = strength * order.stages(order.weight / field), order.weight / field**2
         shared = strength * np.array([order.stages(squared), order.stages(squared, 2)])
-        slope, own = order.weight - expected, np.maximum(expected - shared[1] * strength, 0)
+        slope, own = order.terms(strength)[1], np.maximum(expected - shared[1] * strength, 0)
 
         def product(right: Array) -> Array:
             change = regressors.times(right)
@@ -37,5 +37,4 @@ class Races:
         return Expansion(slope, *regressors.sums(slope, own), product, matrix)
 
     def losses(self, mean: Array, variance: Array) -> Array:
-        strength = self.order.strengths(self.regressors.times(mean))
-        return self.order.weight * np.log(self.order.fields(strength) / strength)
+        return self.order.terms(self.order.strengths(self.regressors.times(mean)))[0]

@@ -150,7 +150,7 @@ class Variational:
         engine, penalty, sides = problem.engine, problem.penalty, range(1 if problem.coupling.tied else 2)
         patterns: list[Pair | None] = [None, None]
         if penalty is None and self.prior.uses_pattern and problem.connected:
-            patterns[:] = pattern_features(engine, self.pattern, problem.rng)
+            patterns[:] = pattern_features(engine, self.pattern, problem.rng, self.prior.prior_count)
         lines = (
             Lines(
                 problem.sides[s], problem.lines[s], engine.counts[s], problem.features[s], patterns[s], engine.workers
