@@ -102,7 +102,8 @@ def races(rng, players=40, races=200, entrants=10):
 
 def like(ranking, counts, rng):
     """The same pairs meet as often as `counts` says, with the logits of a ranking as the truth."""
-    logits = pd.DataFrame(ranking.model.to_dense(), ranking.players, ranking.players)
+    x, y = ranking.model.factors
+    logits = pd.DataFrame(x @ y.T, ranking.players, ranking.players)
     a, b = (ranking.players.get_indexer(counts[side]) for side in "ab")
     games = counts.drop(columns=["a", "b"]).sum(axis=1)
     wins = rng.binomial(games, expit(logits.to_numpy()[a, b]))

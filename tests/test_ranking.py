@@ -164,7 +164,8 @@ FIRST, SECOND, WINNERS, LOSERS = NAMES[A], NAMES[B], NAMES[np.where(WON, A, B)],
     ],
 )
 def test_who_won_is_read_from_the_names(columns, options):
-    np.testing.assert_allclose(scores(matfill.fit_ranking(pd.DataFrame(columns), **options)), scores(PLAIN), atol=1e-5)
+    ranking = matfill.fit_ranking(pd.DataFrame(columns), home=False, **options)
+    np.testing.assert_allclose(scores(ranking), scores(PLAIN), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -25,16 +25,18 @@ _SPREADS = np.geomspace(0.005, 3, 40)  # the deviations' possible sizes, as shar
 _HELD = 1e-6  # of its variance, what a coefficient of the overall fit keeps here
 
 
-@record("categories", "names category player change deviation games last_played spread")
+@record("categories", "column names category player change deviation games last_played spread")
 @dataclass(frozen=True)
 class Categories:
     """Arrays with an item for each player in each category in which it played, sorted by category and player.
 
     Attributes:
+        column: what the categories' column was called.
         change, deviation: its score there less its overall score, and that score's standard deviation.
         spread: how far a player's score in a category typically lies from its general one.
     """
 
+    column: Any
     names: pd.Index
     category: Array
     player: Array
@@ -135,4 +137,6 @@ def fit_categories(games: Games, overall: Fit, league: Array) -> Categories | No
         deviation[own] = deviations(score_root(errors, league[player[own]]))
         change[own] = centred(change[own], league[player[own]])
     spread = float(np.sqrt(hierarchy.variance))
-    return Categories(names, of_item, player, change, deviation, appearances(items), last_played(items), spread)
+    return Categories(
+        games.category.name, names, of_item, player, change, deviation, appearances(items), last_played(items), spread
+    )

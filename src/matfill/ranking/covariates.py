@@ -26,7 +26,7 @@ class Covariate:
     """A number for each line or, with `levels`, a position among those.
 
     Attributes:
-        baseline: whether the first level has no coefficient, and the others are measured from it.
+        baseline: in `Coefficients`, whether the first level has none, and the others are measured from it.
     """
 
     name: Any
@@ -56,6 +56,11 @@ class Covariate:
             return [str(self.name)]
         return [f"{self.name}={level}" for level in self.levels[self.baseline :]]
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is one number in every line, and not 0."""
+        return self.levels is None and bool(self.values.min() == self.values.max() != 0)
+
     def take(self, which: Any) -> "Covariate":
         return replace(self, values=self.values[which])
 
@@ -66,35 +71,34 @@ class Covariate:
         return np.maximum(self.values - self.baseline, 0), self.values >= self.baseline
 
 
-def with_baselines(covariates: Sequence[Covariate], constant: bool) -> tuple[Covariate, ...]:
-    """The levels of a covariate add up to a constant. So it gets a baseline if there is a `constant` already."""
-    constant |= any(each.levels is None and each.values.min() == each.values.max() != 0 for each in covariates)
-    found = []
+def check_covariates(covariates: Sequence[Covariate]) -> None:
+    names = [each.name for each in covariates]
     for each in covariates:
-        if each.levels is not None:
-            if len(each.levels) > _MOST_LEVELS:
-                raise InputError(
-                    f"the covariate {show(each.name)} has {len(each.levels):,} levels, and at most {_MOST_LEVELS:,} "
-                    "are fitted. For games that share a judge or a prompt, use `groups=`"
-                )
-            each, constant = replace(each, baseline=constant), True
-        found += [each] * bool(each.names)
-    return tuple(found)
+        if names.count(each.name) > 1:
+            raise InputError(f"more than one covariate is called {show(each.name)}")
+        if each.levels is not None and len(each.levels) > _MOST_LEVELS:
+            raise InputError(
+                f"the covariate {show(each.name)} has {len(each.levels):,} levels, and at most {_MOST_LEVELS:,} "
+                "are fitted. For games that share a judge or a prompt, use `groups=`"
+            )
 
 
 def as_columns(given: Any, size: int, index: pd.Index | None = None) -> list[Column]:
     """From a frame, a dict or an array with a value for each game. A pandas object is aligned with `index`."""
     if isinstance(given, Mapping):
-        cells = {name: vectors.per_game(ids.aligned(each, index, name), size, name) for name, each in given.items()}
-        return from_frame(pd.DataFrame(cells)).columns
-    if not is_frame(given):
-        given = (
-            given.to_frame()
-            if isinstance(given, pd.Series)
-            else pd.DataFrame(given).set_axis(
-                pd.RangeIndex(len(given)) if index is None or len(index) != len(given) else index
+        given = given if index is None else {name: ids.aligned(each, index, name) for name, each in given.items()}
+        return from_frame(
+            pd.DataFrame({name: vectors.per_game(each, size, name) for name, each in given.items()})
+        ).columns
+    if isinstance(given, pd.Series):
+        given = given.to_frame()
+    elif not is_frame(given):
+        if np.shape(given)[:1] != (size,):
+            raise InputError(
+                "`covariates=` is a frame, a dict or an array with a row for each game; "
+                "or, with a frame of games, the names of its columns"
             )
-        )
+        given, index = pd.DataFrame(given), None
     if isinstance(given, pd.DataFrame) and index is not None and not given.index.equals(index):
         given = given.iloc[ids.positions(given.index, index, "covariates")]
     sheet = from_frame(given)
@@ -111,6 +115,26 @@ class Coefficients:
     covariates: tuple[Covariate, ...]
     estimate: Array
     deviation: Array
+
+    @classmethod
+    def of_fit(cls, covariates: Sequence[Covariate], estimate: Array, root: Array, races: bool) -> "Coefficients":
+        """From a fit, in which every level has a coefficient. Their covariance is `root` times its transpose.
+
+        A covariate's levels add up to a constant. If another does too, only differences of levels are determined. Then
+        the first level is made the baseline, and the other covariate takes over its effect. In `races` none has to.
+        """
+        parts = np.split(np.column_stack([estimate, root]), np.cumsum([len(each.names) for each in covariates]))
+        constant = next((at for at, each in enumerate(covariates) if each.is_constant), None)
+        reported = [each.take([]) for each in covariates]
+        for at in (at for at, each in enumerate(covariates) if each.levels is not None):
+            if constant is None and not races:
+                constant = at
+                continue
+            if constant is not None:
+                parts[constant] += parts[at][0] / covariates[constant].coded()[1][0]
+            parts[at], reported[at] = parts[at][1:] - parts[at][0], replace(reported[at], baseline=True)
+        both = np.concatenate(parts)
+        return cls(tuple(reported), both[:, 0], np.linalg.norm(both[:, 1:], axis=1))
 
     def frame(self, level: float) -> pd.DataFrame:
         reach = NormalDist().inv_cdf(0.5 + level / 2) * self.deviation
@@ -129,8 +153,8 @@ class Coefficients:
         """What some of the covariates add to the first side."""
         given, total = {each.name: each for each in covariates}, 0.0
         for each, first in self._placed():
-            if each.name in given:
-                column, factor = given[each.name].coded()
+            if each.name in given and each.names:
+                column, factor = replace(each, values=given[each.name].values).coded()
                 total = total + self.estimate[first + column] * factor
         return total
 

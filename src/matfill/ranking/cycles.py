@@ -30,6 +30,7 @@ _NOTICED = 0.02  # scatter that adds less than this share to a typical pair's va
 
 class CycleSolver(Variational):
     takes_penalty = True  # margins come in the units that the penalty is meant for
+    wants_offsets = False
 
 
 SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS, prior=PlayersPrior)
@@ -82,7 +83,7 @@ class Cycles:
         offsets, own = self.offsets, self._variances()[:, 0]
         mean = posterior.estimate_at(first, second) - offsets[first] + offsets[second]
         variance = np.maximum(posterior.variance_at(first, second) - own[first] - own[second], 0) * (not mode)
-        sign = np.where(a < b, 1.0, -1.0)
+        sign = 2.0 * (a < b) - 1
         return Held(sign * mean[pair], variance[pair], pair, sign, self.scatter)
 
     def against_league(self, league: Array) -> Array:
@@ -97,7 +98,9 @@ class Cycles:
         """
         y, rank = self.components[1], self.model.rank
         columns = np.concatenate([each * rank + np.arange(rank, dtype=np.int32)[:, None] for each in (a, b)])
-        prior = np.tile(self._variances()[-1, 1 : 1 + rank], len(y))
+        side = self.model._posterior.sides[0]
+        prior = side.warm.variance * side.scale[-1] ** 2 if side.warm else self._variances()[-1]
+        prior = np.tile(prior[1 : 1 + rank], len(y))
         return regressors.widened(columns, np.concatenate([y[b].T, -y[a].T]), y.size), prior
 
     def moved_against_league(self, changes: Array, league: Array) -> Array:

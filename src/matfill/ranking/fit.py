@@ -104,39 +104,15 @@ def fit_ranking(
     played, games, notes = playable(given, ties, unfinished)
     sources = as_sources(features, games.players, "player", "features")
     with reporting(progress) as report, Workers(threads) as workers:
-        settings = {"seed": seed, "threads": threads, "report": report}
-        plan = _plan(games, sources, rank, max_rank=max_rank, penalty=penalty, **settings)
-        fitter = _Fitter(
-            Scoring(workers, penalty is not None), Field.of(games, sources, workers, seed, penalty is None), plan
+        plan = _plan(
+            games, sources, rank, max_rank=max_rank, penalty=penalty, seed=seed, threads=threads, report=report
         )
-        if tuned := games.kind == "races" and penalty is None:
-            games = races.from_better_end(games, fitter.plain)
-        unfaded, half_life, said = game_weights.weigh(games, half_life, fitter.plain)
-        games = game_weights.faded(unfaded, half_life)
-        priors = Priors(games, fitter.field, penalty)
-        plain = fitter.plain(games, priors)
-        fit = fitter.with_cycles(games, plain)
-        tested = games.group is not None and rank is None and fit.scoring.cycles and fit.scoring.cycles.model.rank
-        if tested and not game_weights.cycles_hold_up(games, fitter.plain, fitter.with_cycles, seed):
-            fit, said = plain, [*said, "a cyclic part did not predict held-out groups, so there is none"]
-        sharpness = races.sharpness(unfaded, half_life, fitter.plain) if tuned else 1.0
-        said += ["places are given from the back, which explains the races better"] * games.backward
-        said += [f"differences of scores count {sharpness:.2f} times in forecasts, as suits the latest races"] * (
-            sharpness != 1
-        )
-        report("intervals", None)
-        ranking = standings(fit, plain, fitter.field, priors, played, [*notes, *said])
-        ranking = replace(
-            with_draws(ranking, fit, games if ties == "half" else played),
-            half_life=half_life,
-            ties=ties,
-            sharpness=sharpness,
-            backward=games.backward,
-            anchors=anchors,
-            by_category=fit_categories(games, fit, ranking.league),
-            timeline=_timeline(unfaded, fit, ranking),
-        )
-    return replace(ranking, model=ranking.model._with(ranking._posterior, seconds=clock.perf_counter() - started))
+        field = Field.of(games, sources, workers, seed, learned=penalty is None)
+        ranking = _Fitter(Scoring(workers, penalty is not None), field, plan).ranking(games, played, half_life, ties)
+    seconds, notes = clock.perf_counter() - started, [*notes, *ranking.info.notes]
+    return replace(
+        ranking, anchors=anchors, model=ranking.model._with(ranking._posterior, seconds=seconds, notes=tuple(notes))
+    )
 
 
 def _plan(games: Games, sources: Sources | None, rank: int | None, **options: Any) -> Plan:
@@ -165,6 +141,36 @@ class _Fitter:
     scoring: Scoring
     field: Field
     plan: Plan
+
+    def ranking(self, games: Games, played: Games, half_life: float | None, ties: str) -> Ranking:
+        """`played` are all real games, and `games` those to fit."""
+        tuned = games.kind == "races" and not self.scoring.mode
+        games = races.from_better_end(games, self.plain) if tuned else games
+        unfaded, half_life, notes = game_weights.weigh(games, half_life, self.plain)
+        games = game_weights.faded(unfaded, half_life)
+        priors = Priors(games, self.field, self.plan.penalty)
+        plain = self.plain(games, priors)
+        fit = self.with_cycles(games, plain)
+        found = fit.scoring.cycles
+        tested = games.group is not None and self.plan.rank is None and found and found.model.rank
+        if tested and not game_weights.cycles_hold_up(games, self.plain, self.with_cycles, self.plan.seed):
+            fit, notes = plain, [*notes, "a cyclic part did not predict held-out groups, so there is none"]
+        sharpness = races.sharpness(unfaded, half_life, self.plain) if tuned else 1.0
+        if games.backward:
+            notes.append("places are given from the back, which explains the races better")
+        if sharpness != 1:
+            notes.append(f"forecasts multiply differences of scores by {sharpness:.2f}, which suited the latest races")
+        self.plan.report("intervals", None)
+        ranking = standings(fit, plain, self.field, priors, played, notes)
+        return replace(
+            with_draws(ranking, fit, games if ties == "half" else played),
+            half_life=half_life,
+            ties=ties,
+            sharpness=sharpness,
+            backward=games.backward,
+            by_category=fit_categories(games, fit, ranking.league),
+            timeline=_timeline(unfaded, fit, ranking),
+        )
 
     def plain(self, games: Games, priors: Priors | None = None) -> Fit:
         """Scores and coefficients alone."""

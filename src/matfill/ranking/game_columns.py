@@ -1,143 +1,33 @@
 """Which columns of a table of games hold the players and the result. Only their names decide, never their order."""
 
-import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
 from matfill.frames.sheet import Sheet
+from matfill.ranking.game_names import (
+    DATES,
+    DRAWS,
+    MARGIN,
+    NEUTRAL,
+    OUTCOME,
+    PLAYER,
+    RACE,
+    SCORE,
+    SEASONS,
+    WON,
+    is_further_player,
+    named_sides,
+    side_names,
+    side_of,
+    words_of,
+)
 from matfill.ranking.games import OutcomeReading, plain_word
 
-# The ways to tell two sides apart, with the words for the first and for the second.
-_FAMILIES = {
-    "result": ("winner winning won", "loser losing lost"),
-    "order": ("a 1 first left", "b 2 second right"),
-    "venue": ("home host", "away visitor visiting guest"),
-    "colour": ("white", "black"),
-    "view": ("", "opponent opp rival"),
-}
-_TAGS = {word: (family, side) for family, both in _FAMILIES.items() for side in (0, 1) for word in both[side].split()}
-_PLAYER = "name", "team", "player", "model", "fighter", "club", "item", "option", "p", "id"  # the preferred first
-_SCORE = "score", "scores", "goals", "points", "pts", "runs"
-_WON = "win", "won", "victory", "wins"
-_SPELT = {"hometeam": "home team", "awayteam": "away team", "fthg": "home goals", "ftag": "away goals"}
-OUTCOME = "outcome", "winner", "loser", "result", "ftr", "vote", "preference", "win rate", "winrate", "win", "won"
-MARGIN = "margin", "payoff", "difference", "diff"
-_DRAWS = "ties", "draws", "ties both bad", "ties bothbad"
-_PARTNER = r"\b(partner|teammate|mate)\b"
-_MEMBER = r"(?<!team )(?<!side )\b\d+\b(?!.*(?<!team )(?<!side )\b\d)"  # the last number that is not a side's
-_NEUTRAL = "neutral", "is neutral", "neutral site", "neutral venue", "neutral ground"
-_DATES = "date", "datetime", "timestamp", "tstamp", "match date", "game date", "race date", "tourney date", "played at"
-_SEASONS = "season", "year"  # which are times only if they are numbers
-RACE = {
-    "contest": ("race id", "raceid", "race", "contest id", "contest", "heat"),
-    "player": (
-        "driver",
-        "driver id",
-        "driverid",
-        "player",
-        "player id",
-        "runner",
-        "athlete",
-        "rider",
-        "horse",
-        "competitor",
-        "entrant",
-        "name",
-    ),
-    "position": ("position", "pos", "place", "finish", "rank", "finishing position"),
-}
-_SINGLE = (
-    "outcome",
-    "score_a",
-    "score_b",
-    "wins_a",
-    "wins_b",
-    "weights",
-    "home",
-    "neutral",
-    "time",
-    "groups",
-    "category",
-    "position",
-)
+# The roles that have one column, and those that may have several.
+_SINGLE = "outcome score_a score_b wins_a wins_b weights home neutral time groups category position".split()  # noqa: SIM905
 _SEVERAL = "a", "b", "player", "contest", "covariates"
-
-
-class Side(NamedTuple):
-    """What a name such as `away_score` says: its family of words, which of the two sides, and its other words."""
-
-    family: str
-    second: int
-    rest: tuple[str, ...]
-
-
-def _spaced(name: Any) -> str:
-    return plain_word(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)", " ", str(name)))
-
-
-def _side(name: Any) -> Side:
-    spaced = _spaced(name)
-    words = _SPELT.get(spaced, spaced).split()
-    tagged = [word for word in words if word in _TAGS]
-    tagged = [word for word in tagged if word != "won"] or tagged  # as in home_won
-    if len(tagged) != 1:
-        return Side("view", 0, tuple(words))
-    return Side(*_TAGS[tagged[0]], tuple(word for word in words if word != tagged[0]))
-
-
-def named_players(names: Iterable[Any]) -> tuple[int, int] | None:
-    """The positions of the first and the second player's column, such as those of `winner_id` and `loser_id`."""
-    sides, pairs = [_side(name) for name in names], []
-    for i, first in enumerate(sides):
-        for j, second in enumerate(sides):
-            alike = first.rest == second.rest or (first.family == "view" and set(second.rest) <= set(first.rest))
-            if (
-                (first.family, first.second, 1) == (second.family, 0, second.second)
-                and alike
-                and set(first.rest) <= set(_PLAYER)
-                and (first.rest or first.family != "view")
-            ):
-                pairs.append(
-                    (list(_FAMILIES).index(first.family), max(map(_PLAYER.index, first.rest), default=0), i, j)
-                )
-    best = min(pairs, default=None)
-    return best and (best[2], best[3])
-
-
-def _named_sides(names: Sequence[Any]) -> tuple[list[int], list[int], list[Any]] | None:
-    """The positions of each side's columns, such as those of `winner1` and `winner2`, and a name for each side."""
-    spaced = [_spaced(name) for name in names]
-    stems = [plain_word(re.sub(_MEMBER, "", name)) for name in spaced]  # without a member's number
-    if pair := named_players(names):
-        own = [_side(names[at]) for at in pair]
-        partners = [_side(re.sub(_PARTNER, "", name)) if re.search(_PARTNER, name) else None for name in spaced]
-
-        def mates(at: int, side: Side) -> list[int]:
-            numbered = (i for i, stem in enumerate(stems) if stem == spaced[at] and i != at)
-            return [
-                at,
-                *numbered,
-                *(
-                    i
-                    for i, each in enumerate(partners)
-                    if each and each[:2] == side[:2] and set(each.rest) <= set(side.rest)
-                ),
-            ]
-
-        return mates(pair[0], own[0]), mates(pair[1], own[1]), [names[at] for at in pair]
-    numbered = list(dict.fromkeys(stem for stem, name in zip(stems, spaced, strict=True) if stem != name))
-    if pair := named_players(numbered):
-        first, second = ([i for i, stem in enumerate(stems) if stem == numbered[at]] for at in pair)
-        return first, second, [numbered[at] for at in pair]
-    return None
-
-
-def names_players(names: Sequence[Any]) -> bool:
-    """Whether these are the names of columns of games or races."""
-    return bool(_named_sides(names)) or all(set(words) & set(map(_spaced, names)) for words in RACE.values())
 
 
 def _is_name(given: Any) -> bool:
@@ -172,6 +62,10 @@ class Roles:
     def used(self) -> list[Column]:
         return [column for role in self.found | self.lists for column in self.columns(role)]
 
+    def account(self) -> str:
+        names = {role: " and ".join(show(each.name) for each in self.columns(role)) for role in self.found}
+        return ", ".join(f"{role} from {columns}" for role, columns in names.items())
+
     def assign(self, role: str, columns: list[Column]) -> None:
         self.lists[role] = columns
         if columns:
@@ -189,7 +83,7 @@ def _refusal(sheet: Sheet, what: str) -> InputError:
 
 def _called(columns: list[Column], names: tuple[str, ...]) -> Column | None:
     """The column with the earliest of these names."""
-    plain = {key: column for column in columns for key in (plain_word(column.name), _spaced(column.name))}
+    plain = {key: column for column in columns for key in (plain_word(column.name), words_of(column.name))}
     return next((plain[name] for name in names if name in plain), None)
 
 
@@ -198,8 +92,11 @@ def _find_race(sheet: Sheet, roles: Roles) -> bool:
     free, asked = sheet.without(roles.used()), RACE.keys() & roles.found.keys()
     if asked and (stray := roles.found.keys() & {"a", "b", "outcome", "score_a", "wins_a", "neutral"}):
         raise InputError(f"`{min(asked)}=` is for races and `{min(stray)}=` for games of two sides; leave out one")
-    found = {role: roles.found.get(role) or _called(free, names) for role, names in RACE.items()}
-    if not asked and (not all(found.values()) or "a" in roles.found or _named_sides([each.name for each in free])):
+    found = {
+        role: roles.found.get(role) or _called(free, names) or _called(sheet.columns, names)
+        for role, names in RACE.items()
+    }
+    if not asked and (not all(found.values()) or "a" in roles.found or named_sides([each.name for each in free])):
         return False
     for role, column in found.items():
         if column is None:
@@ -212,25 +109,26 @@ def _find_players(sheet: Sheet, roles: Roles) -> None:
     found = roles.found
     roles.named = "a" in found and "b" in found
     if roles.named:
-        teams = len(roles.columns("a")) + len(roles.columns("b")) > 2
-        titles = [re.sub(_MEMBER, "", _spaced(found[role].name)) if teams else found[role].name for role in "ab"]
-        titles = titles if named_players(titles) or named_players(titles[::-1]) else [found[role].name for role in "ab"]
+        titles = side_names(found["a"].name, found["b"].name, len(roles.columns("a")) + len(roles.columns("b")) > 2)
     else:
         free = sheet.without([each for role in found.keys() - {"a", "b"} for each in roles.columns(role)])
-        sides = _named_sides([column.name for column in free]) if sheet.header else None
+        sides = named_sides([column.name for column in free]) if sheet.header else None
         if sides is None or any(
             found.get(role, free[at[0]]) is not free[at[0]] for role, at in zip("ab", sides, strict=False)
         ):
             raise _refusal(sheet, "who played")
-        roles.assign("a", [free[at] for at in sides[0]])
-        roles.assign("b", [free[at] for at in sides[1]])
-        titles, third = sides[2], re.sub(r"\b2\b", "3", _spaced(found["b"].name))
-        if any(_spaced(column.name) == third for column in sheet.without(roles.used())) and len(sides[1]) == 1:
+        for role, (own, *mates) in zip(
+            "ab", sides, strict=False
+        ):  # numbers beside a name, as in home_1, are no players
+            kin = (free[at] for at in mates if free[at].is_numeric == free[own].is_numeric)
+            roles.assign(role, [free[own], *kin])
+        titles = sides[2]
+        if any(is_further_player(each.name, found["b"].name) for each in sheet.without(roles.used())):
             raise InputError(
                 f"the columns' names ({some((column.name for column in sheet.columns), 12)}) do not say which "
                 "players are partners. List each side's columns in `a=` and `b=`"
             )
-    first, second = map(_side, titles)
+    first, second = map(side_of, titles)
     if sheet.header and first.family == second.family and first.second != second.second:
         roles.family, roles.swapped = first.family, bool(first.second)
 
@@ -242,12 +140,13 @@ def _find_circumstances(sheet: Sheet, roles: Roles, given: dict[str, Any]) -> No
         not given.keys() & {"home", "neutral"}
         and "a" in roles.found
         and roles.family != "result"
-        and (column := _called(free, _NEUTRAL))
+        and (column := _called(free, NEUTRAL))
     ):
         roles.found["neutral"] = column
     if "time" not in given:
-        seasons = [column for column in free if _spaced(column.name) in _SEASONS and not column.parsed[1].any()]
-        if column := _called(free, _DATES) or _called(seasons, _SEASONS):
+        free += roles.columns("contest")
+        seasons = [column for column in free if words_of(column.name) in SEASONS and not column.parsed[1].any()]
+        if column := _called(free, DATES) or _called(seasons, SEASONS):
             roles.found["time"] = column
 
 
@@ -258,14 +157,14 @@ def _find_result(sheet: Sheet, roles: Roles, margins: bool | None) -> None:
 
     def sided(words: tuple[str, ...]) -> dict[int, Column]:
         """The columns, such as `home_goals`, that have one of these words, by the player whom they are about."""
-        sides = ((_side(column.name), column) for column in free)
+        sides = ((side_of(column.name), column) for column in free)
         return {
             side.second ^ roles.swapped: column
             for side, column in sides
-            if side.family == family and len(rest := set(side.rest) - set(_PLAYER)) == 1 and rest <= set(words)
+            if side.family == family and len(rest := set(side.rest) - set(PLAYER)) == 1 and rest <= set(words)
         }
 
-    scores, wins, flags = sided(_SCORE), sided(("wins",)), sided(_WON)
+    scores, wins, flags = sided(SCORE), sided(("wins",)), sided(WON)
     if len(wins) < 2 and {"wins", "losses"} <= set(plain):
         wins = {0: plain["wins"], 1: plain["losses"]}
     if margins and len(scores) == 2:
@@ -311,6 +210,17 @@ def find_sides(sheet: Sheet, given: dict[str, Any]) -> Roles:
     return roles
 
 
+def find_entrants(sheet: Sheet, given: dict[str, Any]) -> Roles | None:
+    """Who is to start in which race, unless the table lists pairs."""
+    roles = _named(sheet, given, None)
+    if "a" in roles.found or ("player" not in roles.found and named_sides([each.name for each in sheet.columns])):
+        return None
+    for role in "contest", "player":
+        if role not in roles.found and (column := _called(sheet.without(roles.used()), RACE[role])):
+            roles.found[role] = column
+    return roles if "player" in roles.found else None
+
+
 def find_roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> Roles:
     """`given` names columns by role; for a detail it may hold the values instead."""
     roles = _named(sheet, given, margins)
@@ -326,8 +236,8 @@ def find_roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> Rol
     if not {"outcome", "score_a", "wins_a"} & set(found):
         _find_result(sheet, roles, margins)
     if column := found.get("outcome"):
-        name, side = plain_word(column.name), _side(column.name)
-        about_second = side.family == roles.family and side.second != roles.swapped and set(side.rest) & set(_WON)
+        name, side = plain_word(column.name), side_of(column.name)
+        about_second = side.family == roles.family and side.second != roles.swapped and set(side.rest) & set(WON)
         roles.reversed = name == "loser" or bool(about_second)
         if name in ("winner", "loser") and "outcome" not in given and column.is_whole and column.parsed[0].max() <= 1:
             raise InputError(
@@ -337,5 +247,5 @@ def find_roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> Rol
     if given.get("draws") is not None:
         roles.assign("draws", [sheet.find(given["draws"], "draws")])
     elif "wins_a" in found:
-        roles.assign("draws", [column for column in sheet.columns if plain_word(column.name) in _DRAWS])
+        roles.assign("draws", [column for column in sheet.columns if plain_word(column.name) in DRAWS])
     return roles

@@ -1,6 +1,7 @@
 """What a table says of its games besides who played and who won."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -33,9 +34,8 @@ def with_details(games: Games, given: Mapping[str, Any], place: vectors.Place = 
     if given.get("groups") is not None:
         changes["group"] = ids.factorize(vectors.per_game(given["groups"], size, "groups"), "group")[0]
     if given.get("category") is not None:
-        changes["category"] = Covariate(
-            "category", *ids.factorize(vectors.per_game(given["category"], size, "category"), "category")
-        )
+        labels = vectors.per_game(given["category"], size, "category")
+        changes["category"] = Covariate(labels.name or "category", *ids.factorize(labels, "category"))
     columns, types = given.get("covariates"), dict(given.get("types") or {})
     if columns is not None:
         listed = isinstance(columns, list) and all(isinstance(each, Column) for each in columns)
@@ -79,10 +79,23 @@ def home_of(roles: Roles) -> Array | float | None:
     """1 where the first side is at home, if the columns say so."""
     first = -1.0 if roles.swapped and roles.family == "venue" else 1.0
     if "neutral" in roles.found:
-        return first * (1 - flags(roles.found["neutral"]))
+        column = roles.found["neutral"]
+        return first * (1 - vectors.numbers(flags(column), len(column.cells), "neutral", column.place, 0, 1))
     if "home" in roles.found:
         return flags(roles.found["home"])
     return first if roles.family == "venue" else None
+
+
+@contextmanager
+def _if_stated(roles: Roles, role: str, given: Mapping[str, Any]) -> Iterator[None]:
+    """An error in a column that only the header chose also says how to do without it."""
+    try:
+        yield
+    except InputError as error:
+        if role in given or role not in roles.found:
+            raise
+        name = show(roles.found[role].name)
+        raise InputError(f"{error}. To fit without the column {name}, name it in `ignore=`") from None
 
 
 def details_of(sheet: Sheet, given: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
@@ -94,18 +107,13 @@ def details_of(sheet: Sheet, given: Mapping[str, Any], roles: Roles) -> dict[str
         "groups": lambda column: column.factorize()[0],
         "category": Column.labels,
     }
-    try:
-        for role in readers.keys() & roles.found.keys():
-            details[role] = readers[role](roles.found[role])
-        role = "neutral"
-        if "home" not in given or roles.found.keys() & {"home", "neutral"}:
+    for role, read in readers.items():
+        if role in roles.found:
+            with _if_stated(roles, role, given):
+                details[role] = read(roles.found[role])
+    if "home" not in given or roles.found.keys() & {"home", "neutral"}:
+        with _if_stated(roles, "neutral", given):
             details["home"] = home_of(roles)
-    except InputError as error:
-        if role in given or role not in roles.found:
-            raise
-        raise InputError(
-            f"{error}. To fit without the column {show(roles.found[role].name)}, name it in `ignore=`"
-        ) from None
     if "covariates" in roles.lists:
         details["covariates"] = roles.lists["covariates"]
     elif "covariates" in given:

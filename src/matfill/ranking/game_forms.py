@@ -13,8 +13,8 @@ from matfill.frames import vectors
 from matfill.frames.containers import from_matrix
 from matfill.frames.sheet import from_frame, is_frame
 from matfill.ranking import games as parts
-from matfill.ranking.game_columns import RACE
 from matfill.ranking.game_details import DETAILS, with_details
+from matfill.ranking.game_names import RACE
 from matfill.ranking.game_tables import OPTIONS, from_matrix_entries, from_sheet, wants_margins
 from matfill.ranking.games import Games
 from matfill.ranking.lineups import as_teams, lineups

@@ -13,7 +13,7 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
-from matfill.errors import InputError, show, some
+from matfill.errors import InputError, some
 from matfill.frames import vectors
 from matfill.frames.columns import Column
 from matfill.frames.containers import from_matrix
@@ -21,8 +21,9 @@ from matfill.frames.layout import arrange, without_blank_records
 from matfill.frames.sheet import Sheet
 from matfill.io.read import file_kind, naming, read_matrix, read_sheet
 from matfill.ranking import games as parts
-from matfill.ranking.game_columns import MARGIN, OUTCOME, RACE, Roles, find_roles, names_players
+from matfill.ranking.game_columns import Roles, find_roles
 from matfill.ranking.game_details import DETAILS, details_of, with_details
+from matfill.ranking.game_names import MARGIN, OUTCOME, RACE, names_players
 from matfill.ranking.games import Games, plain_word
 from matfill.ranking.lineups import lineups
 from matfill.ranking.race_tables import from_entrants
@@ -152,7 +153,7 @@ def _counted(games: Games, roles: Roles) -> Games:
 
 
 def _account(sheet: Sheet, roles: Roles, games: Games) -> str:
-    used = [f"{role} from {' and '.join(show(each.name) for each in roles.columns(role))}" for role in roles.found]
+    used = [roles.account()]
     used += ["a always won"] * (not {"outcome", "score_a", "wins_a", "position"} & set(roles.found))
     if games.home is not None and games.home.any() and not {"home", "neutral"} & set(roles.found):
         used.append(f"{'a' if games.home[0] > 0 else 'b'} at home")

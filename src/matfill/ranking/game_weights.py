@@ -107,7 +107,11 @@ def weigh(games: Games, half_life: float | None, fit: Refit) -> tuple[Games, flo
         dated = games.time.dtype.kind == "M"
         half_life = _learn_half_life(games, fit) if half_life is None else half_life
         in_years = dated and half_life > _IN_YEARS
-        span = f"{half_life / 365.25:.1f} years" if in_years else f"{half_life:.3g}" + " days" * dated
+        span = (
+            f"{half_life / 365.25:.1f} years"
+            if in_years
+            else f"{half_life:.3g}" + (" days" if dated else " units of time")
+        )
         notes.append(
             f"a game counts half after {span}" if half_life < np.inf else "old games count as much as new ones"
         )

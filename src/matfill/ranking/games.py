@@ -221,8 +221,10 @@ def outcomes(
         if (named | (usual[codes] == 0.5)).all() or np.isnan(usual).any()
         else usual[codes]
     )
-    meant = np.array([own.get(key, np.nan) for key in keys])[codes]
-    found = np.where(np.isnan(meant), 1 - found if reading.reversed else found, meant)
+    found = 1 - found if reading.reversed else found
+    if own:
+        meant = np.array([own.get(key, np.nan) for key in keys])[codes]
+        found = np.where(np.isnan(meant), found, meant)
     if (unknown := np.isnan(found)).any():
         at = int(unknown.argmax())
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def as_teams(given: Any, tuples: bool = False) -> pd.DataFrame | None:
         return None
     first = next(iter(given), None) if getattr(given, "ndim", 1) else None
     if isinstance(first, _LISTS) or (tuples and isinstance(first, tuple)):
-        return pd.DataFrame([list(each) if pd.api.types.is_list_like(each) else [each] for each in given], dtype=object)
+        teams = [each if pd.api.types.is_list_like(each) else [each] for each in given]
+        return pd.DataFrame(dict(enumerate(zip_longest(*teams))), pd.RangeIndex(len(teams)), dtype=object)
     return None
 
 

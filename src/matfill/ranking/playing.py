@@ -6,8 +6,8 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.connectivity import connected_players
-from matfill.errors import InputError, count, show, some
-from matfill.ranking.covariates import EXTRA_PLAYER, Covariate, with_baselines
+from matfill.errors import InputError, count, some
+from matfill.ranking.covariates import EXTRA_PLAYER, Covariate, check_covariates
 from matfill.ranking.games import Games
 
 
@@ -24,11 +24,8 @@ def playable(given: Games, ties: str, unfinished: str) -> tuple[Games, Games, li
     if extra.any():  # scores are relative to the average player, whose own worth then matters
         covariates.append(Covariate(EXTRA_PLAYER, (sizes[0] - sizes[1]).astype(float)))
     home = games.home if games.home is not None and games.home.any() else None
-    constant = games.kind == "races" or (home is not None and home.min() == home.max())
-    games = replace(games, home=home, covariates=with_baselines(covariates, bool(constant)))
-    names = [each.name for each in games.terms]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"more than one covariate is called {show(twice[0])}")
+    games = replace(games, home=home, covariates=tuple(covariates))
+    check_covariates(games.terms)
     return played, games, notes
 
 

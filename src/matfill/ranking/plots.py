@@ -11,6 +11,7 @@ from matfill.ranking.matchups import cyclic_plane, field
 from matfill.ranking.standings import Standings
 
 _POINTS, _NAMED = 300, 15  # players in the cyclic plane, and how many get a name; more would overlap
+LINES = 6  # players in a picture of the history by default, for the same reason
 
 
 def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> Any:

@@ -24,6 +24,7 @@ _PATTERN = 64  # features of who met whom, as many as `complete` draws from the 
 # The prior deviation of the effect of a typical change in a numeric covariate, in logits. It only keeps the coefficient
 # finite if the covariate decides every game (Gelman, Jakulin, Pittau and Su, 2008, use this scale).
 _EFFECT = 2.5
+_FAINT = 1e-4  # the least precision of a level's prior, which alone keeps the levels apart from a constant
 
 
 class PlayersPrior(RegressionPrior):
@@ -82,7 +83,7 @@ class Priors:
         size = len(covariate.names)
         lines = Lines(0, np.arange(size), np.ones(size), [], None, players.workers)
         if covariate.levels is not None:
-            return Prior(lines) if penalty is None else FixedPrior(lines, min(penalty, _EFFECT**-2))
+            return Prior(lines) if penalty is None else FixedPrior(lines, float(np.clip(penalty, _FAINT, _EFFECT**-2)))
         values = covariate.values
         change = values.std() if values.min() < values.max() else abs(values[0]) or 1.0
         share = 1.0 if penalty is None else min(penalty * _EFFECT**2, 1) / unit_of(games) ** 2

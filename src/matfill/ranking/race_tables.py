@@ -41,12 +41,17 @@ def _positions(column: Column) -> Array:
     return found
 
 
+def contests(columns: list[Column]) -> Array:
+    """A number for each race, which these columns name together."""
+    keys = pd.DataFrame(dict(enumerate(column.factorize()[0] for column in columns)))
+    return keys.groupby(list(keys)).ngroup().to_numpy()
+
+
 def from_entrants(roles: Roles, members: str | None) -> Games:
     """Those who did not start have no weight."""
     entrants, players = lineups(roles.columns("player"), members)
     entrants = entrants.reshape(len(entrants), -1)
-    keys = pd.DataFrame(dict(enumerate(column.factorize()[0] for column in roles.columns("contest"))))
-    contest, position = keys.groupby(list(keys)).ngroup().to_numpy(), _positions(roles.found["position"])
+    contest, position = contests(roles.columns("contest")), _positions(roles.found["position"])
     started = position > -np.inf
     if (again := pd.DataFrame(np.column_stack([contest, np.sort(entrants)])).duplicated().to_numpy()).any():
         at, column = int(again.argmax()), roles.found["contest"]

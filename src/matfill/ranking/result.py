@@ -21,8 +21,7 @@ from matfill.ranking.covariates import HOME
 from matfill.ranking.standings import Standings, draw_probability
 
 _LISTED = 8  # coefficients in a summary
-_LINES = 6  # players in a picture of the history by default; more would overlap
-_MATCH_FIELD = 600  # players among whom matches are proposed by default; the pairs grow as its square
+MATCH_FIELD = 600  # players among whom matches are proposed by default; the pairs grow as its square
 
 
 @record(
@@ -259,7 +258,7 @@ class Ranking(Standings):
             >>> len(ranking.next_matches(2))
             2
         """
-        among = matchups.field(self, _MATCH_FIELD) if players is None else self._known(players)
+        among = matchups.field(self, MATCH_FIELD) if players is None else self._known(players)
         a, b = (among[each] for each in np.triu_indices(len(among), 1))
         chosen, gain = most_informative(self._posterior, a, b, n)
         a, b = a[chosen], b[chosen]
@@ -267,12 +266,13 @@ class Ranking(Standings):
             {"a": self.players[a], "b": self.players[b], "win_probability": self._chance_at(a, b), "gain": gain}
         )
 
-    def plot(self, path: str | os.PathLike[str] | None = None, top: int = 30) -> Any:
+    def plot(self, path: str | os.PathLike[str] | None = None, top: int = 30, **view: Any) -> Any:
         """Draw the leaderboard, the matchups and the leading cyclic plane. It needs Matplotlib.
 
         Args:
             path: a file to write the picture to.
             top: how many lines of the leaderboard to show.
+            view: `category`, `as_of` and `active_since`, as for `table`. The matchups are always the present ones.
 
         Returns:
             The Matplotlib figure.
@@ -283,7 +283,7 @@ class Ranking(Standings):
         """
         from matfill.ranking.plots import draw_ranking
 
-        return draw_ranking(self, self.table().head(top), None if path is None else Path(path))
+        return draw_ranking(self, self.table(**view).head(top), None if path is None else Path(path))
 
     def plot_history(self, path: str | os.PathLike[str] | None = None, players: Any = None, level: float = 0.9) -> Any:
         """Draw some players' scores through time, with their intervals. It needs Matplotlib.
@@ -303,9 +303,9 @@ class Ranking(Standings):
             >>> ranking = matfill.fit_ranking(["ann", "bob"] * 5, ["bob", "cy"] * 5, time=range(10))
             >>> figure = ranking.plot_history("history.png")
         """
-        from matfill.ranking.plots import draw_history
+        from matfill.ranking.plots import LINES, draw_history
 
-        players = self.table().index[:_LINES] if players is None else players
+        players = self.table().index[:LINES] if players is None else players
         return draw_history(self.history(players, level=level), level, None if path is None else Path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:

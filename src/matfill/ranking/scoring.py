@@ -91,8 +91,7 @@ class Fit:
         if games.covariates and games.covariates[-1].name == EXTRA_PLAYER:  # to be that of an average player
             estimate[-1] += mean[:n].mean()
             of_coefficients[-1] += root[:n].mean(axis=0)
-        terms = tuple(each.take([]) for each in games.terms)
-        coefficients = Coefficients(terms, estimate, np.linalg.norm(of_coefficients, axis=1))
+        coefficients = Coefficients.of_fit(games.terms, estimate, of_coefficients, games.kind == "races")
         return score_root(Errors(root[:n], own[:n]), league), coefficients
 
     def _errors_with(self, cycles: Cycles) -> Errors:

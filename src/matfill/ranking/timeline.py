@@ -36,6 +36,10 @@ def as_times(given: Any, like: Array, option: str) -> Array:
     return found
 
 
+def spelt(time: Any) -> str:
+    return str(np.datetime_as_string(time, "auto")) if time.dtype.kind == "M" else f"{time:.10g}"
+
+
 @record("timeline", "games prior_mean prior_variance mode cyclic cyclic_variance")
 @dataclass(frozen=True)
 class Timeline:
@@ -59,21 +63,27 @@ class Timeline:
         assert self.games.time is not None
         return self.games.time
 
-    def moments(self) -> Array:
+    def moments(self, as_of: Any = None) -> Array:
         """Evenly spaced, each moved back to the time of a game."""
-        times = np.unique(self.times)
+        times = np.unique(
+            self.times if as_of is None else self.times[self._by(as_times([as_of], self.times, "as_of")[0])]
+        )
         if len(times) <= _MOMENTS:
             return times
         elapsed = (times - times[0]) / (times[-1] - times[0])
         return times[np.unique(np.searchsorted(elapsed, np.linspace(0, 1, _MOMENTS + 1)[1:], "right") - 1)]
 
     def until(self, time: Any, half_life: float) -> Games:
-        """The games up to a time, as they counted then. A date without a time of day includes its whole day."""
+        """The games up to a time, as they counted then."""
+        return faded(self.games.take(self._by(time)), half_life)
+
+    def _by(self, time: Any) -> Array:
+        """Which games had been played. A date without a time of day includes its whole day."""
         whole_day = self.times.dtype.kind == "M" and time == time.astype("datetime64[D]")
         early = self.times < time + np.timedelta64(1, "D") if whole_day else self.times <= time
         if not early.any():
-            raise InputError(f"no game was played by {time}; the first was at {self.times.min()}")
-        return faded(self.games.take(early), half_life)
+            raise InputError(f"no game was played by {spelt(time)}; the first was at {spelt(self.times.min())}")
+        return early
 
     def fit(self, games: Games, scoring: Scoring) -> Fit:
         return scoring.fit(games, Normal(self.prior_mean, self.prior_variance))

@@ -15,7 +15,7 @@ from matfill.ranking.categories import Categories, fit_categories
 from matfill.ranking.cycles import Cycles
 from matfill.ranking.scoring import Scoring, score_root
 from matfill.ranking.standings import Standings
-from matfill.ranking.timeline import Timeline, as_times
+from matfill.ranking.timeline import Timeline, as_times, spelt
 from matfill.solvers.scores.covariance import Errors
 
 
@@ -78,6 +78,12 @@ def _in_category(ranking: Standings, board: Board, categories: Categories, name:
     return Board(board.players[players], *arrays, _elo(ranking, scores))
 
 
+def scope(category: Any, as_of: Any, active_since: Any) -> str:
+    """The limits of a board, as the end of a sentence."""
+    limits = {"in the category": category, "as of": as_of, "among those who have played since": active_since}
+    return "".join(f" {words} {given}" for words, given in limits.items() if given is not None)
+
+
 def board_of(ranking: Standings, category: Any, as_of: Any, active_since: Any) -> Board:
     board, categories = _overall(ranking), None if category is None else categories_of(ranking)
     if as_of is not None:
@@ -94,7 +100,7 @@ def board_of(ranking: Standings, category: Any, as_of: Any, active_since: Any) -
     active = (board.last_played >= as_times([active_since], board.last_played, "active_since")[0]) & (board.games > 0)
     if not active.any():
         raise InputError(
-            f"no player has played since {show(active_since)}; the last game was at {board.last_played.max()}"
+            f"no player has played since {show(active_since)}; the last game was at {spelt(board.last_played.max())}"
         )
     return board.take(active)
 

@@ -37,6 +37,10 @@ def errors_of(measurement: Measurement, scores: Scores, players: int) -> Errors:
     if size <= JOINT:
         precision = local.matrix() / scores.noise + np.diag(1 / scores.prior.variance + _JITTER * diagonal)
         return Errors(lapack.dtrtri(cholesky(precision, check_finite=False))[0], np.zeros(size))
+    if local.sparse:  # to second order, what each player's precision loses since the others are uncertain
+        shared = local.sparse()[:players, :players].power(2) / scores.noise**2
+        lost = shared @ (1 / diagonal[:players]) - shared.diagonal() / diagonal[:players]
+        diagonal[:players] = np.maximum(diagonal[:players] - lost, 1 / scores.prior.variance[:players])
     columns = np.zeros((size, size - players))
     for at, column in enumerate(columns.T, players):
         column[:] = solve_curved(local, scores.noise, scores.prior, np.eye(1, size, at)[0], _TOLERANCE)

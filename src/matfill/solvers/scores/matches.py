@@ -45,6 +45,7 @@ class Matches:
     held: Held | None = None
     least_noise: float | None = None
     count: float = 0.0
+    teams: bool = False
 
     def expand(self, mean: Array, variance: Array, information: bool = False) -> Expansion:
         regressors = self.regressors
@@ -56,8 +57,9 @@ class Matches:
             *regressors.sums(slope, weight),
             product=(lambda right: whole() @ right) if dense else partial(regressors.normal_product, weight),
             matrix=whole,
+            sparse=partial(regressors.sparse_gram, weight) if self.teams else None,
             cheap=dense,
-            noise=1.0 if self.least_noise is None else max(misfit[0].sum() / self.count, self.least_noise),
+            noise=max(misfit[0].sum() / self.count, self.least_noise or 0) if misfit else 1.0,
         )
         return self._scattered(found, weight, self.held) if self.held and self.held.scatter else found
 
@@ -76,14 +78,13 @@ class Matches:
     def _terms(self, information: bool, lines: slice, *moments: Array) -> tuple[Array, ...]:
         """Each line's slope, its curvature and, if the noise is learned, its expected squared residual."""
         (mean, variance), likelihood = self._moments(lines, *moments), self.likelihood
-        weight, target = likelihood.working(self.value[lines], mean, variance)
-        weight = weight * self.weight[lines]
-        slope = weight * (target - mean)
-        misfit = () if self.least_noise is None else (slope * (target - mean) + weight * variance,)
         if information:
             shrink = likelihood.moderated(np.ones(1), variance)
-            weight = self.weight[lines] * shrink / likelihood.noise(shrink * mean)
-        return slope, weight, *misfit
+            return np.zeros(len(mean)), self.weight[lines] * shrink / likelihood.noise(shrink * mean)
+        weight, target = likelihood.working(self.value[lines], mean, variance)
+        weight, residual = weight * self.weight[lines], target - mean
+        misfit = () if self.least_noise is None else (weight * (residual**2 + variance),)
+        return weight * residual, weight, *misfit
 
     def _scattered(self, plain: Expansion, weight: Array, held: Held) -> Expansion:
         """With each pair's own term integrated out.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from matfill.arrays import Array
 from matfill.engine.regressors import Regressors
@@ -17,6 +17,7 @@ class Expansion:
         gradient: its derivative by each unknown.
         diagonal, product, matrix: its curvature, which is minus its Hessian: about the diagonal, the product with a
             vector, and the whole.
+        sparse: the whole as a sparse matrix, where some unknowns may mostly be read together, as partners are.
         cheap: whether a product costs much less than a pass over the lines.
         noise: the noise variance that the residuals suggest, or 1 if the likelihood fixes it.
     """
@@ -26,6 +27,7 @@ class Expansion:
     diagonal: Array
     product: Callable[[Array], Array]
     matrix: Callable[[], Array]
+    sparse: Callable[[], Any] | None = None
     cheap: bool = False
     noise: float = 1.0
 
@@ -41,7 +43,7 @@ class Measurement(Protocol):
     def regressors(self) -> Regressors: ...
 
     def expand(self, mean: Array, variance: Array, information: bool = False) -> Expansion:
-        """With a curvature that is safe to step by, or with Fisher's `information`, which intervals need."""
+        """With a curvature that is safe to step by. For intervals, only Fisher's `information` is asked for."""
 
     def losses(self, mean: Array, variance: Array) -> Array:
         """Each line's weighted loss, if its result is predicted from these unknowns."""

@@ -65,6 +65,7 @@ class Variational:
 
     name = "variational"
     takes_penalty = False  # with a learned noise, against which it would have no scale
+    wants_offsets = True  # if not, the sweeps end as soon as nothing else is left to learn
 
     def __post_init__(self) -> None:
         if min(self.sweeps, self.first_rank) < 1 or self.first_noise <= 0:
@@ -118,6 +119,8 @@ class Variational:
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
             change = state.sweep()
+            if not (self.wants_offsets or rows.rank or problem.rank or state.reweighting.scatter):
+                return state, Status.CONVERGED, sweep
             search.age += 1
             mature = search.age > _MATURE_AGE * pace
             if problem.keep and mature:  # younger components are no head start
