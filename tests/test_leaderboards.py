@@ -321,3 +321,19 @@ def test_the_page_is_whole_and_keeps_names_as_text(cli):
     assert len(page.table.select("polyline")) == 16
     assert "nan" not in str(page.table)
     assert Path("h.svg").stat().st_size > 5000
+
+
+def test_luck_in_knockouts_does_not_count_twice():
+    rng, games = np.random.default_rng(0), []
+    skill = rng.normal(0, 0.4, 400)
+    for week in range(120):
+        left = rng.choice(400, 32, replace=False)
+        while len(left) > 1:
+            pairs = left.reshape(-1, 2)
+            upset = rng.random(len(pairs)) > expit(skill[pairs] @ [1, -1])
+            pairs = np.where(upset[:, None], pairs[:, ::-1], pairs)
+            games, left = [*games, *((*pair, week) for pair in pairs)], pairs[:, 0]
+    winners, losers, weeks = np.transpose(games)
+    table = matfill.fit_ranking(winners, losers, time=weeks).table().sort_index()
+    assert rms(table.score - skill) < 0.33
+    assert np.mean((table.low < skill) & (skill < table.high)) > 0.85

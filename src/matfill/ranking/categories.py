@@ -14,6 +14,7 @@ from matfill.archive import record
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
 from matfill.errors import InputError, some
+from matfill.ranking.game_weights import fading
 from matfill.ranking.games import Games
 from matfill.ranking.playing import appearances, centred, last_played
 from matfill.ranking.scoring import Fit, deviations, score_root
@@ -65,9 +66,14 @@ class Categories:
 
 
 class _Hierarchy:
-    """Gives each player, in each category, the prior that its games in the other categories imply."""
+    """Gives each player, in each category, the prior that its games in the other categories imply.
 
-    def __init__(self, player: Array, general: Normal, scale: float) -> None:
+    Faded games scatter less than their weights say, which would hide the deviations. So for learning their variance,
+    the weights are multiplied by `gain`.
+    """
+
+    def __init__(self, player: Array, general: Normal, scale: float, gain: float) -> None:
+        self.gain = gain
         self.player, self.general, self.variances = player, general, (scale * _SPREADS) ** 2
         self.variance = float(np.median(self.variances))
 
@@ -75,7 +81,7 @@ class _Hierarchy:
         own = slice(len(self.player))
         precision = np.maximum(1 / posterior.variance - 1 / prior.variance, 0)[own]  # of the games alone
         shift = (posterior.mean / posterior.variance - prior.mean / prior.variance)[own]
-        evidence = np.array([self._evidence(precision, shift, each) for each in self.variances])
+        evidence = np.array([self._evidence(self.gain * precision, self.gain * shift, each) for each in self.variances])
         chance = np.exp(evidence - evidence.max()) * _SPREADS  # under a flat prior on the spread
         self.variance = float(chance @ self.variances / chance.sum())
         kept, total, moment = self._general(precision, shift, self.variance)
@@ -103,10 +109,12 @@ def _renamed(games: Games, keys: Array, category: Array, n: int) -> Games:
     return replace(games, players=pd.RangeIndex(len(keys)), a=a, b=b)
 
 
-def fit_categories(games: Games, overall: Fit, league: Array) -> Categories | None:
+def fit_categories(games: Games, overall: Fit, league: Array, half_life: float) -> Categories | None:
     """The coefficients, and any cyclic part, stay those of the `overall` fit."""
     if games.category is None:
         return None
+    fade = fading(games, half_life)
+    gain = 1.0 if fade is None else float(games.evidence.sum() / (games.evidence @ fade))  # Kish's effective size
     n, category, names, solution = len(league), games.category.values, games.category.levels, overall.solution
     assert names is not None
     if len(names) > _MOST:
@@ -120,9 +128,8 @@ def fit_categories(games: Games, overall: Fit, league: Array) -> Categories | No
         return Normal(np.append(normal.mean[which], mean), np.append(normal.variance[which], _HELD * variance))
 
     general = Normal(*(each[:n] for each in solution.prior))
-    hierarchy = _Hierarchy(
-        player, general, float(np.sqrt(np.var(overall.offsets) + np.median(solution.posterior.variance[:n])))
-    )
+    scale = float(np.sqrt(np.var(overall.offsets) + np.median(solution.posterior.variance[:n])))
+    hierarchy = _Hierarchy(player, general, scale, gain)
     start = widened(solution.posterior, player)
     prior = start._replace(variance=start.variance + hierarchy.variance * (np.arange(len(start.mean)) < len(keys)))
     found = replace(overall.scoring, owners=player).fit(items, prior, hierarchy.learn, start).solution

@@ -18,7 +18,6 @@ from matfill.ranking.games import Games
 from matfill.ranking.measuring import UNCOUNTED
 from matfill.ranking.pairing import pairs_of, pooled
 from matfill.ranking.playing import centred
-from matfill.ranking.priors import PlayersPrior
 from matfill.solvers.scores.matches import Held
 from matfill.solvers.variational.solver import Variational
 
@@ -33,7 +32,7 @@ class CycleSolver(Variational):
     wants_offsets = False
 
 
-SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS, prior=PlayersPrior)
+SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS)
 
 
 def entries_of(games: Games) -> Observations:

@@ -2,7 +2,7 @@
 
 import time as clock
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from matfill.progress import Report, reporting
 from matfill.ranking import cycles, game_weights, races
 from matfill.ranking.boards import as_anchors
 from matfill.ranking.categories import fit_categories
-from matfill.ranking.cycles import Cycles
+from matfill.ranking.fitter import Fitter, choose_by_forecasts
 from matfill.ranking.game_forms import as_games
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import likelihood_of
 from matfill.ranking.playing import playable
-from matfill.ranking.priors import Field, Priors
+from matfill.ranking.priors import Priors
 from matfill.ranking.result import Ranking
 from matfill.ranking.scores import standings, with_draws
 from matfill.ranking.scoring import Fit, Scoring, deviations, score_root
@@ -107,8 +107,7 @@ def fit_ranking(
         plan = _plan(
             games, sources, rank, max_rank=max_rank, penalty=penalty, seed=seed, threads=threads, report=report
         )
-        field = Field.of(games, sources, workers, seed, learned=penalty is None)
-        ranking = _Fitter(Scoring(workers, penalty is not None), field, plan).ranking(games, played, half_life, ties)
+        ranking = _ranking(Scoring(workers, penalty is not None), plan, games, played, half_life, ties)
     seconds, notes = clock.perf_counter() - started, [*notes, *ranking.info.notes]
     return replace(
         ranking, anchors=anchors, model=ranking.model._with(ranking._posterior, seconds=seconds, notes=tuple(notes))
@@ -136,55 +135,38 @@ def _plan(games: Games, sources: Sources | None, rank: int | None, **options: An
     return replace(plan, columns=replace(Columns.plain(), likelihood=plan.likelihood))  # cells are logits
 
 
-@dataclass(frozen=True)
-class _Fitter:
-    scoring: Scoring
-    field: Field
-    plan: Plan
-
-    def ranking(self, games: Games, played: Games, half_life: float | None, ties: str) -> Ranking:
-        """`played` are all real games, and `games` those to fit."""
-        tuned = games.kind == "races" and not self.scoring.mode
-        games = races.from_better_end(games, self.plain) if tuned else games
-        unfaded, half_life, notes = game_weights.weigh(games, half_life, self.plain)
-        games = game_weights.faded(unfaded, half_life)
-        priors = Priors(games, self.field, self.plan.penalty)
-        plain = self.plain(games, priors)
-        fit = self.with_cycles(games, plain)
-        found = fit.scoring.cycles
-        tested = games.group is not None and self.plan.rank is None and found and found.model.rank
-        if tested and not game_weights.cycles_hold_up(games, self.plain, self.with_cycles, self.plan.seed):
-            fit, notes = plain, [*notes, "a cyclic part did not predict held-out groups, so there is none"]
-        sharpness = races.sharpness(unfaded, half_life, self.plain) if tuned else 1.0
-        if games.backward:
-            notes.append("places are given from the back, which explains the races better")
-        if sharpness != 1:
-            notes.append(f"forecasts multiply differences of scores by {sharpness:.2f}, which suited the latest races")
-        self.plan.report("intervals", None)
-        ranking = standings(fit, plain, self.field, priors, played, notes)
-        return replace(
-            with_draws(ranking, fit, games if ties == "half" else played),
-            half_life=half_life,
-            ties=ties,
-            sharpness=sharpness,
-            backward=games.backward,
-            by_category=fit_categories(games, fit, ranking.league),
-            timeline=_timeline(unfaded, fit, ranking),
-        )
-
-    def plain(self, games: Games, priors: Priors | None = None) -> Fit:
-        """Scores and coefficients alone."""
-        self.plan.report("scores", None)
-        priors = priors or Priors(games, self.field, self.plan.penalty)
-        return self.scoring.fit(games, priors.normal(), priors.learn)
-
-    def with_cycles(self, games: Games, plain: Fit) -> Fit:
-        """Scores and coefficients beside a cyclic part, if the games have one."""
-        if self.plan.rank == 0 or not (found := Cycles.fit(plain.games, plain.shift(plain.games), self.plan)):
-            return plain
-        priors, start = Priors(games, self.field, self.plan.penalty), plain.solution.posterior
-        start = start._replace(mean=np.append(found.offsets, start.mean[len(games.players) :]))
-        return replace(self.scoring, cycles=found).fit(plain.games, priors.normal(), priors.learn, start)
+def _ranking(scoring: Scoring, plan: Plan, games: Games, played: Games, half_life: float | None, ties: str) -> Ranking:
+    """`played` are all real games, and `games` those to fit."""
+    fitter = Fitter.of(scoring, plan, games, patterned=games.kind == "pairs" and not scoring.mode)
+    tuned = games.kind == "races" and not scoring.mode
+    games = races.from_better_end(games, fitter.plain) if tuned else games
+    unfaded, notes = game_weights.by_groups(games, fitter.plain)
+    fitter, half_life, earlier = choose_by_forecasts(fitter, unfaded, half_life)
+    notes += game_weights.half_life_in_words(games, half_life)
+    games = game_weights.faded(unfaded, half_life)
+    priors = Priors(games, fitter.field, plan.penalty)
+    plain = fitter.plain(games, priors)
+    fit = fitter.with_cycles(games, plain)
+    found = fit.scoring.cycles
+    tested = games.group is not None and plan.rank is None and found and found.model.rank
+    if tested and not game_weights.cycles_hold_up(games, fitter.plain, fitter.with_cycles, plan.seed):
+        fit, notes = plain, [*notes, "a cyclic part did not predict held-out groups, so there is none"]
+    sharpness = races.sharpness(unfaded, half_life, earlier) if tuned else 1.0
+    if games.backward:
+        notes.append("places are given from the back, which explains the races better")
+    if sharpness != 1:
+        notes.append(f"forecasts multiply differences of scores by {sharpness:.2f}, which suited the latest races")
+    plan.report("intervals", None)
+    ranking = standings(fit, plain, fitter.field, priors, played, notes)
+    return replace(
+        with_draws(ranking, fit, games if ties == "half" else played),
+        half_life=half_life,
+        ties=ties,
+        sharpness=sharpness,
+        backward=games.backward,
+        by_category=fit_categories(games, fit, ranking.league, half_life),
+        timeline=_timeline(unfaded, fit, ranking),
+    )
 
 
 def _timeline(games: Games, fit: Fit, ranking: Ranking) -> Timeline | None:

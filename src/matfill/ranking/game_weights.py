@@ -6,12 +6,15 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
-from matfill.errors import InputError
 from matfill.ranking.games import Games
 from matfill.ranking.scoring import Fit
 
 Refit = Callable[[Games], Fit]
+Judge = Callable[[Fit, Games], Array]  # independent losses of a fit's forecasts of some games
 _LATEST = 0.1  # the share of the games on which a half-life is chosen; more would reach too far into the past
+# While the latest games are fewer than this, those before them are forecast too, up to this many times in all. One
+# forecast alone would mostly tell how much its own season changed.
+_ENOUGH_LATEST, _ORIGINS = 5000, 4
 _FEWEST_LATEST = 10  # games; with fewer, chance would choose
 # Half-lives fall from the games' whole span by this factor, this many times, or until this many in a row do worse.
 # Each costs a fit.
@@ -28,40 +31,72 @@ def clear_gain(gains: Array) -> bool:
     return bool(gains.sum() > gains.std() * np.sqrt(len(gains)))
 
 
+def _in_days(spans: Array) -> Array:
+    """If they are between dates."""
+    return spans / (np.timedelta64(1, "D") if spans.dtype.kind == "m" else 1)
+
+
 def _ages(games: Games) -> Array:
-    """From the latest game, in days if the times are dates."""
     assert games.time is not None
-    return (games.time.max() - games.time) / (np.timedelta64(1, "D") if games.time.dtype.kind == "M" else 1)
+    return _in_days(games.time.max() - games.time)
+
+
+def fading(games: Games, half_life: float) -> Array | None:
+    """What is left of each game's weight at the time of the latest."""
+    return None if half_life == np.inf else np.maximum(0.5 ** (_ages(games) / half_life), 1e-9)
 
 
 def faded(games: Games, half_life: float) -> Games:
-    """As they count at the time of the latest."""
-    return games if half_life == np.inf else games.discounted(np.maximum(0.5 ** (_ages(games) / half_life), 1e-9))
+    share = fading(games, half_life)
+    return games if share is None else games.discounted(share)
 
 
-def split_in_time(games: Games) -> tuple[Games, Games] | None:
-    """The earlier games and the latest, if there are enough of both."""
-    age = _ages(games)
-    latest = age <= np.quantile(age, _LATEST)
-    return None if latest.all() or latest.sum() < _FEWEST_LATEST else (games.take(~latest), games.take(latest))
+def origins(games: Games) -> list[tuple[Games, Games]]:
+    """The earlier games and the latest; then the same among those earlier ones, and so on. It needs times."""
+    found: list[tuple[Games, Games]] = []
+    while games.time is not None and len(found) < _ORIGINS and sum(len(test) for _, test in found) < _ENOUGH_LATEST:
+        age = _ages(games)
+        latest = age <= np.quantile(age, _LATEST)
+        if latest.all() or latest.sum() < _FEWEST_LATEST:
+            break
+        found.append((games.take(~latest), games.take(latest)))
+        games = found[-1][0]
+    return found
 
 
-def _learn_half_life(games: Games, fit: Refit) -> float:
-    """The one under which the earlier games best predict the latest."""
-    if not (parts := split_in_time(games)):
-        return np.inf
-    (train, test), ages = parts, np.unique(_ages(games))
-    candidates = ages[-1] * _FALL ** np.arange(_CANDIDATES)
-    plain = best = fit(train).losses(test)
-    chosen, worse = np.inf, 0
-    for half_life in candidates[candidates >= _SHORTEST * np.median(np.diff(ages))]:
-        losses = fit(faded(train, half_life)).losses(test)
-        worse = 0 if losses.sum() < best.sum() else worse + 1
+def learn_half_life(
+    splits: list[tuple[Games, Games]], fits: list[Refit], given: float | None, judge: Judge
+) -> tuple[float, float]:
+    """The one under which the earlier games of the `origins` best predict the later, unless it is given; and its loss.
+
+    Each origin has its own way to fit, which knows nothing of the later games, not even who played them.
+    """
+
+    def losses(half_life: float) -> Array:
+        forecasts = zip(splits, fits, strict=True)
+        return np.concatenate([judge(fit(faded(train, half_life)), test) for (train, test), fit in forecasts])
+
+    plain = best = losses(given or np.inf)
+    times = np.unique(np.concatenate([each.time for each in splits[0]]))
+    steps = _in_days(np.diff(times))
+    candidates, chosen, worse = steps.sum() * _FALL ** np.arange(0 if given else _CANDIDATES), np.inf, 0
+    for half_life in candidates[candidates >= _SHORTEST * np.median(steps)]:
+        found = losses(half_life)
+        worse = 0 if found.sum() < best.sum() else worse + 1
         if not worse:
-            best, chosen = losses, float(half_life)
+            best, chosen = found, float(half_life)
         elif worse == _PATIENCE:
             break
-    return chosen if clear_gain(plain - best) else np.inf
+    return (chosen, best.sum()) if clear_gain(plain - best) else (given or np.inf, plain.sum())
+
+
+def half_life_in_words(games: Games, half_life: float) -> list[str]:
+    if games.time is None:
+        return []
+    dated = games.time.dtype.kind == "M"
+    span = f"{half_life:.3g} " + ("days" if dated else "units of time")
+    span = f"{half_life / 365.25:.1f} years" if dated and half_life > _IN_YEARS else span
+    return [f"a game counts half after {span}" if half_life < np.inf else "old games count as much as new ones"]
 
 
 def _within_groups(games: Games, fit: Fit) -> tuple[Array, float]:
@@ -92,30 +127,13 @@ def _within_groups(games: Games, fit: Fit) -> tuple[Array, float]:
     return 1 / (1 + correlation * np.maximum(typical - 1, 0)), correlation
 
 
-def weigh(games: Games, half_life: float | None, fit: Refit) -> tuple[Games, float, list[str]]:
-    """The games with their discounts for groups, the half-life by which they are yet to fade, and what was done."""
-    notes = []
-    if half_life is not None and (games.time is None or not half_life > 0):
-        raise InputError("`half_life=` is a positive number, and needs `time=`")
-    if games.group is not None:
-        share, correlation = _within_groups(games, fit(games))
-        notes.append(
-            f"games in one group correlate by {correlation:.2f}, so each counts as {share.mean():.2f} of a game"
-        )
-        games = games.discounted(share)
-    if games.time is not None:
-        dated = games.time.dtype.kind == "M"
-        half_life = _learn_half_life(games, fit) if half_life is None else half_life
-        in_years = dated and half_life > _IN_YEARS
-        span = (
-            f"{half_life / 365.25:.1f} years"
-            if in_years
-            else f"{half_life:.3g}" + (" days" if dated else " units of time")
-        )
-        notes.append(
-            f"a game counts half after {span}" if half_life < np.inf else "old games count as much as new ones"
-        )
-    return games, half_life or np.inf, notes
+def by_groups(games: Games, fit: Refit) -> tuple[Games, list[str]]:
+    """The games with their discounts for groups, and what was done."""
+    if games.group is None:
+        return games, []
+    share, correlation = _within_groups(games, fit(games))
+    note = f"games in one group correlate by {correlation:.2f}, so each counts as {share.mean():.2f} of a game"
+    return games.discounted(share), [note]
 
 
 def cycles_hold_up(games: Games, fit: Refit, add_cycles: Callable[[Games, Fit], Fit], seed: int) -> bool:

@@ -81,6 +81,15 @@ def appearances(games: Games) -> Array:
     return np.sum(counts, axis=0)
 
 
+def newcomer_shares(games: Array) -> Array:
+    """How much an unseen player is expected to be like each of those with these numbers of games.
+
+    It is most like those who played least, who only just escaped being unseen too.
+    """
+    share = (games > 0) / np.sqrt(np.maximum(games, 1))  # at 1 / games, a few one-off players would decide
+    return share / share.sum()
+
+
 def last_played(games: Games) -> Array | None:
     if games.time is None:
         return None

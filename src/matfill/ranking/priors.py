@@ -33,24 +33,33 @@ class PlayersPrior(RegressionPrior):
     prior_count = 0.0
 
 
+class UnpatternedPrior(RegressionPrior):
+    uses_pattern = False
+
+
 @dataclass(frozen=True)
 class Field:
-    """What is known of the players before their results: how much they played, whom they met, and their features."""
+    """What the prior knows of the players: their features and, if `patterned`, whom and how much they played."""
 
     lines: Lines
     sources: Sources | None
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, games: Games, sources: Sources | None, workers: Workers, seed: int, learned: bool) -> "Field":
-        """Unless the prior is `learned`, the pattern of the games is not needed."""
+    def of(cls, games: Games, sources: Sources | None, workers: Workers, seed: int, patterned: bool) -> "Field":
         n, rng = len(games.players), np.random.default_rng(seed)
         encoder = Encoder.fit(sources, games.players, rng) if sources else None
         features = encoder.groups(sources, games.players) if encoder and sources else []
-        counts, pattern = appearances(replace(games, weight=None)), (np.zeros((n, 0)), np.zeros((0, 0)))
-        if games.kind == "pairs" and learned:
+        pattern: Pair | None = (np.zeros((n, 0)), np.zeros((0, 0))) if patterned else None
+        if games.kind == "pairs" and patterned:
             counts, pattern = _who_met_whom(games, workers, rng)
+        else:
+            counts = appearances(replace(games, weight=None))
         return cls(Lines(0, np.arange(n), np.maximum(counts, 1), features, pattern, workers), sources, encoder)
+
+    @property
+    def prior(self) -> type[RegressionPrior]:
+        return PlayersPrior if self.lines.pattern else UnpatternedPrior
 
 
 def _who_met_whom(games: Games, workers: Workers, rng: np.random.Generator) -> tuple[Array, Pair]:
@@ -73,7 +82,7 @@ class Priors:
 
     def __init__(self, games: Games, field: Field, penalty: float | None) -> None:
         self.unit, self._logits = unit_of(games) if penalty is None else 1.0, not games.margins
-        self.players = PlayersPrior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
+        self.players = field.prior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
         self._parts = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
         for part in self._parts:
             part.grow(np.ones(1))

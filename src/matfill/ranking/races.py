@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.likelihoods.bernoulli import moderation
-from matfill.ranking.game_weights import Refit, clear_gain, faded, split_in_time
+from matfill.ranking.game_weights import Refit, clear_gain, faded, origins
 from matfill.ranking.games import Games
 from matfill.ranking.scoring import Fit
 
 _EVEN = 1e-3  # of log likelihood in a race. Races of two are the same from both ends, but for rounding
 _SHARPNESS = np.geomspace(0.25, 2, 31)  # the factors that are tried
-_ORIGINS = 4  # forecasts, each from a tenth earlier. One alone would mostly tell how much its own season changed
 _RIVALS, _PAIRS = 30, 10**5  # the pairs of a forecast, for each entrant and in all; every pair would take too long
 # Points at which the chances of a win are summed, and how far beyond the scores they reach. Past that, Gumbel's
 # distribution has less than a millionth.
@@ -32,30 +31,37 @@ def from_better_end(races: Games, fit: Refit) -> Games:
     return backward if clear_gain(gains - _EVEN) else races
 
 
-def _forecasts(earlier: Fit, test: Games) -> Array:
-    """For pairs of entrants in one race, the logit that was given to the order in which they came."""
+def _forecasts(earlier: Fit, test: Games) -> Pair:
+    """For pairs of entrants in one race, the logit that was given to the order in which they came; and that race."""
     assert test.contest is not None
-    mean, variance = earlier.scoring.measure(test).regressors.map(lambda _, *both: both, *earlier.solution.moments)
+    mean, variance = earlier.scoring.measure(test).regressors.map(lambda _, *both: both, *earlier.forecast())
     first = np.repeat(np.arange(len(test)), _RIVALS)[:: 1 + len(test) * _RIVALS // _PAIRS]
     opens, stops = (np.searchsorted(test.contest, test.contest[first], side) for side in ("left", "right"))
     second = np.random.default_rng(0).integers(opens, stops)
     ahead = (first < second) & (test.outcome[first] != test.outcome[second])  # in the order of the fit's stages
     first, second = first[ahead], second[ahead]
-    return (mean[first] - mean[second]) * moderation(variance[first] + variance[second])
+    logit = (mean[first] - mean[second]) * moderation(variance[first] + variance[second])
+    return logit, np.unique(test.contest[first], return_inverse=True)[1]
 
 
-def sharpness(races: Games, half_life: float, fit: Refit) -> float:
+def _best_factor(logit: Array) -> float:
+    return float(min(_SHARPNESS, key=lambda factor: np.logaddexp(0, -factor * logit).sum())) if logit.any() else 1.0
+
+
+def forecast_losses(earlier: Fit, test: Games) -> Array:
+    """Of each race's pairs, at the best `sharpness`. So a fit is judged as its forecasts will be made."""
+    logit, race = _forecasts(earlier, test)
+    return np.bincount(race, np.logaddexp(0, -_best_factor(logit) * logit))
+
+
+def sharpness(races: Games, half_life: float, earlier: list[Refit]) -> float:
     """The factor on differences of scores with which earlier races best predict who is ahead in the next ones.
 
     The fit explains whole orders of the past. That leaves open how often the better of two will be ahead later on.
     """
-    best = [1.0]  # the factor of each forecast, after one that stands for the model
-    while races.time is not None and len(best) <= _ORIGINS and (parts := split_in_time(races)):
-        races, test = parts
-        logit = _forecasts(fit(faded(races, half_life)), test)
-        if logit.any():
-            best.append(min(_SHARPNESS, key=lambda factor: np.logaddexp(0, -factor * logit).sum()))
-    return float(np.exp(np.log(best).mean()))
+    splits = zip(origins(races), earlier, strict=True)
+    best = [_best_factor(_forecasts(fit(faded(train, half_life)), test)[0]) for (train, test), fit in splits]
+    return float(np.exp(np.log([1, *best]).mean()))  # the model itself counts as much as one forecast
 
 
 def winning_chances(mean: Array, variance: Array, backward: bool) -> Array:

@@ -58,12 +58,11 @@ def _model_of_scores(fit: Fit, field: Field, priors: Priors) -> Model:
 
 
 def _with_newcomer(model: Model, played: Games) -> Model:
-    """With an unseen player expected to be like those who were seen least, who only just escaped being unseen too."""
-    games = playing.appearances(played)
-    share = (games > 0) / np.sqrt(np.maximum(games, 1))  # at 1 / games, a few one-off players would decide
+    """With what is expected of an unseen player who has no features."""
+    share = playing.newcomer_shares(playing.appearances(played))
     sides = [side.copy() for side in model._posterior.sides]
     for side in sides:
-        side.factor[-1] = np.average(side.factor[: len(games)], axis=0, weights=share)
+        side.factor[-1] = share @ side.factor[: len(share)]
     return model._with(replace(model._posterior, sides=(sides[0], sides[1])))
 
 

@@ -11,7 +11,7 @@ from matfill.ranking.cycles import Cycles
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import measure, regressors_of
 from matfill.ranking.pairing import pooled
-from matfill.ranking.playing import centred
+from matfill.ranking.playing import appearances, centred, newcomer_shares
 from matfill.solvers.scores.covariance import JOINT, Errors, errors_of
 from matfill.solvers.scores.measurement import Measurement
 from matfill.solvers.scores.newton import Learner, Normal, Scores, solve_scores
@@ -39,16 +39,17 @@ class Scoring:
         return measure(games, regressors_of(games, self.workers), held, self.mode)
 
     def fit(self, games: Games, prior: Normal, learn: Learner | None = None, start: Normal | None = None) -> "Fit":
-        games = pooled(games)
-        measurement = self.measure(games)
-        return Fit(self, games, measurement, solve_scores(measurement, prior, learn, start, self.mode))
+        lines = pooled(games)
+        measurement = self.measure(lines)
+        return Fit(self, games, lines, measurement, solve_scores(measurement, prior, learn, start, self.mode))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A solution, with the games as they were measured."""
+    """A solution, with the games as they were `given`, and as they were measured."""
 
     scoring: Scoring
+    given: Games
     games: Games
     measurement: Measurement
     solution: Scores
@@ -68,9 +69,17 @@ class Fit:
         found = Coefficients(games.terms, self.solution.posterior.mean[len(self.offsets) :], np.zeros(0))
         return np.asarray(found.shift(games.terms)) if games.terms else None
 
+    def forecast(self) -> Normal:
+        """The unknowns as they predict other games, in which a player who had none here is a newcomer."""
+        (mean, variance), games = map(np.copy, self.solution.moments), appearances(self.given)
+        share, new = newcomer_shares(games), np.flatnonzero(games == 0)
+        mean[new] = share @ self.offsets
+        variance[new] += np.var(self.solution.prior.mean[: len(games)]) * (not self.solution.mode)
+        return Normal(mean, variance)
+
     def losses(self, games: Games) -> Array:
         """Of predicting other games among the same players."""
-        return self.scoring.measure(games).losses(*self.solution.moments)
+        return self.scoring.measure(games).losses(*self.forecast())
 
     def errors(self) -> Errors:
         """Of the unknowns, if any cyclic part were known."""

@@ -64,7 +64,7 @@ def _earlier(ranking: Standings, time: Any, workers: Workers, categories: bool) 
     # A player's distance from those still to come is no part of its standing.
     root = score_root(Errors(root[:n], own[:n] + timeline.cyclic_variance), league)
     board = Board(ranking.players, scores, root, league, played, playing.last_played(games), _elo(ranking, scores))
-    return board, fit_categories(games, fit, league) if categories else None
+    return board, fit_categories(games, fit, league, ranking.half_life) if categories else None
 
 
 def _in_category(ranking: Standings, board: Board, categories: Categories, name: Any) -> Board:

@@ -16,11 +16,12 @@ from matfill.report import markup
 from matfill.report.markup import FILLED, KNOWN, escaped
 
 _ROWS, _CATEGORY_ROWS, _CATEGORIES = 1000, 50, 30  # the most that a page shows, so that a browser can open it
-_WIDTH, _HEIGHT = 140, 22  # of a picture in a row, in pixels
+_WIDTH, _HEIGHT = 110, 20  # of a picture in a row, in pixels
 
 
 def _svg(shapes: str, description: str) -> str:
-    return f'<svg width="{_WIDTH}" height="{_HEIGHT}" role="img"><title>{escaped(description)}</title>{shapes}</svg>'
+    size = f'width="{_WIDTH}" height="{_HEIGHT}" style="display: block"'
+    return f'<svg {size} role="img"><title>{escaped(description)}</title>{shapes}</svg>'
 
 
 def _scaled(values: Any, low: float, high: float, size: int) -> Array:
@@ -61,15 +62,15 @@ def _board(table: pd.DataFrame, rows: int, history: pd.DataFrame | None = None) 
     def cells(column: str, form: str = "") -> list[str]:
         return [escaped(format(each, form)) for each in shown[column]]
 
-    def ranges(first: str, second: str, form: str = "") -> list[str]:
-        return [f"{low} to {high}" for low, high in zip(cells(first, form), cells(second, form), strict=True)]
-
+    digits = f".{max(0, 2 - int(np.floor(np.log10(shown['score'].abs().max() or 1))))}f"  # three in the largest score
     columns = {"player": [escaped(name) for name in shown.index]} | ({"group": cells("group")} if several else {})
-    columns |= {"position": cells("position"), "could be": ranges("best_position", "worst_position")}
-    columns |= {"Elo": cells("elo", ".0f"), "score": cells("score", ".3g"), "interval": ranges("low", "high", ".3g")}
+    places = zip(shown["best_position"], shown["worst_position"], strict=True)
+    columns |= {"position": cells("position"), "could be": [f"{best} to {worst}" for best, worst in places]}
+    scores = zip(shown["score"], shown["high"] - shown["score"], strict=True)
+    columns |= {"Elo": cells("elo", ".0f"), "score": [f"{each:{digits}} ± {reach:{digits}}" for each, reach in scores]}
     columns[""] = _bars(shown)
     if "plain_score" in shown:
-        columns |= {"plain position": cells("plain_position"), "plain score": cells("plain_score", ".3g")}
+        columns |= {"plain position": cells("plain_position"), "plain score": cells("plain_score", digits)}
     columns["games"] = cells("games", ",.0f")
     if "last_played" in shown:
         columns["last played"] = cells("last_played", "%Y-%m-%d" if shown["last_played"].dtype.kind == "M" else ".10g")
@@ -81,7 +82,7 @@ def _board(table: pd.DataFrame, rows: int, history: pd.DataFrame | None = None) 
         for name, *rest in zip(*columns.values(), strict=True)
     )
     more = markup.text(f"And {count(len(table) - rows, 'more player')}." * (len(table) > rows))
-    return f'<div class="wide"><table><tr>{head}</tr>\n{body}</table></div>{more}'
+    return f'<div class="wide"><table style="font-size: .85rem"><tr>{head}</tr>\n{body}</table></div>{more}'
 
 
 def _categories(tables: dict[Any, pd.DataFrame]) -> str:
