@@ -35,17 +35,25 @@ def loss(data, **_):
         print(f"{name}: log loss {log_loss(chances, test.outcome):.4f}", flush=True)
 
 
-def coverage(data, replicates, **_):
-    kinds = {name: (make, replicates) for name, make in leagues.KINDS.items()}
+def _cover(name, make, replicates):
+    made = (make(np.random.default_rng(seed)) for seed in range(replicates))
+    scores, coefficients = map(np.concatenate, zip(*(each.covered(each.fit()) for each in made), strict=True))
+    also = f", and {coefficients.mean():.1%} of coefficients" if len(coefficients) else ""
+    print(f"{name}: 90% intervals cover {scores.mean():.1%} of scores{also}", flush=True)
+
+
+def coverage(replicates, **_):
+    for name, make in leagues.KINDS.items():
+        if name != "cycles":
+            _cover(name, make, replicates)
+
+
+def cycles(data, replicates, **_):
+    _cover("cycles", leagues.cycles, replicates // 2)
     if data:
         counts = pd.read_csv(data / ARENA)
         arena = matfill.fit_ranking(counts)
-        kinds["the fit to Chatbot Arena"] = lambda rng: leagues.like(arena, counts, rng), replicates // 10
-    for name, (make, number) in kinds.items():
-        made = (make(np.random.default_rng(seed)) for seed in range(number))
-        scores, coefficients = map(np.concatenate, zip(*(each.covered(each.fit()) for each in made), strict=True))
-        also = f", and {coefficients.mean():.1%} of coefficients" if len(coefficients) else ""
-        print(f"{name}: 90% intervals cover {scores.mean():.1%} of scores{also}", flush=True)
+        _cover("the fit to Chatbot Arena", lambda rng: leagues.like(arena, counts, rng), replicates // 10)
 
 
 def seasons(data, **_):
@@ -114,7 +122,7 @@ def large(**_):
     print(f"Ten million games among 100,000 players: {meter.seconds:.1f} s")
 
 
-PARTS = {each.__name__: each for each in (loss, coverage, seasons, agreement, speed, large)}
+PARTS = {each.__name__: each for each in (loss, coverage, cycles, seasons, agreement, speed, large)}
 
 
 @click.command()
@@ -124,7 +132,7 @@ PARTS = {each.__name__: each for each in (loss, coverage, seasons, agreement, sp
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help=f"A folder with the sets that are not bundled: {', '.join([*GAMES.values(), ARENA, FORMULA1])}.",
 )
-@click.option("--replicates", type=click.IntRange(min=10), default=300, show_default=True, help="Of each simulation.")
+@click.option("--replicates", type=click.IntRange(min=10), default=1000, show_default=True, help="Of a simulation.")
 @click.option("--arena-python", help="A Python that has arena-rank, which needs an environment of its own.")
 def ranking(only, **options):
     """Leaderboards, beside Elo, OpenSkill, choix, arena-rank and evalica."""
