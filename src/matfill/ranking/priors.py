@@ -83,8 +83,8 @@ class Priors:
     def __init__(self, games: Games, field: Field, penalty: float | None) -> None:
         self.unit, self._logits = unit_of(games) if penalty is None else 1.0, not games.margins
         self.players = field.prior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
-        self._parts = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
-        for part in self._parts:
+        self._priors = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
+        for part in self._priors:
             part.grow(np.ones(1))
 
     @staticmethod
@@ -99,14 +99,14 @@ class Priors:
         return FixedPrior(lines, share, _EFFECT / change)
 
     def normal(self) -> Normal:
-        means = [part.offsets() for part in self._parts]
-        variances = [np.full(len(mean), part.variance[0]) for mean, part in zip(means, self._parts, strict=True)]
+        means = [part.offsets() for part in self._priors]
+        variances = [np.full(len(mean), part.variance[0]) for mean, part in zip(means, self._priors, strict=True)]
         return Normal(self.unit * np.concatenate(means, dtype=float), self.unit**2 * np.concatenate(variances))
 
     def learn(self, posterior: Normal, prior: Normal) -> Normal:
         columns = np.array([posterior.mean, posterior.variance / self.unit, prior.mean])[..., None] / self.unit
-        stops = np.cumsum([len(part.lines.counts) for part in self._parts])
-        for part, own in zip(self._parts, np.split(columns, stops[:-1], axis=1), strict=True):
+        stops = np.cumsum([len(part.lines.counts) for part in self._priors])
+        for part, own in zip(self._priors, np.split(columns, stops[:-1], axis=1), strict=True):
             part.learn(*own)
             part.temper(1, 1.0, self._logits)
         return self.normal()
