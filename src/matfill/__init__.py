@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matfill.ranking.result import Ranking
     from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
+    from matfill.report.leaderboard import write_leaderboard
     from matfill.report.page import write_report
     from matfill.solvers.gauss_newton.solver import GaussNewton
     from matfill.solvers.gradient_descent import GradientDescent
@@ -60,6 +61,7 @@ _HOMES = {
     "diagnose": "report.diagnose",
     "evaluate": "report.evaluate",
     "write_report": "report.page",
+    "write_leaderboard": "report.leaderboard",
     "GaussNewton": "solvers.gauss_newton.solver",
     "GradientDescent": "solvers.gradient_descent",
     "Status": "solvers.solution",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import matfill
-from matfill.cli import options
+from matfill.cli import options, rankings
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
 
@@ -26,6 +26,7 @@ _lines = options.together(
 @options.level
 @options.features
 @options.ids
+@rankings.sides
 @options.spelling
 def predict(
     model_file: Path,
@@ -39,7 +40,8 @@ def predict(
     """Predict the cells listed in PAIRS from a saved MODEL.
 
     The result has the two ids, prediction, low and high; or from a ranking, the chances of a win, a draw
-    and a loss on neutral ground. Features describe ids that the model has not seen.
+    and a loss. A ranking also reads teams, the venue, covariates and races from PAIRS.
+    Features describe ids that the model has not seen.
     """
     path = pairs_file or at
     if not path or (pairs_file and at):
@@ -49,15 +51,17 @@ def predict(
     files.check_destinations([model_file, path, *files.side_files(given)], [output], table=output)
     with working():
         saved, features = matfill.load(model_file), files.feature_tables(given)
+        sides = {name: each for name in rankings.SIDE_OPTIONS if (each := given.pop(name))}
         if isinstance(saved, matfill.Ranking):
             if draws or features:
                 raise click.UsageError("--draws and features do not go with a ranking")
-            pairs = files.pairs_for(path, saved.model, **given)
-            table = files.beside(pairs, saved.outcome_probabilities(*pairs.labels))
+            table, account = rankings.predictions(saved, path, sides, given)
+        elif sides:
+            raise click.UsageError(f"--{min(sides)} needs a ranking")
         else:
             pairs = files.pairs_for(path, saved, **given)
-            table = files.predictions(pairs, saved.extend(**features), level, draws)
-        tell(f"Read {path.name}: {pairs.description}.", not output)
+            table, account = files.predictions(pairs, saved.extend(**features), level, draws), pairs.description
+        tell(f"Read {path.name}: {account}.", not output)
     files.write_table(table, output)
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.ids import aligned, cell_keys
+from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
-from matfill.errors import InputError, count, show, some, warn
+from matfill.errors import InputError, count, some, warn
 from matfill.frames import vectors
 from matfill.frames.columns import Column
 from matfill.frames.containers import from_matrix
@@ -21,24 +21,15 @@ from matfill.frames.layout import arrange, blank_records, without_blank_records,
 from matfill.frames.sheet import Sheet
 from matfill.io.read import holds_matrix, naming, read_matrix, read_sheet
 from matfill.ranking import games as parts
-from matfill.ranking.game_columns import MARGIN, OUTCOME, find_roles, named_players
+from matfill.ranking.game_columns import Roles, find_roles
+from matfill.ranking.game_details import DETAILS, details_of, with_details
+from matfill.ranking.game_names import MARGIN, OUTCOME, RACE, names_players
 from matfill.ranking.games import Games, plain_word
+from matfill.ranking.lineups import lineups
+from matfill.ranking.race_tables import from_entrants
 
-_ROLES = (
-    "a",
-    "b",
-    "outcome",
-    "score_a",
-    "score_b",
-    "wins_a",
-    "wins_b",
-    "draws",
-    "weights",
-    "home",
-    "neutral",
-    "time",
-    "groups",
-)
+_RESULTS = "outcome", "score_a", "score_b", "wins_a", "wins_b", "draws"
+OPTIONS = "a", "b", *_RESULTS, *RACE, *DETAILS, "neutral", "members", "types", "ignore"  # on the columns of a table
 # How far a cell and its mirror image may typically miss their total, as rates. Whole numbers get only the rounding of
 # percentages, or counts of about 100 games would pass for rates.
 _WHOLE_SLACK, _RATE_SLACK = 0.011, 0.1
@@ -87,19 +78,6 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
     )
 
 
-def _flags(column: Column) -> Array:
-    """Yes or no, in words or numbers."""
-    if not column.parsed[1].any():
-        return column.numbers()
-    found = column.cells.astype(str).str.strip().str.lower().map({"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0})
-    if found.hasnans:
-        at = int(found.isna().argmax())
-        raise InputError(
-            f"{column.place(at)}, column {show(column.name)}: {show(column.cells.iloc[at])} is neither true nor false"
-        )
-    return found.to_numpy(float)
-
-
 def _is_matrix(sheet: Sheet) -> bool:
     """Whether the header names the players that the first column, or the index, names."""
     names = pd.Index([str(column.name).strip() for column in sheet.columns])
@@ -122,59 +100,78 @@ def from_sheet(
     sheet = without_blank_records(sheet)
     if not len(sheet):
         raise InputError("there are no games")
+    ignored = [sheet.find(name, "ignore") for name in _listed(given.pop("ignore", None))]
+    sheet = replace(sheet, columns=sheet.without(ignored))
     if not given and _is_matrix(sheet):
         return from_matrix_entries(arrange(sheet, layout="wide").observations(), margins)
     roles = find_roles(sheet, given, margins)
-    found, draws, margins = roles.found, roles.draws, roles.margins
-    results = [found[role] for role in ("outcome", "score_a", "score_b") if role in found]
-    if results and sheet.origin is not None:  # a file of fixtures also lists the games that are still to be played
-        unplayed = np.all([np.isnan(each.parsed[0]) & ~each.parsed[1] for each in results], axis=0)
-        unplayed &= "outcome" not in found or blank_records(results)  # a word such as "none" may be a result
-        if unplayed.any():
-            first = results[0].place(int(unplayed.argmax()))
-            warn(f"left out as not yet played: {count(int(unplayed.sum()), 'game')} without a result, as in {first}")
-            return from_sheet(without_records(sheet, unplayed), given, words, margins)
-    place, size = found["a"].place, len(sheet)
-    sides = [found[role].factorize() for role in ("a", "b")]
+    if (unplayed := _unplayed(sheet, roles)).any():
+        first = sheet.columns[0].place(int(unplayed.argmax()))
+        warn(f"left out as not yet played: {count(int(unplayed.sum()), 'game')} without a result, as in {first}")
+        return from_sheet(without_records(sheet, unplayed), given, words, margins)
+    if "contest" not in roles.found:
+        games = _two_sides(sheet, roles, words, given.get("members"))
+    elif margins:
+        raise InputError("races have positions and no margins; leave out `loss=`")
+    else:
+        games = from_entrants(roles, given.get("members"))
+    games = with_details(games, details_of(sheet, given, roles), sheet.columns[0].place)
+    return _counted(games, roles) if "wins_a" in roles.found else games, _account(sheet, roles, games)
+
+
+def _unplayed(sheet: Sheet, roles: Roles) -> Array:
+    """A file of fixtures also lists the games that are still to be played."""
+    results = [roles.found[role] for role in ("outcome", "score_a", "score_b") if role in roles.found]
+    if not results or sheet.origin is None:
+        return np.zeros(0, bool)
+    unplayed = np.all([np.isnan(each.parsed[0]) & ~each.parsed[1] for each in results], axis=0)
+    return unplayed & ("outcome" not in roles.found or blank_records(results))  # a word such as "none" may be a result
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def _numbers(column: Column, role: str, low: float = -np.inf) -> Array:
+    return vectors.numbers(column.numbers(), len(column.cells), role, column.place, low)
+
+
+def _two_sides(sheet: Sheet, roles: Roles, words: Mapping[Any, float] | None, members: str | None) -> Games:
+    found, margins = roles.found, roles.margins
+    sides = [lineups(roles.columns(role), members) for role in ("a", "b")]
     if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
         sides = [(codes, labels.astype(str)) for codes, labels in sides]
     players, a, b = parts.joined(*sides)
-
-    def numbers(role: str, low: float = -np.inf) -> Array:
-        return vectors.numbers(found[role].numbers(), size, role, place, low)
-
-    outcome = np.ones(size)
+    outcome = np.ones(len(sheet))
     if "score_a" in found:
-        outcome = numbers("score_a") - numbers("score_b")
+        outcome = _numbers(found["score_a"], "score_a") - _numbers(found["score_b"], "score_b")
         outcome = outcome if margins else (np.sign(outcome) + 1) / 2
-    elif "outcome" in found:
-        column = found["outcome"]
+    elif margins and "outcome" in found:
+        outcome = _numbers(found["outcome"], "outcome")
+    elif column := found.get("outcome"):
         cells = column.cells if column.parsed[1].any() else column.parsed[0]
-        outcome = numbers("outcome") if margins else parts.outcomes(cells, (players, a, b), words, place, roles.reading)
+        outcome = parts.outcomes(cells, (players, a, b), words, column.place, roles.reading)
     elif margins:
         raise InputError("`loss=squared` needs margins or two scores")
-    details = {role: aligned(given.get(role), sheet.index, role) for role in ("weights", "home", "time", "groups")}
-    readers: dict[str, Any] = {
-        "weights": Column.numbers,
-        "home": _flags,
-        "time": Column.typed,
-        "groups": lambda column: column.factorize()[0],
-    }
-    details |= {role: read(found[role]) for role, read in readers.items() if role in found}
-    if "neutral" in found:
-        details["home"] = (1 - _flags(found["neutral"])) * (-1 if roles.swapped and roles.family == "venue" else 1)
-    games = parts.with_details(Games(players, a, b, outcome, margins=margins), place, **details)
-    if "wins_a" in found:
-        tied = sum((vectors.numbers(column.numbers(), size, "draws", place, 0) for column in draws), np.zeros(size))
-        counts = np.concatenate([numbers("wins_a", 0), numbers("wins_b", 0), tied])
-        games = games.take(np.tile(np.arange(size), 3))
-        games = replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
-    used = [
-        f"{role} from {show(column.name)}" for role, column in [*found.items(), *(("draws", each) for each in draws)]
-    ]
-    unused = some(column.name for column in sheet.without([*found.values(), *draws]))
-    won = "" if {"outcome", "score_a", "wins_a"} & set(found) else ", a always won"
-    return games, ", ".join(used) + won + f"; not used: {unused}" * bool(unused)
+    return Games(players, a, b, outcome, margins=margins)
+
+
+def _counted(games: Games, roles: Roles) -> Games:
+    """Three lines for each: of its wins, its losses and its draws."""
+    size = len(games)
+    tied = sum((_numbers(column, "draws", 0) for column in roles.columns("draws")), np.zeros(size))
+    counts = np.concatenate([*(_numbers(roles.found[role], role, 0) for role in ("wins_a", "wins_b")), tied])
+    games = games.take(np.tile(np.arange(size), 3))
+    return replace(games, outcome=np.repeat([1, 0, 0.5], size), weight=games.weights * counts)
+
+
+def _account(sheet: Sheet, roles: Roles, games: Games) -> str:
+    used = [roles.account()]
+    used += ["a always won"] * (not {"outcome", "score_a", "wins_a", "position"} & set(roles.found))
+    if games.home is not None and games.home.any() and not {"home", "neutral"} & set(roles.found):
+        used.append(f"{'a' if games.home[0] > 0 else 'b'} at home")
+    unused = some(column.name for column in sheet.without(roles.used()))
+    return ", ".join(used) + f"; not used: {unused}" * bool(unused)
 
 
 def wants_margins(loss: str) -> bool | None:
@@ -186,7 +183,7 @@ def wants_margins(loss: str) -> bool | None:
 def read_game_file(
     path: Path, words: Mapping[Any, float] | None = None, loss: str = "auto", **options: Any
 ) -> tuple[Games, str]:
-    given = {role: options.pop(role, None) for role in _ROLES}
+    given = {role: options.pop(role, None) for role in OPTIONS}
     with naming(path):
         if holds_matrix(path):
             return from_matrix_entries(from_matrix(read_matrix(path), None), wants_margins(loss))
@@ -194,9 +191,8 @@ def read_game_file(
         if options.get("header") is None and sheet.from_text and len(sheet) and len(sheet.columns) > 1:
             # Players' names look like a header, so ask whether the first line's are known ones or recur below.
             first = [str(column.name if sheet.header else column.cells.iloc[0]).strip() for column in sheet.columns]
-            titled = bool(named_players(first)) or any(
-                str(name) in first for name in given.values() if name is not None and not str(name).isdecimal()
-            )
+            named = [name for each in given.values() if isinstance(each, str | list | tuple) for name in _listed(each)]
+            titled = names_players(first) or any(str(name) in first for name in named if not str(name).isdecimal())
             recurs = any(
                 column.cells.iloc[int(not sheet.header) :].isin([name]).any()
                 for name in first[:2]
@@ -215,10 +211,9 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
     """Read games from a file, for `fit_ranking`. Usual column names are recognised.
 
     Args:
-        path: a table with a line for each game or pair, or a matrix of players against players.
-        options: the columns `a`, `b`, `outcome`, `score_a`, `score_b`, `wins_a`, `wins_b`, `draws`,
-            `weights`, `home`, `neutral`, `time` and `groups`; `words` and `loss` as for `fit_ranking`;
-            `header`, `missing`, `separator`, `decimal`, `sheet`, `encoding` and `dayfirst` as for `read`.
+        path: a table with a line for each game, pair or entrant of a race, or a matrix of players against players.
+        options: the keywords that name columns, `words` and `loss`, as for `fit_ranking`; and those on how the file
+            is spelt, such as `header`, `missing`, `separator`, `decimal` and `sheet`, as for `read`.
 
     Returns:
         The `Games`.

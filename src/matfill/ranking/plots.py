@@ -11,6 +11,7 @@ from matfill.ranking.matchups import cyclic_plane, field
 from matfill.ranking.standings import Standings
 
 _POINTS, _NAMED = 300, 15  # players in the cyclic plane, and how many get a name; more would overlap
+LINES = 6  # players in a picture of the history by default, for the same reason
 
 
 def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> Any:
@@ -47,6 +48,21 @@ def draw_ranking(ranking: Standings, table: pd.DataFrame, path: Path | None) -> 
             aspect="equal",
             adjustable="datalim",
         )
+    if path:
+        save_figure(figure, path)
+    return figure
+
+
+def draw_history(history: pd.DataFrame, level: float, path: Path | None) -> Any:
+    figure, lines, names = new_figure((10, 5)), [], []
+    axes = figure.subplots()
+    for player, own in history.groupby("player", sort=False):
+        lines += axes.plot(own["time"], own["score"], marker=".")
+        axes.fill_between(own["time"], own["low"], own["high"], color=lines[-1].get_color(), alpha=0.12, linewidth=0)
+        names.append(label(player))
+    axes.set(title=f"Scores through time, with {level:.0%} intervals", ylabel="score")
+    axes.grid(alpha=0.3)
+    figure.legend(lines, names, loc="outside right upper")
     if path:
         save_figure(figure, path)
     return figure

@@ -47,14 +47,14 @@ def picture(figure: Any, description: str, dpi: int = 100) -> str:
     return f'<img alt="{escaped(description)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
 
 
-def page(verdict: str, opening: str, sections: dict[str, str]) -> str:
+def page(verdict: str, opening: str, sections: dict[str, str], title: str = "matfill report") -> str:
     """Sections without a body are left out."""
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f"<title>matfill report</title><style>{_STYLE}</style><h1>matfill report</h1>",
+        f"<title>{escaped(title)}</title><style>{_STYLE}</style><h1>{escaped(title)}</h1>",
         f"<p><strong>{escaped(verdict)}</strong></p>",
         text(opening),
-        *(f"<h2>{escaped(title)}</h2>{body}" for title, body in sections.items() if body),
+        *(f"<h2>{escaped(heading)}</h2>{body}" for heading, body in sections.items() if body),
         "</html>\n",
     ]
     return "\n".join(parts)

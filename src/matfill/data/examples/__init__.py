@@ -7,7 +7,11 @@ from matfill.errors import InputError, some
 BENCHPRESS = Path(__file__).parent / "llm-benchpress"
 PENGUINS = Path(__file__).parent / "penguins" / "penguins.csv"
 BOTS = Path(__file__).parent / "rrps-bots"
+FOOTBALL = Path(__file__).parent / "international-football" / "matches.csv.gz"
+VOTES = Path(__file__).parent / "llmfao" / "gpt4_votes.csv.gz"
 _FILES = {
+    "football": FOOTBALL,
+    "votes": VOTES,
     "penguins": PENGUINS,
     "prop99": Path(__file__).parent / "prop99" / "prop99.csv",
     "benchpress": BENCHPRESS / "scores.csv",
@@ -20,7 +24,8 @@ def example(name: str) -> Path:
 
     Args:
         name: "penguins", a table with holes; "prop99", cigarette sales by state and year; "benchpress", the scores of
-            language models; or "bots", the payoffs between programs that play rock, paper, scissors.
+            language models; "votes", comparisons of their answers; "football", international matches; or "bots", the
+            payoffs between programs that play rock, paper, scissors.
 
     Returns:
         The path of a CSV file.

@@ -65,6 +65,7 @@ class Variational:
 
     name = "variational"
     takes_penalty = False  # with a learned noise, against which it would have no scale
+    wants_offsets = True  # if not, the sweeps end as soon as nothing else is left to learn
 
     def __post_init__(self) -> None:
         if min(self.sweeps, self.first_rank) < 1 or self.first_noise <= 0:
@@ -118,6 +119,8 @@ class Variational:
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
             change = state.sweep()
+            if not (self.wants_offsets or rows.rank or problem.rank or state.reweighting.scatter):
+                return state, Status.CONVERGED, sweep
             search.age += 1
             mature = search.age > _MATURE_AGE * pace
             if problem.keep and mature:  # younger components are no head start
@@ -150,7 +153,7 @@ class Variational:
         engine, penalty, sides = problem.engine, problem.penalty, range(1 if problem.coupling.tied else 2)
         patterns: list[Pair | None] = [None, None]
         if penalty is None and self.prior.uses_pattern and problem.connected:
-            patterns[:] = pattern_features(engine, self.pattern, problem.rng)
+            patterns[:] = pattern_features(engine, self.pattern, problem.rng, self.prior.prior_count)
         lines = (
             Lines(
                 problem.sides[s], problem.lines[s], engine.counts[s], problem.features[s], patterns[s], engine.workers
