@@ -225,7 +225,7 @@ def test_downweighted(engine, side):
 @sides
 def test_reweight(engine, side):
     variances = FACTORS[0] ** 2, FACTORS[1] ** 2
-    found, sums = engine.reweight(side, Working(Bernoulli().working, FACTORS, variances, 0, 0), engine)
+    found, sums = engine.reweight(side, Working(Bernoulli().working, FACTORS, variances, 0), engine)
     weight, target = Bernoulli().working(VALUES, FACTORS[0] @ FACTORS[1].T, variances[0] @ variances[1].T)
     np.testing.assert_allclose(dense(found, side), [WEIGHTS * weight, WEIGHTS * weight * target])
     np.testing.assert_allclose(dense(found, 1 - side)[0], WEIGHTS)

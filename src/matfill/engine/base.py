@@ -34,7 +34,7 @@ class Engine(ABC):
         counts: the entries of each line, for each side.
         local: whether the entries are in this process, as Gauss-Newton needs them to be.
         rounded: whether the values are kept in single precision.
-        has_covariate: whether each entry has a further regressor, such as playing at home.
+        has_covariate: whether each entry has a known part of its estimate, such as a home advantage.
     """
 
     local: bool

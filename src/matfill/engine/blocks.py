@@ -40,7 +40,7 @@ class Block:
     index: Array
     value: Array
     weight: Array  # empty if every weight is 1
-    covariate: Array = field(default_factory=lambda: np.empty(0))  # a further regressor, such as playing at home
+    covariate: Array = field(default_factory=lambda: np.empty(0))  # a known part of each entry's estimate
 
     @property
     def counts(self) -> Array:

@@ -16,14 +16,12 @@ class Working(NamedTuple):
     Attributes:
         quadratic: from values and their predictions' means and variances to weights and targets.
         means, variances: two factors each, whose product is each cell's posterior mean and variance.
-        effect: the coefficient of the entries' covariate.
         scatter: the variance of a cell about the low-rank matrix.
     """
 
     quadratic: Callable[[Array, Array, Array], Pair]
     means: Pair
     variances: Pair
-    effect: float
     scatter: float
 
     def seen_by(self, side: int) -> "Working":
@@ -33,24 +31,20 @@ class Working(NamedTuple):
 
 
 class WorkingSums(NamedTuple):
-    """Over all entries. `excess` over `squares` estimates the scatter, and the last two are for the effect."""
+    """Over all entries. `excess` over `squares` estimates the scatter."""
 
     weight: float
     excess: float
     squares: float
-    slope: float
-    curvature: float
 
 
 def reweighted(block: Block, working: Working) -> tuple[Block, Array]:
-    shift = working.effect * block.covariate if len(block.covariate) else 0.0
+    shift = block.covariate if len(block.covariate) else 0.0
     mean, variance = predictions(block, *working.means) + shift, np.maximum(predictions(block, *working.variances), 0)
     weight, target = working.quadratic(block.value, mean, variance)
     weight = weighted(block, weight)
     kept = 1 / (1 + working.scatter * weight)
     weight = weight * kept
     gradient = weight * (target - mean)
-    sums = [weight.sum(), gradient @ gradient + weight @ (weight * variance - kept), weight @ weight, 0.0, 0.0]
-    if len(block.covariate):
-        sums[3:] = gradient @ block.covariate, weight @ block.covariate**2
+    sums = [weight.sum(), gradient @ gradient + weight @ (weight * variance - kept), weight @ weight]
     return replace(block, value=target - shift, weight=weight), np.array(sums)

@@ -53,8 +53,8 @@ class Reweighting:
         variances = (
             _variance_factors(rows, factors) if problem.penalty is None else (0 * factors[0][:, :1], factors[1][:, :1])
         )
-        working = Working(problem.likelihood.working, factors, variances, 1.0, self.scatter)
-        engine, (weight, excess, squares, *_) = self.data.reweight(s, working, rows.engine)
+        working = Working(problem.likelihood.working, factors, variances, self.scatter)
+        engine, (weight, excess, squares) = self.data.reweight(s, working, rows.engine)
         self.weight = 1.0 if problem.likelihood.learns_noise else weight / self.data.size
         if self._scatters:
             self.scatter = float(np.clip(excess / squares, self.scatter / _SCATTER_FALL, _MOST_SCATTER))
