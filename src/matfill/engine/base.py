@@ -15,9 +15,10 @@ import numpy as np
 from matfill.arrays import Array, Pair
 from matfill.engine.blocks import Block
 from matfill.engine.connectivity import numbered
-from matfill.engine.cpu import extremes, masks, operations, reweighting
+from matfill.engine.cpu import extremes, masks, neighbours, operations, reweighting, weak_zeros
 from matfill.engine.cpu.extremes import Extremes, Marked
 from matfill.engine.cpu.masks import Hides
+from matfill.engine.cpu.neighbours import Links
 from matfill.engine.cpu.operations import own_table, table
 from matfill.engine.cpu.reweighting import Working, WorkingSums
 from matfill.engine.cpu.row_solves import Partners, solve_rows
@@ -61,6 +62,27 @@ class Engine(ABC):
         if hides is None:
             return self._stack(side, solve_rows, partners, precision, *prior, pairs)
         return self._stack(side, masks.on_the_rest, side, hides, solve_rows, partners, precision, *prior, pairs)
+
+    def solve_choices(
+        self, side: int, partners: Array, diagonal: Array, confidence: float, steps: int, start: Array
+    ) -> Array:
+        """Each line's vector where unseen cells are weak zeros. See `weak_zeros.solve_choices`."""
+        return self._stack(side, weak_zeros.solve_choices, partners, diagonal, confidence, steps, start)
+
+    def regress_on_neighbours(
+        self, rows: Links, ridges: Array, discount: Array, most: Array
+    ) -> tuple[Array, Array, Array]:
+        """Each column's nearest neighbours, as (indptr, index), and their weights under each of its `ridges`.
+
+        See `neighbours.cooccurrences` for the other arguments.
+        """
+        rarity = np.argsort(np.argsort(-self.counts[1], kind="stable")).astype(np.int32)
+        parts = self._map(1, neighbours.cooccurrences, rows, rarity, discount, most)
+        nearest, gram = (Links.stacked([part.pop(0) for part in parts]) for _ in range(2))
+        squares = np.bincount(rows.partner, np.repeat(rows.value, self.counts[0]), self.shape[1])
+        diagonal = (squares[:, None] + ridges).astype(np.float32)
+        weights = self._map(1, neighbours.regressions, nearest, gram, rarity, diagonal)
+        return nearest.indptr, nearest.partner, np.concatenate(weights, axis=1)
 
     def residual_product(self, side: int, factors: Pair, right: Array) -> Array:
         """The sparse matrix of weighted residuals about X Y', or for side 1 its transpose, times `right`."""

@@ -33,7 +33,7 @@ def add_weighted_rows(out: Array, i: int, table: Array, index: Array, first: int
 
 
 @helper
-def _fetch(table: Array, index: Array, entry: int) -> None:
+def fetch_row(table: Array, index: Array, entry: int) -> None:
     """Ask for a later entry's row. In a table larger than the cache, each entry would otherwise wait for its own."""
     start = index[np.uintp(min(entry, len(index) - 1))] * table.shape[1]
     for c in range(0, table.shape[1], LANES):
@@ -41,7 +41,7 @@ def _fetch(table: Array, index: Array, entry: int) -> None:
 
 
 @helper
-def _products(left: Array, i: int, right: Array, j: int):  # type: ignore[no-untyped-def]
+def row_products(left: Array, i: int, right: Array, j: int):  # type: ignore[no-untyped-def]
     """A vector whose total is the inner product of the rows of two tables that start at offsets `i` and `j`."""
     s = load(left, i) * load(right, j)
     for c in range(LANES, left.shape[1], LANES):
@@ -69,7 +69,7 @@ def entry_products(indptr: Array, index: Array, own: Array, partner: Array, out:
     width = own.shape[1]
     for i in range(len(indptr) - 1):
         for e in range(indptr[i], indptr[i + 1]):
-            out[np.uintp(e)] = total(_products(own, i * width, partner, index[np.uintp(e)] * width))
+            out[np.uintp(e)] = total(row_products(own, i * width, partner, index[np.uintp(e)] * width))
 
 
 @kernel
@@ -96,8 +96,8 @@ def residual_product(
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
-                _fetch(partner, index, first + t + CHUNK)
-                residual = value[e] - total(_products(own, i * width, partner, index[e] * width))
+                fetch_row(partner, index, first + t + CHUNK)
+                residual = value[e] - total(row_products(own, i * width, partner, index[e] * width))
                 weighted = residual * weight[e] if len(weight) else residual
                 weights[t] = weighted
                 summed += weighted * residual
@@ -129,10 +129,10 @@ def curvature_product(
                 e = np.uintp(first + t)
                 w, p = weight[e] if len(weight) else 1.0, index[e] * width
                 slopes[t] = w * total(
-                    _products(own_step, i * width, partner, p) + _products(own, i * width, partner_step, p)
+                    row_products(own_step, i * width, partner, p) + row_products(own, i * width, partner_step, p)
                 )
                 if len(value):
-                    misfits[t] = w * (total(_products(own, i * width, partner, p)) - value[e])
+                    misfits[t] = w * (total(row_products(own, i * width, partner, p)) - value[e])
             add_weighted_rows(out, i, partner, index, first, slopes, n)
             if len(value):
                 add_weighted_rows(out, i, partner_step, index, first, misfits, n)
@@ -157,9 +157,9 @@ def line_moments(
         for entry in range(indptr[i], indptr[i + 1]):
             e = np.uintp(entry)
             w, o, p = weight[e] if len(weight) else 1.0, i * width, index[e] * width
-            r = total(_products(own, o, partner, p)) - value[e]
-            a = total(_products(own_step, o, partner, p) + _products(own, o, partner_step, p))
-            b = total(_products(own_step, o, partner_step, p))
+            r = total(row_products(own, o, partner, p)) - value[e]
+            a = total(row_products(own_step, o, partner, p) + row_products(own, o, partner_step, p))
+            b = total(row_products(own_step, o, partner_step, p))
             rr, ra, rb, aa, ab, bb = (
                 rr + w * r * r,
                 ra + w * r * a,

@@ -9,9 +9,10 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.base import Engine
 from matfill.engine.blocks import Block
-from matfill.engine.dask.shards import Parcel, Shard, call, opened, shared
-from matfill.engine.local import Stacked, fold_blocks, map_blocks, stack_blocks
+from matfill.engine.dask.shards import Parcel, Shard, call, opened, require_same_source, shared
+from matfill.engine.local import LocalEngine, Stacked, fold_blocks, map_blocks, stack_blocks
 from matfill.engine.workers import Workers
+from matfill.errors import InputError
 
 R = TypeVar("R")
 
@@ -36,6 +37,23 @@ class ClusterEngine(Engine):
     ) -> None:
         super().__init__(shards, counts, workers)
         self._client = client
+
+    @classmethod
+    def copy_of(cls, engine: LocalEngine, client: Any) -> "ClusterEngine":
+        """An engine with the same blocks, dealt out to the workers."""
+        require_same_source(client)
+        if not (homes := list(client.nthreads())):
+            raise InputError("the cluster has no workers")
+
+        def dealt(blocks: list[Block]) -> list[Shard]:
+            shards = []
+            for at, home in enumerate(homes):
+                if own := blocks[len(blocks) * at // len(homes) : len(blocks) * (at + 1) // len(homes)]:
+                    shards.append(Shard(client, home, slice(own[0].rows.start, own[-1].rows.stop), []))
+                    shards[-1].parts.append(shards[-1].submit(opened, shared(client, own)))
+            return shards
+
+        return cls(client, (dealt(engine._parts[0]), dealt(engine._parts[1])), engine.counts, engine.workers)
 
     def _map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         return [result for answer in call(self._parts[side], map_blocks, operation, *args) for result in answer]

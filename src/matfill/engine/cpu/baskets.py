@@ -1,0 +1,66 @@
+"""Scores of columns for baskets, which are the rows of a pattern."""
+
+import numpy as np
+
+from matfill.arrays import Array
+from matfill.engine.cpu.jit import kernel
+from matfill.engine.cpu.neighbours import Links
+
+_LEAST = 1e-30  # keeps the scale of an empty basket finite
+
+
+@kernel
+def _mix(baskets: Links, links: Links, mass: Array, floor: Array, spread: Array, scores: Array) -> None:
+    width = scores.shape[1]
+    for i in range(len(scores)):
+        row = scores[i]
+        for j in range(width):
+            spread[j] = 0
+        for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
+            own = baskets.partner[e]
+            weight = baskets.value[e] / mass[own]
+            for f in range(links.indptr[own], links.indptr[own + 1]):
+                spread[np.uintp(links.partner[np.uintp(f)])] += weight * links.value[np.uintp(f)]
+        for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
+            row[baskets.partner[e]] = spread[baskets.partner[e]] = 0
+        first = second = _LEAST  # squares of squares, whose sums vectorise and go by the largest
+        for j in range(width):
+            spread[j] *= mass[j]
+            first += np.float64(row[j] * row[j]) ** 2
+            second += np.float64(spread[j] * spread[j]) ** 2
+        of_first, of_second = np.float32(first**-0.25), np.float32(second**-0.25)
+        for j in range(width):
+            row[j] = of_first * row[j] + of_second * spread[j] + floor[j]
+        for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
+            row[baskets.partner[e]] = -np.inf
+
+
+def mix_in_links(baskets: Links, links: Links, mass: Array, floor: Array, scores: Array) -> None:
+    """To each basket's `scores`, add what its columns' links give, and `floor`. Its own columns get minus infinity.
+
+    A link is weighted by the `mass` at its end over that at its start. The old scores and the links' are each
+    scaled so that their largest are near 1.
+    """
+    _mix(baskets, links, mass, floor, np.empty(scores.shape[1], np.float32), scores)
+
+
+@kernel
+def _linked(baskets: Links, links: Links, listed: Array, held: Array, out: Array) -> None:
+    for i in range(len(listed)):
+        for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
+            held[baskets.partner[e]] = baskets.value[e]
+        for t in range(listed.shape[1]):
+            j, total = listed[i, t], np.float32(0)
+            if j >= 0:
+                for f in range(links.indptr[j], links.indptr[j + 1]):
+                    total += links.value[np.uintp(f)] * held[np.uintp(links.partner[np.uintp(f)])]
+            out[i, t] = total
+        for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
+            held[baskets.partner[e]] = 0
+
+
+def linked_sums(baskets: Links, links: Links, listed: Array) -> Array:
+    """For each basket and each of its `listed` columns, the product of the basket with that column's links; 0 at -1."""
+    out = np.empty(listed.shape, np.float32)
+    _linked(baskets, links, listed, np.zeros(len(links.indptr) - 1, np.float32), out)
+    return out

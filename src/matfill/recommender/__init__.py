@@ -1,0 +1,1 @@
+"""Recommendations from events that say who chose what."""

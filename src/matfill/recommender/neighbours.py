@@ -1,0 +1,65 @@
+"""The sparse part: ridge regressions of each item on the items most often chosen with it.
+
+With all items as neighbours this is EASE (Steck, WWW 2019). A few hundred lose little, and need no dense matrix.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from matfill.archive import record
+from matfill.arrays import Array
+from matfill.engine.base import Engine
+from matfill.engine.cpu.neighbours import Links
+from matfill.recommender.events import Histories
+
+# Every item is regressed under each of these ridges, and the blend weighs the three. A ridge is a ratio of noise to
+# prior variance, so it does not grow with the data: the best single one lay between 3 and 35 on seven sets.
+_RIDGES = np.array([4.0, 20.0, 100.0])
+MIDDLE = 1
+_ITEM_POWER = 0.4  # of an item's users, by which its ridge grows; as dropout would, it curbs the popular items
+_USER_POWER = 0.5  # of a user's items, by which that user's weight falls, since a long history has many idle pairs
+# Each item has between so many neighbours, as far as a budget for the squares of those numbers allows.
+_FEWEST, _MOST, _WORK = 32, 256, 2**30
+_GROWTH=1
+_DISCOUNT=.5
+_PRODUCTS = 2000  # entries of the Gram matrix that are kept, or as many for each item as twice its neighbours
+
+
+@record("neighbours", "indptr items weights mass")
+@dataclass(frozen=True)
+class Neighbours:
+    """Each item's neighbours in compressed-row form, with a row of `weights` for each ridge.
+
+    The weight of i for j is about that of j for i, times the `mass` of j over that of i.
+    """
+
+    indptr: Array
+    items: Array
+    weights: Array
+    mass: Array
+
+    @classmethod
+    def fit(cls, engine: Engine, histories: Histories) -> "Neighbours":
+        sizes, popularity = np.maximum(histories.sizes, 1), np.maximum(histories.popularity, 1)
+        weight = sizes**-_USER_POWER
+        weight *= sizes.sum() / (weight @ sizes)
+        ridges = np.outer(popularity**_ITEM_POWER, _RIDGES)
+        items = np.count_nonzero(histories.popularity)
+        neighbours = np.minimum(np.clip(np.sqrt(_WORK / items), _FEWEST, _MOST), _FEWEST * popularity**_GROWTH)
+        most = np.minimum(np.column_stack([neighbours, np.full(len(neighbours), _PRODUCTS)]), items).astype(np.int64)
+        found = engine.regress_on_neighbours(histories.links(weight), ridges, (popularity**-_DISCOUNT).astype(np.float32), most)
+        return cls(*found, (popularity + ridges[:, MIDDLE]).astype(np.float32))
+
+    @cached_property
+    def links(self) -> list[Links]:
+        """Under each ridge."""
+        return [Links(self.indptr, self.items, weights) for weights in self.weights]
+
+    def widened(self, width: int) -> "Neighbours":
+        """With more items, which have no neighbours."""
+        more = 0, width - len(self.mass)
+        return Neighbours(
+            np.pad(self.indptr, more, "edge"), self.items, self.weights, np.pad(self.mass, more, constant_values=1)
+        )

@@ -1,0 +1,105 @@
+"""What counts, ratings and times add: emphases on the items of a history, and traits of the items themselves.
+
+The blend learns what each is worth, which may be nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matfill.archive import record
+from matfill.arrays import Array
+from matfill.recommender.events import Histories
+
+_HALF_LIVES = 2, 16  # in a user's later events: one for the present errand, and one for a changing taste
+_RECENT = 0.03, 0.2  # shares of all events, in the latest of which an item's trend is measured
+_PRIOR_EVENTS = 5  # at the overall mean, with which an item's own mean starts
+
+
+def liked(histories: Histories, threshold: float | None) -> Array:
+    """Whether each entry has a rating of at least `threshold`, or none."""
+    if threshold is None or "ratings" not in histories.details:
+        return np.ones(len(histories.items), bool)
+    return ~(histories.details["ratings"] < threshold)
+
+
+def mean_rating(ratings: Array | None) -> float | None:
+    """From which an item counts as liked. Rounding must not lift it above ratings that are all the same."""
+    if ratings is None or np.isnan(ratings).all():
+        return None
+    return float(min(np.nanmean(ratings), np.nanmax(ratings)))
+
+
+def _about_own_mean(baskets: Histories, values: Array) -> Array:
+    users = baskets.users
+    return values - (np.bincount(users, values, len(baskets)) / np.maximum(baskets.sizes, 1))[users]
+
+
+def _item_means(histories: Histories, values: Array) -> Array:
+    """Less the overall mean."""
+    return np.bincount(histories.items, values - values.mean(), histories.width) / (
+        histories.popularity + _PRIOR_EVENTS
+    )
+
+
+@record("signals", "counts times rating")
+@dataclass(frozen=True)
+class Signals:
+    """Whether a fit has counts and times, and the mean and deviation of its ratings if they vary."""
+
+    counts: bool
+    times: bool
+    rating: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, histories: Histories) -> "Signals":
+        counts, times = (bool(np.ptp(histories.details.get(name, 0))) for name in ("counts", "times"))
+        ratings = histories.details.get("ratings", np.full(1, np.nan))
+        mean = mean_rating(ratings)
+        varied = mean is not None and np.nanmin(ratings) < mean
+        return cls(counts, times, (mean, float(np.nanstd(ratings))) if mean is not None and varied else None)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.rating[0] if self.rating else None
+
+    def _log_counts(self, baskets: Histories) -> Array:
+        return _about_own_mean(baskets, np.log(baskets.details.get("counts", np.ones(len(baskets.items)))))
+
+    def _ratings(self, baskets: Histories) -> Array:
+        """In deviations from the mean. A missing one is the mean, and a bare basket's items are liked."""
+        assert self.rating
+        if "ratings" not in baskets.details:
+            return np.ones(len(baskets.items))
+        ratings = baskets.details["ratings"]
+        return np.where(np.isnan(ratings), 0, (ratings - self.rating[0]) / self.rating[1])
+
+    def emphases(self, baskets: Histories) -> list[Array]:
+        """Other weights than 1 for the baskets' entries."""
+        found = []
+        if self.counts:
+            found.append(self._log_counts(baskets))
+        if self.rating:
+            found.append(_about_own_mean(baskets, self._ratings(baskets)))
+        if self.times:
+            timed = "times" in baskets.details
+            later = baskets.later(baskets.details["times"]) if timed else np.zeros(len(baskets.items))
+            found += [0.5 ** (later / half_life) for half_life in _HALF_LIVES]
+        return found
+
+    def trends(self, histories: Histories) -> list[Array]:
+        """The logarithm of each item's recent events over those that its whole past would suggest."""
+        if not self.times:
+            return []
+        times, found = histories.details["times"], []
+        for start in np.quantile(times, 1 - np.array(_RECENT), method="lower"):
+            recent = np.bincount(histories.items[times >= start], minlength=histories.width)
+            found.append(np.log((recent + 0.5) / (histories.popularity * recent.sum() / len(times) + 0.5)))
+        return found
+
+    def traits(self, histories: Histories) -> list[Array]:
+        """How much each item is repeated and liked by those who chose it."""
+        found = [_item_means(histories, self._log_counts(histories))] if self.counts else []
+        if self.rating:
+            found.append(_item_means(histories, _about_own_mean(histories, self._ratings(histories))))
+        return found
