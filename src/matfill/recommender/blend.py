@@ -11,7 +11,7 @@ from matfill.engine.workers import Workers, spans
 
 _OF_LIST = 2  # the first features are the same for a whole list: a constant, and the size of the basket
 _FIRST_GUESS = 0.4  # the weight of each sort of evidence, where no held-out item says otherwise
-_LINEAR, _QUADRATIC = 3.0, 30.0  # the prior precision of a standardised term's weight, in lists
+_LINEAR, _QUADRATIC = 3.0, 60.0  # the prior precision of a standardised term's weight, in lists
 _NEWTON_STEPS, _CONVERGED = 12, 0.5  # the most steps, and the gain in log likelihood that is not worth another
 _PIECE = 128  # lists at a time, whose terms stay in cache
 _FOR_CURVATURE = 60_000  # items of lists, from which the curvature is known well enough
@@ -59,7 +59,7 @@ class Lessons:
         self._precision = np.where(linear, _LINEAR, _QUADRATIC)
         self._z = ((features - self._centre) / self._scale).astype(np.float32)
         self._absent, self._workers = np.where(listed, 0, -np.inf).astype(np.float32), workers
-        self._useful = gains.any(axis=1)
+        self._useful = gains.sum(axis=1) > 0
         self._gains = (gains * self._useful.sum() / (gains.sum() or 1)).astype(np.float32)
 
     def _form(self, weights: Array) -> Array:

@@ -60,7 +60,9 @@ class Content:
         known = self.described & (popularity > 0)
         if not known.any():
             return replace(self, slopes=np.zeros((self.design.shape[1], vectors.shape[1] + 1), np.float32))
-        slopes = [_ridge_regression(self.design[known], each[known]) for each in (vectors, np.log1p(popularity[:, None]))]
+        slopes = [
+            _ridge_regression(self.design[known], each[known]) for each in (vectors, np.log1p(popularity[:, None]))
+        ]
         return replace(self, slopes=np.hstack(slopes, dtype=np.float32))
 
     @cached_property

@@ -48,6 +48,11 @@ class Histories:
         """Of each entry."""
         return np.arange(len(self), dtype=np.int32).repeat(self.sizes)
 
+    @property
+    def keys(self) -> Array:
+        """A number for each entry's cell. They rise."""
+        return cell_keys(self.users, self.items, self.width)
+
     @cached_property
     def popularity(self) -> Array:
         """How many users chose each item."""
@@ -108,6 +113,10 @@ class Events:
     def take(self, keep: Array) -> "Events":
         return replace(self, rows=self.rows[keep], cols=self.cols[keep], details=_taken(self.details, keep))
 
+    def replaced_by(self, histories: Histories) -> "Events":
+        """With the same ids."""
+        return replace(self, rows=histories.users, cols=histories.items, details=histories.details)
+
     def within(self, ids: tuple[pd.Index, pd.Index]) -> "Events":
         """By position among other ids, which include ours."""
         rows, cols = (
@@ -129,7 +138,9 @@ class Events:
             details["counts"] = counts.astype(float)
         if "ratings" in given:
             rated = np.add.reduceat(np.isfinite(given["ratings"]), first, dtype=float)
-            details["ratings"] = np.add.reduceat(np.nan_to_num(given["ratings"]), first) / np.where(rated, rated, np.nan)
+            details["ratings"] = np.add.reduceat(np.nan_to_num(given["ratings"]), first) / np.where(
+                rated, rated, np.nan
+            )
         if "times" in given:
             details["times"] = np.maximum.reduceat(given["times"], first)
         keys = keys[first]

@@ -12,16 +12,18 @@ from matfill.engine.base import Engine
 from matfill.engine.cpu.operations import empty_table, table
 from matfill.engine.cpu.top_n import best_in_rows
 from matfill.engine.cpu.weak_zeros import solve_choices
-from matfill.engine.workers import spans
 from matfill.recommender.events import Histories
 from matfill.recommender.holdout import LIST, Holdout
+from matfill.recommender.lists import pieces
 
-CELLS = 2**22  # scores that a thread holds at a time
 # The rank, and that of data with more entries than _MANY. The neighbours hold the detail that more factors would.
 _RANK, _LOW_RANK, _MANY = 128, 64, 2 * 10**6
 _STEPS, _FOLD_IN_STEPS = 3, 10  # of conjugate gradients: from a line's last vector, and from nothing
 _FIRST_SWEEPS, _SWEEPS = 4, 2  # from a random start, and after a change of settings or entries
-_STRIDE, _MOVES = 3.0, 3  # a setting is multiplied by this, at most so often in one direction
+_EXPECTED = 10  # users, whose choices tell as much of a new item as its features do
+_C = 0.25
+_S = 0.4
+_STRIDE, _MOVES = 3.0, 2  # a setting is multiplied by this, at most so often in one direction
 _TRIAL_CELLS, _TRIAL_LISTS = 10**7, 1000  # the scores that a trial may cost, or the lists if that is more
 
 
@@ -38,7 +40,7 @@ class Settings:
     @classmethod
     def guess(cls, engine: Engine) -> "Settings":
         """The sparser the data, the less a zero says."""
-        return cls(0.5 * float(np.sqrt(np.prod([np.count_nonzero(n) for n in engine.counts]) / engine.size)))
+        return cls(_C * float(np.sqrt(np.prod([np.count_nonzero(n) for n in engine.counts]) / engine.size)), _S)
 
     def ridge(self, engine: Engine) -> float:
         noise = sum(np.sqrt(engine.size / np.count_nonzero(counts)) for counts in engine.counts)
@@ -63,10 +65,21 @@ class Factors:
         """The vector of each basket."""
         return solve_choices(baskets.block(), self.table, self.diagonal, self.confidence, _FOLD_IN_STEPS, None)
 
-    def new_items(self, choosers: Histories, users: Array) -> Array:
-        """The vectors of items, from each one's `choosers` among the vectors `users`."""
+    def new_items(self, choosers: Histories, users: Array, expected: Array) -> Array:
+        """The vectors of items, from each one's `choosers` among the vectors `users`, and what was `expected` of it.
+
+        Those who have not chosen a new item may never have seen it, so they do not count against the expectation.
+        """
         diagonal, turn = np.linalg.eigh(self.user_gram)
-        return solve_choices(choosers.block(), users @ turn, diagonal, self.confidence, _FOLD_IN_STEPS, None) @ turn.T
+        found = solve_choices(choosers.block(), users @ turn, diagonal, self.confidence, _FOLD_IN_STEPS, None) @ turn.T
+        return found + expected * (_EXPECTED / (_EXPECTED + choosers.sizes[:, None]))
+
+    @cached_property
+    def directions(self) -> Pair:
+        """The items' vectors at length 1, and shorter than that if they were short: their direction is then chance."""
+        squares = np.sum(self.items**2, axis=1, keepdims=True)
+        usual = np.median(squares[squares > 0]) if squares.any() else 1
+        return self.items / np.sqrt(np.where(squares, squares, 1)), self.items / np.sqrt(squares + usual)
 
     def shares(self, basket: Array) -> Array:
         """What each of a basket's items adds to its vector."""
@@ -79,8 +92,9 @@ def _gram(engine: Engine, vectors: Array) -> Array:
     return engine.workers.total(lambda rows: (vectors[rows].T @ vectors[rows],), *vectors.shape)[0]
 
 
-def _turned(engine: Engine, vectors: Array, turn: Array) -> Array:
-    return engine.workers.fill(empty_table(*vectors.shape, np.float32), lambda rows: vectors[rows] @ turn)
+def _turned(engine: Engine, vectors: Array, turn: Array, in_place: bool) -> Array:
+    out = vectors if in_place else empty_table(len(vectors), len(turn), np.float32)
+    return engine.workers.fill(out, lambda rows: vectors[rows] @ turn)
 
 
 def _axes(engine: Engine, vectors: Array, ridge: float) -> Pair:
@@ -92,9 +106,9 @@ def _axes(engine: Engine, vectors: Array, ridge: float) -> Pair:
 def swept(engine: Engine, settings: Settings, start: Pair, sweeps: int = _SWEEPS) -> Pair:
     """The users' and the items' vectors after some sweeps of alternating least squares."""
     vectors = list(start)
-    for side in (0, 1) * sweeps:
+    for at, side in enumerate((0, 1) * sweeps):
         diagonal, turn = _axes(engine, vectors[1 - side], settings.ridge(engine))
-        vectors = [_turned(engine, each, turn) for each in vectors]
+        vectors = [_turned(engine, each, turn, at > 0) for each in vectors]
         vectors[side] = engine.solve_choices(
             side, vectors[1 - side], diagonal, settings.confidence, _STEPS, vectors[side]
         )
@@ -126,7 +140,7 @@ def _judge(engine: Engine, train: Histories, holdout: Holdout) -> Callable[[Pair
             lambda part: best_in_rows(
                 vectors[0][users[part]] @ vectors[1].T, users[part], train.indptr, train.items, lists[part]
             ),
-            spans(len(users), 1 + CELLS // train.width),
+            pieces(len(users), train.width),
         )
         return float(holdout.ndcg(lists).sum())
 

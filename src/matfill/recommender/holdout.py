@@ -10,8 +10,8 @@ from matfill.data.ids import cell_keys
 from matfill.recommender.events import Histories
 
 LIST = 20  # items in the lists by which a fit chooses its settings
-_OF_USER = 0.15  # of a user's items are hidden, and at least one
-_OF_ALL = 0.15  # of all entries at most, or else the fit to the rest would be too unlike the last one
+_OF_USER = 0.1  # of a user's items are hidden, and at least one
+_OF_ALL = 0.08  # of all entries at most, or else the fit to the rest would be too unlike the last one
 _ENOUGH = 6000  # users' lists, beyond which the blend's few weights gain nothing
 _CELLS, _FEWEST = 10**8, 2000  # scoring all items for all lists may cost this much, or what this many lists cost
 
@@ -38,7 +38,7 @@ class Holdout:
 
     @cached_property
     def _keys(self) -> Array:
-        return np.append(cell_keys(self.wanted.users, self.wanted.items, self.wanted.width), np.iinfo(np.int64).max)
+        return np.append(self.wanted.keys, np.iinfo(np.int64).max)
 
     def hits(self, lists: Array) -> Array:
         """Which of each user's listed items are wanted. -1 is no item."""
@@ -100,6 +100,6 @@ def _latest(histories: Histories, rng: np.random.Generator) -> Array:
     return mask
 
 
-def to_hide(histories: Histories, rng: np.random.Generator) -> Array:
+def to_hide(histories: Histories, timed: bool, rng: np.random.Generator) -> Array:
     """A mask of the entries on which a fit chooses its settings. Every user keeps an item."""
-    return (_latest if "times" in histories.details else _scattered)(histories, rng)
+    return (_latest if timed else _scattered)(histories, rng)

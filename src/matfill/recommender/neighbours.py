@@ -16,15 +16,15 @@ from matfill.recommender.events import Histories
 
 # Every item is regressed under each of these ridges, and the blend weighs the three. A ridge is a ratio of noise to
 # prior variance, so it does not grow with the data: the best single one lay between 3 and 35 on seven sets.
-_RIDGES = np.array([4.0, 20.0, 100.0])
+_RIDGES = np.array([8.0, 40.0, 250.0])
 MIDDLE = 1
 _ITEM_POWER = 0.4  # of an item's users, by which its ridge grows; as dropout would, it curbs the popular items
-_USER_POWER = 0.5  # of a user's items, by which that user's weight falls, since a long history has many idle pairs
+_USER_POWER = 0.3  # of a user's items, by which that user's weight falls, since a long history has many idle pairs
 # Each item has between so many neighbours, as far as a budget for the squares of those numbers allows.
 _FEWEST, _MOST, _WORK = 32, 256, 2**30
-_GROWTH=1
-_DISCOUNT=.5
-_PRODUCTS = 2000  # entries of the Gram matrix that are kept, or as many for each item as twice its neighbours
+_GROWTH = 1
+_DISCOUNT = 0.5
+_PRODUCTS = 256  # that a rare item keeps with commoner ones; eight times as many gained nothing
 
 
 @record("neighbours", "indptr items weights mass")
@@ -32,7 +32,7 @@ _PRODUCTS = 2000  # entries of the Gram matrix that are kept, or as many for eac
 class Neighbours:
     """Each item's neighbours in compressed-row form, with a row of `weights` for each ridge.
 
-    The weight of i for j is about that of j for i, times the `mass` of j over that of i.
+    The weight of i for j is about that of j for i, times the `mass` of j over that of i. An item without events has none.
     """
 
     indptr: Array
@@ -49,8 +49,14 @@ class Neighbours:
         items = np.count_nonzero(histories.popularity)
         neighbours = np.minimum(np.clip(np.sqrt(_WORK / items), _FEWEST, _MOST), _FEWEST * popularity**_GROWTH)
         most = np.minimum(np.column_stack([neighbours, np.full(len(neighbours), _PRODUCTS)]), items).astype(np.int64)
-        found = engine.regress_on_neighbours(histories.links(weight), ridges, (popularity**-_DISCOUNT).astype(np.float32), most)
-        return cls(*found, (popularity + ridges[:, MIDDLE]).astype(np.float32))
+        found = engine.regress_on_neighbours(
+            histories.links(weight), ridges, (popularity**-_DISCOUNT).astype(np.float32), most
+        )
+        return cls(*found, ((popularity + ridges[:, MIDDLE]) * (histories.popularity > 0)).astype(np.float32))
+
+    @property
+    def fitted(self) -> Array:
+        return self.mass > 0
 
     @cached_property
     def links(self) -> list[Links]:
@@ -60,6 +66,4 @@ class Neighbours:
     def widened(self, width: int) -> "Neighbours":
         """With more items, which have no neighbours."""
         more = 0, width - len(self.mass)
-        return Neighbours(
-            np.pad(self.indptr, more, "edge"), self.items, self.weights, np.pad(self.mass, more, constant_values=1)
-        )
+        return Neighbours(np.pad(self.indptr, more, "edge"), self.items, self.weights, np.pad(self.mass, more))

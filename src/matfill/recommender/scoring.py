@@ -14,26 +14,18 @@ from matfill.arrays import Array
 from matfill.engine.cpu.baskets import linked_sums, mix_in_links
 from matfill.engine.cpu.neighbours import RIDGES
 from matfill.engine.cpu.operations import value_product
-from matfill.engine.cpu.top_n import best_in_rows
 from matfill.recommender.blend import Blend, chances
 from matfill.recommender.content import Content
 from matfill.recommender.events import Histories
 from matfill.recommender.factors import Factors
+from matfill.recommender.lists import best
 from matfill.recommender.neighbours import MIDDLE, Neighbours
 from matfill.recommender.signals import Signals, liked
 
 _BY_SCORE, _BY_POPULARITY, _BY_TREND = 64, 20, 24  # the shortlist's parts: a few times the usual length of a list
-_KNEE = 6.0  # evidence counts in proportion up to the shortlist's mean over this, and by its logarithm from there
+_KNEE = 2.0  # evidence counts in proportion up to the shortlist's mean over this, and by its logarithm from there
 _TIE = 1e-5  # of a rough score, by which popularity orders the items for which nothing else speaks
-_NOTHING_SEEN = np.zeros(1, np.int64), np.zeros(0, np.int32)
 TRUSTED = [2, 3 + MIDDLE, 2 + RIDGES]  # the features of the factors' score and of the firmer regressions
-
-
-def best(scores: Array, n: int) -> Array:
-    """The positions of each row's `n` highest scores, and -1 where only minus infinity is left."""
-    out = np.empty((len(scores), min(n, scores.shape[1])), np.int32)
-    best_in_rows(scores, np.zeros(len(scores), np.int64), *_NOTHING_SEEN, out)
-    return out
 
 
 def _taken(scores: Array, by: Array, n: int) -> Array:
@@ -62,8 +54,8 @@ class Scorer:
 
     @cached_property
     def _is_new(self) -> Array:
-        """Whether an item has a vector but no neighbours, as if it had come after the fit."""
-        return (np.diff(self.neighbours.indptr) == 0) & self.factors.items.any(axis=1)
+        """Whether an item has a vector, but had no events in the fit."""
+        return ~self.neighbours.fitted & self.factors.items.any(axis=1)
 
     @cached_property
     def _traits(self) -> Array:

@@ -6,22 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from matfill.archive import record
-from matfill.arrays import Array, Pair
+from matfill.arrays import Array
 from matfill.engine.base import Engine
 from matfill.engine.local import LocalEngine
-from matfill.engine.workers import Workers, spans
+from matfill.engine.workers import Workers
+from matfill.errors import count
 from matfill.progress import Report
 from matfill.recommender import factors
 from matfill.recommender.blend import Blend, Lessons
 from matfill.recommender.content import Content
 from matfill.recommender.events import Histories
-from matfill.recommender.factors import CELLS, Settings
+from matfill.recommender.factors import Factors
 from matfill.recommender.holdout import LIST, Holdout, gains, to_hide
+from matfill.recommender.lists import best, pieces
 from matfill.recommender.neighbours import Neighbours
-from matfill.recommender.scoring import TRUSTED, Scorer, best
+from matfill.recommender.scoring import TRUSTED, Scorer
 from matfill.recommender.signals import Signals, liked
 
-_BASKETS = 256  # scored at a time, at most
 _SMALL, _ROUNDS = 100_000, 4  # small data are split again, until the rounds have so many entries in all
 _NEGLIGIBLE = 0.005  # a share of hidden entries that is not worth fitting the neighbours again for
 _FEWEST_LISTS = 10  # with fewer, chance would decide the check
@@ -40,6 +41,12 @@ class Check:
     def failed(self) -> bool:
         return self.lists >= _FEWEST_LISTS and self.ndcg < self.popular
 
+    def __str__(self) -> str:
+        if self.lists < _FEWEST_LISTS:
+            return "Too few users have two items to check the lists on held-out events."
+        found = f"On {count(self.lists, 'held-out list')}, NDCG@{LIST} was {self.ndcg:.3f}, against {self.popular:.3f}"
+        return f"{found} for the most popular items" + (", so those are recommended instead." if self.failed else ".")
+
 
 class _Round(NamedTuple):
     """For each held-out user: the shortlist's features, its places in use, its hits, and what they are judged by."""
@@ -49,10 +56,6 @@ class _Round(NamedTuple):
     hits: Array
     ideal: Array
     popular: Array
-
-
-def pieces(baskets: int, width: int) -> list[slice]:
-    return spans(baskets, int(np.clip(CELLS // width, 1, _BASKETS)))
 
 
 def _engine(histories: Histories, workers: Workers, client: Any) -> Engine:
@@ -88,45 +91,50 @@ def _blend(rounds: list[_Round], workers: Workers) -> tuple[Blend | None, Check]
     return None if check.failed else lessons.blend(lessons.learn(lists, weights)), check
 
 
-def with_content(scorer: Scorer, content: Content | None) -> Scorer:
-    """Items that no one has chosen get the vectors that their features suggest."""
-    if content is None:
+def _scorer(
+    histories: Histories, signals: Signals, found: Factors, neighbours: Neighbours, content: Content | None
+) -> Scorer:
+    return Scorer(
+        histories, signals, found, neighbours, content and content.fitted(found.items, histories.popularity), None
+    )
+
+
+def _with_new_items(scorer: Scorer) -> Scorer:
+    """Items that no one has chosen get the vectors that their features suggest.
+
+    The held-out lists go without them. They could only be wrong there, and would teach the blend to distrust features.
+    """
+    if scorer.content is None:
         return scorer
-    unchosen = scorer.histories.popularity[:, None] == 0
-    vectors = np.where(unchosen, content.expected[0], scorer.factors.items)
-    return replace(scorer, content=content, factors=replace(scorer.factors, items=vectors))
+    vectors = np.where(scorer.histories.popularity[:, None] == 0, scorer.content.expected[0], scorer.factors.items)
+    return replace(scorer, factors=replace(scorer.factors, items=vectors))
 
 
 def train(
     histories: Histories, content: Content | None, seed: int, workers: Workers, client: Any, report: Report
 ) -> tuple[Scorer, Check]:
-    rng, signals = np.random.default_rng(seed), Signals.of(histories)
-    if not signals.times:
-        histories = replace(histories, details={k: v for k, v in histories.details.items() if k != "times"})
-
-    def scorer(own: Histories, engine: Engine, vectors: Pair, neighbours: Neighbours | None = None) -> Scorer:
-        found = factors.finished(engine, settings, vectors)
-        plain = Scorer(own, signals, found, neighbours or Neighbours.fit(engine, own), None, None)
-        return with_content(plain, content and content.fitted(found.items, own.popularity))
-
-    rounds: list[_Round] = []
-    settings: Settings
+    rng, signals, rounds = np.random.default_rng(seed), Signals.of(histories), list[_Round]()
+    wanted, settings = liked(histories, signals.threshold), None
     for _ in range(1 if signals.times else int(np.clip(_SMALL // len(histories.items), 1, _ROUNDS))):
-        hidden = to_hide(histories, rng)
-        rest, holdout = histories.only(~hidden), Holdout.of(histories.only(hidden & liked(histories, signals.threshold)), rng)
-        engine = _engine(rest, workers, client)
+        hidden = to_hide(histories, signals.times, rng)
+        rest, holdout = histories.only(~hidden), Holdout.of(histories.only(hidden & wanted), rng)
         report("Fitting factors", None)
-        if rounds:  # from a new start, since the last vectors have seen what is hidden now
-            vectors = factors.afresh(engine, settings, rng)
-        else:
+        engine = _engine(rest, workers, client)
+        if settings is None:
             settings, vectors = factors.tuned(engine, rest, holdout, rng)
+        else:  # from a new start, since the last vectors have seen what is hidden now
+            vectors = factors.afresh(engine, settings, rng)
         report("Regressing items on their neighbours", None)
-        trial = scorer(rest, engine, vectors)
+        neighbours = Neighbours.fit(engine, rest)
+        trial = _scorer(rest, signals, factors.finished(engine, settings, vectors), neighbours, content)
         rounds.append(_round(trial, holdout, workers))
+    del trial, rest, engine
     report("Blending", None)
     blend, check = _blend(rounds, workers)
     report("Fitting all events", None)
-    kept = trial.neighbours if hidden.mean() < _NEGLIGIBLE else None
-    del trial, rest, engine
+    assert settings is not None
     engine = _engine(histories, workers, client)
-    return replace(scorer(histories, engine, factors.swept(engine, settings, vectors), kept), blend=blend), check
+    found = factors.finished(engine, settings, factors.swept(engine, settings, vectors))
+    if hidden.mean() > _NEGLIGIBLE:
+        neighbours = Neighbours.fit(engine, histories)
+    return _with_new_items(replace(_scorer(histories, signals, found, neighbours, content), blend=blend)), check

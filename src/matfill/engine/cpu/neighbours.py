@@ -18,7 +18,7 @@ from matfill.engine.cpu.simd import LANES, broadcast, fill, load, padded, prefet
 RIDGES = 3  # regressions of each column, which share the passes over its neighbours' Gram matrix
 _WHOLE = 4096  # these rows take 64 MB at most, and are looked into rather than searched
 _BINS, _BIN_BITS = 512, 18  # strengths are sorted into bins of 2%, which is all that a choice of neighbours needs
-_STEPS, _SOLVED = 12, 1e-4  # of conjugate gradients: the most, and the fall in the squared residual that ends them
+_STEPS, _SOLVED = 15, 1e-5  # of conjugate gradients: the most, and the fall in the squared residual that ends them
 _FLATTEST = 0.02  # curvature, relative to the diagonal's, along which a step is still taken
 _WEIGHT, _RESIDUAL, _DIRECTION, _IMAGE, _DIAGONAL = range(5)  # the planes of the regressions' scratch table
 _PLACE, _COLUMN, _RARITY, _UNSORTED = range(4)  # the rows of the table that sorts a column's neighbours
