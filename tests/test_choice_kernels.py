@@ -79,7 +79,8 @@ def test_baskets_are_scored_through_links():
     weights = RNG.normal(size=(45, 45)) * (RNG.random((45, 45)) < 0.4)
     baskets, listed = CHOSEN[:9] * RNG.normal(size=(9, 45)), RNG.integers(-1, 45, (9, 6), np.int32)
     exact = np.take_along_axis(baskets @ weights.T, listed, 1) * (listed >= 0)
-    np.testing.assert_allclose(linked_sums(links(baskets), links(weights), listed), exact, atol=1e-5)
+    twice = links(weights)._replace(value=np.outer(np.float32([1, 2]), links(weights).value))
+    np.testing.assert_allclose(linked_sums(links(baskets), twice, listed), [exact, 2 * exact], atol=1e-5)
 
     mass, floor = RNG.uniform(1, 2, (2, 45)).astype(np.float32)
     scores = RNG.normal(size=(9, 45)).astype(np.float32)

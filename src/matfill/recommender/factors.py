@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +17,23 @@ from matfill.recommender.events import Histories
 from matfill.recommender.holdout import LIST, Holdout
 from matfill.recommender.lists import pieces
 
-# The rank, and that of data with more entries than _MANY. The neighbours hold the detail that more factors would.
-_RANK, _LOW_RANK, _MANY = 128, 64, 2 * 10**6
 _STEPS, _FOLD_IN_STEPS = 3, 10  # of conjugate gradients: from a line's last vector, and from nothing
-_FIRST_SWEEPS, _SWEEPS = 4, 2  # from a random start, and after a change of settings or entries
+_CONFIDENCE, _SHRINKAGE = 0.25, 0.4  # where the search starts; see `Settings`. The best of seven sets lay around these
+_MANY = 2_000_000  # entries; see `_effort`
 _EXPECTED = 10  # users, whose choices tell as much of a new item as its features do
-_C = 0.25
-_S = 0.4
 _STRIDE, _MOVES = 3.0, 2  # a setting is multiplied by this, at most so often in one direction
 _TRIAL_CELLS, _TRIAL_LISTS = 10**7, 1000  # the scores that a trial may cost, or the lists if that is more
+
+
+class _Effort(NamedTuple):
+    rank: int  # the neighbours hold the detail that more factors would
+    first_sweeps: int  # from a random start
+    sweeps: int  # after a change of settings or entries
+
+
+def _effort(engine: Engine) -> _Effort:
+    """Millions of entries cost much more, and settle the vectors sooner."""
+    return _Effort(128, 4, 2) if engine.size <= _MANY else _Effort(64, 3, 1)
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,13 @@ class Settings:
     """
 
     confidence: float
-    shrinkage: float = 0.4
+    shrinkage: float = _SHRINKAGE
 
     @classmethod
     def guess(cls, engine: Engine) -> "Settings":
         """The sparser the data, the less a zero says."""
-        return cls(_C * float(np.sqrt(np.prod([np.count_nonzero(n) for n in engine.counts]) / engine.size)), _S)
+        density = engine.size / np.prod([np.count_nonzero(counts) for counts in engine.counts], dtype=float)
+        return cls(_CONFIDENCE / float(np.sqrt(density)))
 
     def ridge(self, engine: Engine) -> float:
         noise = sum(np.sqrt(engine.size / np.count_nonzero(counts)) for counts in engine.counts)
@@ -75,11 +85,10 @@ class Factors:
         return found + expected * (_EXPECTED / (_EXPECTED + choosers.sizes[:, None]))
 
     @cached_property
-    def directions(self) -> Pair:
-        """The items' vectors at length 1, and shorter than that if they were short: their direction is then chance."""
+    def directions(self) -> Array:
+        """The items' vectors at a length of nearly 1, or less if they were short: their direction is then chance."""
         squares = np.sum(self.items**2, axis=1, keepdims=True)
-        usual = np.median(squares[squares > 0]) if squares.any() else 1
-        return self.items / np.sqrt(np.where(squares, squares, 1)), self.items / np.sqrt(squares + usual)
+        return self.items / np.sqrt(squares + (np.median(squares[squares > 0]) if squares.any() else 1))
 
     def shares(self, basket: Array) -> Array:
         """What each of a basket's items adds to its vector."""
@@ -103,10 +112,10 @@ def _axes(engine: Engine, vectors: Array, ridge: float) -> Pair:
     return (np.maximum(squares[::-1], 0) + ridge).astype(np.float32), turn[:, ::-1].astype(np.float32)
 
 
-def swept(engine: Engine, settings: Settings, start: Pair, sweeps: int = _SWEEPS) -> Pair:
+def swept(engine: Engine, settings: Settings, start: Pair, sweeps: int | None = None) -> Pair:
     """The users' and the items' vectors after some sweeps of alternating least squares."""
     vectors = list(start)
-    for at, side in enumerate((0, 1) * sweeps):
+    for at, side in enumerate((0, 1) * (sweeps or _effort(engine).sweeps)):
         diagonal, turn = _axes(engine, vectors[1 - side], settings.ridge(engine))
         vectors = [_turned(engine, each, turn, at > 0) for each in vectors]
         vectors[side] = engine.solve_choices(
@@ -117,10 +126,10 @@ def swept(engine: Engine, settings: Settings, start: Pair, sweeps: int = _SWEEPS
 
 def afresh(engine: Engine, settings: Settings, rng: np.random.Generator) -> Pair:
     """`swept`, from one step of subspace iteration."""
-    rank = min(_RANK if engine.size <= _MANY else _LOW_RANK, 16 * -(-min(engine.shape) // 16))
+    rank = min(_effort(engine).rank, 16 * -(-min(engine.shape) // 16))
     items = engine.weight_product(1, engine.weight_product(0, rng.standard_normal((engine.shape[1], rank), np.float32)))
     items *= np.sqrt(settings.ridge(engine) * rank) / np.linalg.norm(items.astype(float))
-    return swept(engine, settings, (np.zeros((engine.shape[0], rank), np.float32), items), _FIRST_SWEEPS)
+    return swept(engine, settings, (np.zeros((engine.shape[0], rank), np.float32), items), _effort(engine).first_sweeps)
 
 
 def finished(engine: Engine, settings: Settings, vectors: Pair) -> Factors:

@@ -13,14 +13,16 @@ from matfill.frames.containers import as_pairs
 from matfill.frames.sheet import is_frame
 from matfill.recommender.events import Events, Histories
 
-_FEW = 64  # ids that are found sooner one by one than all at once
-_PLAIN = int, str, np.integer
+_FEW = 256  # ids that are found sooner one by one than all at once
+_PLAIN = {int, str, np.int64, np.int32}
 
 
 def locate_few(known: pd.Index, labels: Any) -> Array | None:
     """The positions of one id or a list of them, if all are plain and known. It spares a request the general checks."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "iuUO" and labels.size <= _FEW:
+        labels = labels.tolist()
     labels = labels if type(labels) is list else [labels]
-    if len(labels) > _FEW or not all(isinstance(each, _PLAIN) and not isinstance(each, bool) for each in labels):
+    if len(labels) > _FEW or not _PLAIN.issuperset(map(type, labels)):
         return None
     if known.dtype.kind not in "iuOT" or isinstance(known, pd.PeriodIndex):  # these would take text for a span
         return None

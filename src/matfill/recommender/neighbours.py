@@ -4,7 +4,6 @@ With all items as neighbours this is EASE (Steck, WWW 2019). A few hundred lose 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,15 +14,14 @@ from matfill.engine.cpu.neighbours import Links
 from matfill.recommender.events import Histories
 
 # Every item is regressed under each of these ridges, and the blend weighs the three. A ridge is a ratio of noise to
-# prior variance, so it does not grow with the data: the best single one lay between 3 and 35 on seven sets.
+# prior variance, so it need not grow with the data. On seven sets, halving or doubling all three changed little.
 _RIDGES = np.array([8.0, 40.0, 250.0])
 MIDDLE = 1
 _ITEM_POWER = 0.4  # of an item's users, by which its ridge grows; as dropout would, it curbs the popular items
 _USER_POWER = 0.3  # of a user's items, by which that user's weight falls, since a long history has many idle pairs
-# Each item has between so many neighbours, as far as a budget for the squares of those numbers allows.
-_FEWEST, _MOST, _WORK = 32, 256, 2**30
-_GROWTH = 1
-_DISCOUNT = 0.5
+# Each item has between so many neighbours, as far as a budget for all items allows. 400 did no better than 256.
+_FEWEST, _MOST, _LINKS = 64, 256, 6_000_000
+_PER_USER = 32  # neighbours for each of an item's users at most, since few users cannot tell many weights
 _PRODUCTS = 256  # that a rare item keeps with commoner ones; eight times as many gained nothing
 
 
@@ -46,22 +44,18 @@ class Neighbours:
         weight = sizes**-_USER_POWER
         weight *= sizes.sum() / (weight @ sizes)
         ridges = np.outer(popularity**_ITEM_POWER, _RIDGES)
-        items = np.count_nonzero(histories.popularity)
-        neighbours = np.minimum(np.clip(np.sqrt(_WORK / items), _FEWEST, _MOST), _FEWEST * popularity**_GROWTH)
-        most = np.minimum(np.column_stack([neighbours, np.full(len(neighbours), _PRODUCTS)]), items).astype(np.int64)
-        found = engine.regress_on_neighbours(
-            histories.links(weight), ridges, (popularity**-_DISCOUNT).astype(np.float32), most
-        )
+        afforded = np.clip(_LINKS // np.count_nonzero(histories.popularity), _FEWEST, _MOST)
+        most = np.column_stack([np.minimum(afforded, _PER_USER * popularity), np.full(histories.width, _PRODUCTS)])
+        cosine = (popularity**-0.5).astype(np.float32)
+        found = engine.regress_on_neighbours(histories.links(weight), ridges, cosine, most)
         return cls(*found, ((popularity + ridges[:, MIDDLE]) * (histories.popularity > 0)).astype(np.float32))
 
     @property
     def fitted(self) -> Array:
         return self.mass > 0
 
-    @cached_property
-    def links(self) -> list[Links]:
-        """Under each ridge."""
-        return [Links(self.indptr, self.items, weights) for weights in self.weights]
+    def links(self, ridges: int | slice) -> Links:
+        return Links(self.indptr, self.items, self.weights[ridges])
 
     def widened(self, width: int) -> "Neighbours":
         """With more items, which have no neighbours."""

@@ -31,8 +31,7 @@ TRUSTED = [2, 3 + MIDDLE, 2 + RIDGES]  # the features of the factors' score and 
 def _taken(scores: Array, by: Array, n: int) -> Array:
     """The best `n` by some measure, which are struck out of `scores`."""
     found = best(by, n)
-    rows, places = np.nonzero(found >= 0)
-    scores[rows, found[rows, places]] = -np.inf
+    scores[np.arange(len(found))[:, None], found] = -np.inf  # where there is a -1, all are gone anyway
     return found
 
 
@@ -89,12 +88,25 @@ class Scorer:
         scores = vectors @ self.factors.items.T
         if self._new_share is not None:
             scores *= self._new_share
-        mix_in_links(baskets.links(), self.neighbours.links[MIDDLE], self.neighbours.mass, self._floor, scores)
+        mix_in_links(baskets.links(), self.neighbours.links(MIDDLE), self.neighbours.mass, self._floor, scores)
         parts = [_taken(scores, scores, _BY_SCORE)]
         if self._trends:
             parts.append(_taken(scores, scores * self._boost, _BY_TREND))
-        parts.append(_taken(scores, np.where(scores > -np.inf, self._floor, scores), _BY_POPULARITY))
+        parts.append(self._most_popular(scores, int(baskets.sizes.max(initial=0)) + _BY_SCORE + _BY_TREND))
         return np.concatenate(parts, axis=1), scores
+
+    @cached_property
+    def _by_floor(self) -> Array:
+        return np.argsort(-self._floor, kind="stable").astype(np.int32)
+
+    def _most_popular(self, scores: Array, gone: int) -> Array:
+        """As `_taken` by the floor, where at most so many items are `gone` already."""
+        first = self._by_floor[: gone + _BY_POPULARITY]
+        left = scores.take(first, axis=1) > -np.inf
+        places = np.argsort(~left, axis=1, kind="stable")[:, :_BY_POPULARITY]
+        rows = np.arange(len(scores))[:, None]
+        scores[rows, first[places]] = -np.inf
+        return np.where(left[rows, places], first[places], -1)
 
     @cached_property
     def _new_share(self) -> Array | None:
@@ -103,12 +115,12 @@ class Scorer:
 
     def evidence(self, baskets: Histories, vectors: Array, listed: Array, emphases: list[Array]) -> Array:
         """For each sort of evidence, its value for each listed item. Each is a sum over the basket's items."""
-        links, plain, own = self.neighbours.links, baskets.links(), self.factors.items[listed]
-        found = [(own @ vectors[..., None])[..., 0], *(linked_sums(plain, each, listed) for each in links)]
+        links, own = self.neighbours.links, self.factors.items[listed]
+        found = [(own @ vectors[..., None])[..., 0], *linked_sums(baskets.links(), links(slice(None)), listed)]
         for emphasis in emphases:
             summed = value_product(baskets.block(emphasis), self.factors.table)[:, : own.shape[2]]
             found.append((own @ (summed / self.factors.diagonal)[..., None])[..., 0])
-            found.append(linked_sums(baskets.links(emphasis), links[MIDDLE], listed))
+            found.extend(linked_sums(baskets.links(emphasis), links(slice(MIDDLE, MIDDLE + 1)), listed))
         if self.content:
             found.append((self.content.expected[0][listed] @ vectors[..., None])[..., 0])
         return np.array(found)

@@ -13,7 +13,7 @@ from matfill.recommender.events import Histories
 
 _HALF_LIVES = 2, 16  # in a user's later events: one for the present errand, and one for a changing taste
 _RECENT = 0.03, 0.2  # shares of all events, in the latest of which an item's trend is measured
-_PRIOR_EVENTS = 5  # at the overall mean, with which an item's own mean starts
+_PRIOR_EVENTS = 5  # at the overall mean, with which the mean of an item, or of a user's ratings, starts
 
 
 def liked(histories: Histories, threshold: float | None) -> Array:
@@ -30,9 +30,10 @@ def mean_rating(ratings: Array | None) -> float | None:
     return float(min(np.nanmean(ratings), np.nanmax(ratings)))
 
 
-def _about_own_mean(baskets: Histories, values: Array) -> Array:
+def _about_own_mean(baskets: Histories, values: Array, prior: int = 0) -> Array:
+    """Less each basket's mean, which starts with `prior` values of 0."""
     users = baskets.users
-    return values - (np.bincount(users, values, len(baskets)) / np.maximum(baskets.sizes, 1))[users]
+    return values - (np.bincount(users, values, len(baskets)) / np.maximum(baskets.sizes + prior, 1))[users]
 
 
 def _item_means(histories: Histories, values: Array) -> Array:
@@ -67,12 +68,11 @@ class Signals:
         return _about_own_mean(baskets, np.log(baskets.details.get("counts", np.ones(len(baskets.items)))))
 
     def _ratings(self, baskets: Histories) -> Array:
-        """In deviations from the mean. A missing one is the mean, and a bare basket's items are liked."""
+        """In deviations from the user's mean. A missing one is the overall mean."""
         assert self.rating
-        if "ratings" not in baskets.details:
-            return np.ones(len(baskets.items))
-        ratings = baskets.details["ratings"]
-        return np.where(np.isnan(ratings), 0, (ratings - self.rating[0]) / self.rating[1])
+        ratings = baskets.details.get("ratings", np.full(len(baskets.items), np.nan))
+        scores = np.where(np.isnan(ratings), 0, (ratings - self.rating[0]) / self.rating[1])
+        return _about_own_mean(baskets, scores, _PRIOR_EVENTS)
 
     def emphases(self, baskets: Histories) -> list[Array]:
         """Other weights than 1 for the baskets' entries."""
@@ -80,7 +80,7 @@ class Signals:
         if self.counts:
             found.append(self._log_counts(baskets))
         if self.rating:
-            found.append(_about_own_mean(baskets, self._ratings(baskets)))
+            found.append(self._ratings(baskets))
         if self.times:
             timed = "times" in baskets.details
             later = baskets.later(baskets.details["times"]) if timed else np.zeros(len(baskets.items))
@@ -101,5 +101,5 @@ class Signals:
         """How much each item is repeated and liked by those who chose it."""
         found = [_item_means(histories, self._log_counts(histories))] if self.counts else []
         if self.rating:
-            found.append(_item_means(histories, _about_own_mean(histories, self._ratings(histories))))
+            found.append(_item_means(histories, self._ratings(histories)))
         return found

@@ -45,22 +45,29 @@ def mix_in_links(baskets: Links, links: Links, mass: Array, floor: Array, scores
 
 
 @kernel
-def _linked(baskets: Links, links: Links, listed: Array, held: Array, out: Array) -> None:
+def _linked(baskets: Links, links: Links, listed: Array, held: Array, met: Array, out: Array) -> None:
     for i in range(len(listed)):
         for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
             held[baskets.partner[e]] = baskets.value[e]
         for t in range(listed.shape[1]):
-            j, total = listed[i, t], np.float32(0)
-            if j >= 0:
-                for f in range(links.indptr[j], links.indptr[j + 1]):
-                    total += links.value[np.uintp(f)] * held[np.uintp(links.partner[np.uintp(f)])]
-            out[i, t] = total
+            first = links.indptr[max(listed[i, t], 0)]
+            n = links.indptr[listed[i, t] + 1] - first
+            for f in range(n):
+                met[f] = held[np.uintp(links.partner[np.uintp(first + f)])]
+            for r in range(len(out)):
+                total = np.float32(0)
+                for f in range(n):
+                    total += met[f] * links.value[r, np.uintp(first + f)]
+                out[r, i, t] = total
         for e in range(baskets.indptr[i], baskets.indptr[i + 1]):
             held[baskets.partner[e]] = 0
 
 
 def linked_sums(baskets: Links, links: Links, listed: Array) -> Array:
-    """For each basket and each of its `listed` columns, the product of the basket with that column's links; 0 at -1."""
-    out = np.empty(listed.shape, np.float32)
-    _linked(baskets, links, listed, np.zeros(len(links.indptr) - 1, np.float32), out)
+    """The product of each basket with the links of each of its `listed` columns, or 0 at -1.
+
+    The links have several rows of values, and the result has a plane for each.
+    """
+    out = np.empty((len(links.value), *listed.shape), np.float32)
+    _linked(baskets, links, listed, *np.zeros((2, len(links.indptr) - 1), np.float32), out)
     return out
