@@ -61,7 +61,7 @@ def check_regressions(engine, chosen, most, items):
         gram = (chosen[:, near].T * weight) @ chosen[:, near]
         for r in range(3):
             exact = np.linalg.solve(gram + np.diag(ridges[near, r]), products[near])
-            assert np.linalg.norm(weights[r, own] - exact) <= 0.05 * np.linalg.norm(exact)
+            assert np.linalg.norm(weights[r, own] - exact) <= 0.04 * np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize("most", [5, 45])

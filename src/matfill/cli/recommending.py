@@ -72,7 +72,7 @@ def _filter(path: Path | None, recommender: Any, by_user: bool) -> Any:
     if path is None or (items := read_items(path, recommender.col_ids)) is not None:
         return path and items
     if not by_user:
-        raise click.UsageError(f"with --basket, {path.name} must have one column, of items")
+        raise click.UsageError(f"with --basket, {path.name} must have one of the recommender's items on each line")
     return read_pairs(path, recommender._ids, recommender._names).labels
 
 

@@ -19,9 +19,10 @@ from matfill.recommender.lists import pieces
 
 _STEPS, _FOLD_IN_STEPS = 3, 10  # of conjugate gradients: from a line's last vector, and from nothing
 _CONFIDENCE, _SHRINKAGE = 0.25, 0.4  # where the search starts; see `Settings`. The best of seven sets lay around these
+_GAIN = 0.01  # in NDCG, for which a move is kept. A trial gains some by its further sweeps alone
 _MANY = 2_000_000  # entries; see `_effort`
 _EXPECTED = 10  # users, whose choices tell as much of a new item as its features do
-_STRIDE, _MOVES = 3.0, 2  # a setting is multiplied by this, at most so often in one direction
+_STRIDE, _MOVES = 3.0, 5  # a setting is multiplied by this, at most so often in one direction
 _TRIAL_CELLS, _TRIAL_LISTS = 10**7, 1000  # the scores that a trial may cost, or the lists if that is more
 
 
@@ -33,7 +34,7 @@ class _Effort(NamedTuple):
 
 def _effort(engine: Engine) -> _Effort:
     """Millions of entries cost much more, and settle the vectors sooner."""
-    return _Effort(128, 4, 2) if engine.size <= _MANY else _Effort(64, 3, 1)
+    return _Effort(128, 6, 3) if engine.size <= _MANY else _Effort(64, 3, 1)
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class Settings:
     """
 
     confidence: float
-    shrinkage: float = _SHRINKAGE
+    shrinkage: float
 
     @classmethod
     def guess(cls, engine: Engine) -> "Settings":
         """The sparser the data, the less a zero says."""
         density = engine.size / np.prod([np.count_nonzero(counts) for counts in engine.counts], dtype=float)
-        return cls(_CONFIDENCE / float(np.sqrt(density)))
+        return cls(_CONFIDENCE / float(np.sqrt(density)), _SHRINKAGE)
 
     def ridge(self, engine: Engine) -> float:
         noise = sum(np.sqrt(engine.size / np.count_nonzero(counts)) for counts in engine.counts)
@@ -167,7 +168,7 @@ def tuned(engine: Engine, train: Histories, holdout: Holdout, rng: np.random.Gen
             for _ in range(_MOVES):
                 trial = replace(settings, **{name: getattr(settings, name) * stride})
                 found = swept(engine, trial, vectors)
-                if (score := ndcg(found)) <= best:
+                if (score := ndcg(found)) <= (1 + _GAIN) * best:
                     break
                 settings, vectors, best = trial, found, score
             if settings != first:

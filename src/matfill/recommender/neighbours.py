@@ -30,7 +30,8 @@ _PRODUCTS = 256  # that a rare item keeps with commoner ones; eight times as man
 class Neighbours:
     """Each item's neighbours in compressed-row form, with a row of `weights` for each ridge.
 
-    The weight of i for j is about that of j for i, times the `mass` of j over that of i. An item without events has none.
+    The weight of i for j is about that of j for i, times the `mass` of j over that of i.
+    An item without events has no mass.
     """
 
     indptr: Array

@@ -191,11 +191,10 @@ def with_usual(roles: dict[str, Any], usual: dict[str, Any], columns: list[Any])
 
 
 def read_items(path: Path, known: pd.Index) -> pd.Index | None:
-    """The ids in a file of one column, in the type of `known`. None if it has more columns."""
+    """The ids in a file with one item a line, below an optional header. None if no whole line is a `known` item."""
     with naming(path):
-        sheet = without_blank_records(read_sheet(path, header=False))
-        if len(sheet.columns) != 1:
-            return None
-        labels = sheet.columns[0].labels(known)
-    titled = sheet.from_text and len(labels) and not labels[:1].isin(known)[0]
-    return ids.as_index(labels[1:].tolist()) if titled else labels
+        sheet = without_blank_records(read_sheet(path, header=False, separator="\t"))  # an id may hold a space or comma
+        labels = sheet.columns[0].labels(known) if len(sheet.columns) == 1 else pd.Index([])
+    if not (found := labels.isin(known)).any():
+        return None
+    return labels if found[0] or not sheet.from_text else ids.as_index(labels[1:].tolist())

@@ -2,7 +2,7 @@
 
 The Gram matrix of the columns is never held whole. A column's *rarity* is its place when the commonest come first.
 Each pair is kept once, with its rarer column, so that the common columns, which are everyone's neighbours, have
-short rows. Up to a rarity of `_WHOLE` a row has all its entries in order, and after that only its largest.
+short rows. Such a row has all its entries in order, so that its length is its rarity; the others have their largest.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,9 @@ from matfill.engine.cpu.operations import aligned
 from matfill.engine.cpu.simd import LANES, broadcast, fill, load, padded, prefetch, store, total
 
 RIDGES = 3  # regressions of each column, which share the passes over its neighbours' Gram matrix
-_WHOLE = 4096  # these rows take 64 MB at most, and are looked into rather than searched
+# A row is kept whole up to this rarity, which bounds them all to 64 MB, if at least one in so many entries is filled.
+# It is then looked into rather than searched.
+_WHOLE, _FULL = 4096, 16
 _BINS, _BIN_BITS = 512, 18  # strengths are sorted into bins of 2%, which is all that a choice of neighbours needs
 _STEPS, _SOLVED = 15, 1e-5  # of conjugate gradients: the most, and the fall in the squared residual that ends them
 _FLATTEST = 0.02  # curvature, relative to the diagonal's, along which a step is still taken
@@ -101,7 +103,7 @@ def _cooccur(
             commoner += rarity[j] < rarity[own]
         _keep_strongest(found[0], bits[0], n, sums, bins, most[own, 0], nearest, i)
         at = gram.indptr[i]
-        if rarity[own] < _WHOLE:
+        if rarity[own] < _WHOLE and _FULL * commoner >= rarity[own]:
             gram.indptr[i + 1] = at + rarity[own]
             for t in range(commoner):
                 gram.value[at + rarity[found[1, t]]] = strength[1, t]
@@ -156,7 +158,7 @@ def _gather(order: Array, n: int, gram: Links, slot: Array, matrix: Array, strid
         row = matrix[a * stride : (a + 1) * stride]
         for c in range(0, a + 1, LANES):
             store(row, c, fill(matrix, 0))
-        if order[_RARITY, a] < _WHOLE:
+        if stop - first == order[_RARITY, a]:
             for b in range(a):
                 row[b] = gram.value[np.uintp(first + order[_RARITY, b])]
         else:
