@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from matfill.engine.cpu.baskets import linked_sums, mix_in_links
+from matfill.engine.cpu.baskets import linked_sums, mix_in_links, take_first
 from matfill.engine.cpu.neighbours import Links
 from matfill.engine.dask.cluster import ClusterEngine
 from matfill.engine.local import LocalEngine
@@ -88,3 +88,9 @@ def test_baskets_are_scored_through_links():
     exact = np.sum(parts / (np.sum(parts**4, axis=2, keepdims=True) + 1e-30) ** 0.25, axis=0) + floor
     mix_in_links(links(baskets), links(weights), mass, floor, scores)
     np.testing.assert_allclose(scores, np.where(CHOSEN[:9], -np.inf, exact), atol=1e-5)
+
+
+def test_the_first_columns_left_are_taken():
+    scores = np.float32([[1, -np.inf, 0, 5], [-np.inf, -np.inf, -1, -np.inf]])
+    assert take_first(scores, np.int32([1, 2, 0, 3]), 2).tolist() == [[2, 0], [2, -1]]
+    assert np.argwhere(np.isfinite(scores)).tolist() == [[0, 3]]

@@ -90,6 +90,8 @@ def test_the_command_evaluates_and_reports(cli):
     found = json.loads(result.stdout)
     assert found["split"] == "time" and found["scores"]["matfill"]["ndcg"] > 2 * found["scores"]["most popular"]["ndcg"]
     assert found["verdict"].split(":")[0] in Path("page.html").read_text()
+    EVENTS.to_csv("events.csv", index=False)
+    assert repr(matfill.evaluate(EVENTS, n=5)) in cli("evaluate", "events.csv", "-n", 5).stdout
 
 
 def test_commands_refuse_what_does_not_go(cli):

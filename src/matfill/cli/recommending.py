@@ -158,6 +158,18 @@ def _only(given: dict[str, Any], *more: str) -> None:
     refuse_flags(set(given) - {*_FITTING, *more}, "a recommender")
 
 
+def holds_events(file: Path, given: dict[str, Any]) -> bool:
+    """Whether a file that has no values to fit has nothing but ids and times."""
+    from matfill.frames.roles import are_events
+    from matfill.io.read import read_sheet
+
+    try:
+        sheet = read_sheet(file, **{name: given[name] for name in options.SPELLING})
+    except (ValueError, OSError, EOFError):  # the caller has a complaint about the file already
+        return False
+    return not (given["value"] or given["layout"]) and are_events(sheet.columns, sheet.header)
+
+
 def evaluate_events(file: Path, page: Path | None, as_json: bool, given: dict[str, Any]) -> None:
     """The command `evaluate`, for a file of events."""
     from matfill.cli import files

@@ -17,9 +17,9 @@ from matfill.features.encoding import as_sources
 from matfill.frames.sheet import as_pandas, is_frame
 from matfill.recommender.events import Events, Histories
 from matfill.recommender.extending import extended
-from matfill.recommender.filters import Filter, known_items, locate_few
 from matfill.recommender.lists import check_length, top_lists
 from matfill.recommender.reading import NOUNS, ROLES, as_events, read_events, with_usual
+from matfill.recommender.requests import Catalogue, Filter
 from matfill.recommender.scoring import Scorer
 from matfill.recommender.training import Check
 from matfill.reprs import Printed
@@ -54,6 +54,7 @@ class Recommender(Printed):
     ) -> None:
         self._scorer, self._ids, self._columns, self._dated, self._check = scorer, ids, columns, dated, check
         self._names = columns.get("row", "row"), columns.get("col", "col")
+        self._users, self._items = map(Catalogue, ids, NOUNS)
 
     @property
     def row_ids(self) -> pd.Index:
@@ -103,7 +104,7 @@ class Recommender(Printed):
         Raises:
             InputError: if the ids are of another type than the fit's.
         """
-        users, repeats = self._users(rows)
+        users, repeats = self._distinct_users(rows)
         labels = self.row_ids if rows is None else ids.as_index(rows) if (users < 0).any() else None
         listed_for = None
         if candidates is not None or exclude is not None:
@@ -112,7 +113,7 @@ class Recommender(Printed):
         if repeats is not None:
             users, found, scores = users[repeats], found[repeats], scores[repeats]
         line, place = np.nonzero(found >= 0)
-        own = self._labels(0, users[line]) if labels is None else labels[line]
+        own = self._users.at(users[line]) if labels is None else labels[line]
         return self._listed({self._names[0]: own}, self._names[1], found[line, place], scores[line, place], place)
 
     def recommend_for(self, cols: Any, n: int = 20, *, candidates: Any = None, exclude: Any = None) -> pd.DataFrame:
@@ -129,8 +130,8 @@ class Recommender(Printed):
         Raises:
             InputError: if the ids are of another type than the fit's.
         """
-        items = np.unique(known_items(self.col_ids, cols, "the basket"))
-        basket = Histories.of_one(items[items >= 0], len(self.col_ids))
+        items, width = self._items.find(cols, "the basket"), len(self.col_ids)
+        basket = Histories.of_one(ids.occurring(items[items >= 0], width).nonzero()[0], width)
         found, scores = self._lists(basket, np.zeros(1, np.intp), n, None, None, candidates, exclude)
         place = np.flatnonzero(found[0] >= 0)
         return self._listed({}, self._names[1], found[0, place], scores[0, place], place)
@@ -150,7 +151,7 @@ class Recommender(Printed):
         Raises:
             InputError: if an item is unknown, or has neither events nor features.
         """
-        items, directions = self._known(1, cols), self._scorer.factors.directions
+        items, directions = self._items.require(cols), self._scorer.factors.directions
         if len(blank := items[~directions[items].any(axis=1)]):
             raise InputError(f"nothing is known of the items {some(self.col_ids[blank])}: they have no events")
         barred = np.where(directions.any(axis=1), 0, -np.inf).astype(np.float32)
@@ -162,7 +163,7 @@ class Recommender(Printed):
 
         found, scores = top_lists(cosines, (len(items), len(self.col_ids)), n, threads)
         line, place = np.nonzero(found >= 0)
-        own = {self._names[1]: self._labels(1, items[line])}
+        own = {self._names[1]: self._items.at(items[line])}
         return self._listed(own, "similar", found[line, place], scores[line, place], place)
 
     def explain(self, row: Any, col: Any, n: int = 10) -> pd.DataFrame:
@@ -180,14 +181,14 @@ class Recommender(Printed):
             InputError: if the user or the item is unknown.
         """
         check_length(n)
-        users, items = self._known(0, row), self._known(1, col)
+        users, items = self._users.require(row), self._items.require(col)
         if len(users) != 1 or len(items) != 1:
             raise InputError("`explain` takes one user and one item")
         basket = self._scorer.histories.of(users)
         basket = basket.only(basket.items != items[0])
         contributions = self._scorer.contributions(basket, int(items[0]))
         order = np.argsort(-contributions, kind="stable")[:n]
-        columns = self._labels(1, basket.items[order]), contributions[order].astype(float)
+        columns = self._items.at(basket.items[order]), contributions[order].astype(float)
         return _frame([self._names[1], "contribution"], columns)
 
     def extend(self, events: Any = None, *, col_features: Any = None, **columns: Any) -> "Recommender":
@@ -251,18 +252,11 @@ class Recommender(Printed):
         histories = self._scorer.histories
         return Events(self._ids, histories.users, histories.items, histories.details, self._columns, self._dated)
 
-    def _known(self, side: int, labels: Any) -> Array:
-        labels = ids.as_index(labels)
-        found = ids.locate(self._ids[side], labels, NOUNS[side])
-        if (found < 0).any():
-            raise InputError(f"the recommender does not know the {NOUNS[side]} {some(labels[found < 0].unique())}")
-        return found
-
-    def _users(self, rows: Any) -> tuple[Array, Array | None]:
+    def _distinct_users(self, rows: Any) -> tuple[Array, Array | None]:
         """The position of each distinct user, or -1; and if some are given twice, each one's place among those."""
         if rows is None:
             return np.arange(len(self.row_ids)), None
-        if (found := locate_few(self.row_ids, rows)) is not None and len(found) == 1:
+        if (found := self._users.quickly(rows)) is not None and len(found) == 1:
             return found, None
         labels = ids.as_index(rows)
         distinct = labels.unique()
@@ -282,7 +276,7 @@ class Recommender(Printed):
         exclude: Any,
     ) -> Pair:
         filters = [
-            Filter.of(given, option, self.col_ids, labels, self._names)
+            Filter.of(given, option, self._items, labels, self._names)
             for option, given in (("candidates", candidates), ("exclude", exclude))
             if given is not None
         ]
@@ -295,10 +289,6 @@ class Recommender(Printed):
 
         return top_lists(scores, (len(users), histories.width), n, threads)
 
-    def _labels(self, side: int, positions: Array) -> Any:
-        labels = self._ids[side]
-        return labels.to_numpy()[positions] if labels.dtype == np.int64 else labels.take(positions)
-
     def _listed(self, own: dict[Any, Any], name: Any, items: Array, scores: Array, place: Array) -> pd.DataFrame:
-        columns = *own.values(), self._labels(1, items), scores.astype(float), place + 1
+        columns = *own.values(), self._items.at(items), scores.astype(float), place + 1
         return _frame([*own, name, "score", "position"], columns)

@@ -11,7 +11,7 @@ import numpy as np
 
 from matfill.archive import record
 from matfill.arrays import Array
-from matfill.engine.cpu.baskets import linked_sums, mix_in_links
+from matfill.engine.cpu.baskets import linked_sums, mix_in_links, take_first
 from matfill.engine.cpu.neighbours import RIDGES
 from matfill.engine.cpu.operations import value_product
 from matfill.recommender.blend import Blend, chances
@@ -24,6 +24,7 @@ from matfill.recommender.signals import Signals, liked
 
 _BY_SCORE, _BY_POPULARITY, _BY_TREND = 64, 20, 24  # the shortlist's parts: a few times the usual length of a list
 _KNEE = 2.0  # evidence counts in proportion up to the shortlist's mean over this, and by its logarithm from there
+_LEADING = 0.9  # of the factors' squares are enough for a rough score, which is most of the work of a list
 _TIE = 1e-5  # of a rough score, by which popularity orders the items for which nothing else speaks
 TRUSTED = [2, 3 + MIDDLE, 2 + RIDGES]  # the features of the factors' score and of the firmer regressions
 
@@ -85,33 +86,24 @@ class Scorer:
 
     def shortlists(self, baskets: Histories, vectors: Array) -> tuple[Array, Array]:
         """Each basket's shortlist, with -1 where the items ran out, and the rough scores of the items left."""
-        scores = vectors @ self.factors.items.T
-        if self._new_share is not None:
-            scores *= self._new_share
+        scores = vectors[:, : len(self._leading)] @ self._leading
         mix_in_links(baskets.links(), self.neighbours.links(MIDDLE), self.neighbours.mass, self._floor, scores)
         parts = [_taken(scores, scores, _BY_SCORE)]
         if self._trends:
             parts.append(_taken(scores, scores * self._boost, _BY_TREND))
-        parts.append(self._most_popular(scores, int(baskets.sizes.max(initial=0)) + _BY_SCORE + _BY_TREND))
+        parts.append(take_first(scores, self._by_floor, _BY_POPULARITY))
         return np.concatenate(parts, axis=1), scores
 
     @cached_property
     def _by_floor(self) -> Array:
         return np.argsort(-self._floor, kind="stable").astype(np.int32)
 
-    def _most_popular(self, scores: Array, gone: int) -> Array:
-        """As `_taken` by the floor, where at most so many items are `gone` already."""
-        first = self._by_floor[: gone + _BY_POPULARITY]
-        left = scores.take(first, axis=1) > -np.inf
-        places = np.argsort(~left, axis=1, kind="stable")[:, :_BY_POPULARITY]
-        rows = np.arange(len(scores))[:, None]
-        scores[rows, first[places]] = -np.inf
-        return np.where(left[rows, places], first[places], -1)
-
     @cached_property
-    def _new_share(self) -> Array | None:
-        """A new item's rough score comes from its vector alone, which so counts twice."""
-        return (1 + self._is_new).astype(np.float32) if self._is_new.any() else None
+    def _leading(self) -> Array:
+        """The factors of the rough score, one a row. A new item's count twice, since it has no neighbours."""
+        energy = np.sum(self.factors.items**2, axis=0, dtype=float).cumsum()
+        leading = self.factors.items[:, : 1 + np.searchsorted(energy, _LEADING * energy[-1])]
+        return np.ascontiguousarray(leading.T * (1 + self._is_new), np.float32)
 
     def evidence(self, baskets: Histories, vectors: Array, listed: Array, emphases: list[Array]) -> Array:
         """For each sort of evidence, its value for each listed item. Each is a sum over the basket's items."""
@@ -128,9 +120,8 @@ class Scorer:
     def features(self, evidence: Array, units: Array, listed: Array, sizes: Array) -> Array:
         """What the blend sees: a constant, the basket's size, the evidence in its `units`, and the item's traits."""
         relative = np.arcsinh(evidence / units)
-        if self._new_share is not None:  # the factors stand in for the neighbours that an item lacks
-            for own, stand_in in self._stand_ins:
-                relative[own] = np.where(self._is_new[listed], relative[stand_in], relative[own])
+        for own, stand_in in self._stand_ins:
+            relative[own] = np.where(self._is_new[listed], relative[stand_in], relative[own])
         out = np.empty((*listed.shape, 2 + len(evidence) + self._traits.shape[1]), np.float32)
         out[..., 0], out[..., 1] = 1, np.log1p(sizes)[:, None]
         out[..., 2 : 2 + len(evidence)] = relative.transpose(1, 2, 0)
@@ -139,13 +130,17 @@ class Scorer:
 
     @cached_property
     def _stand_ins(self) -> list[tuple[int, int]]:
+        """Pairs of sorts of evidence: that of the factors stands in for the neighbours that a new item lacks."""
+        if not self._is_new.any():
+            return []
         emphases = len(self.signals.emphases(self.histories.of(np.array([-1]))))
         return [(1 + r, 0) for r in range(RIDGES)] + [(RIDGES + 2 * e + 2, RIDGES + 2 * e + 1) for e in range(emphases)]
 
     @staticmethod
     def units(evidence: Array, listed: Array) -> Array:
-        known = listed >= 0
-        return (np.abs(evidence) * known).sum(axis=2, keepdims=True) * np.float32(1 / (_KNEE * _BY_SCORE)) + 1e-12
+        """Of each sort of evidence in each list. They make a basket of two items look like one of two hundred."""
+        sums = np.abs(evidence).sum(axis=2, keepdims=True, where=listed >= 0)
+        return sums * np.float32(1 / (_KNEE * _BY_SCORE)) + 1e-12
 
     def described(self, baskets: Histories) -> tuple[Array, Array, Array]:
         """Each basket's shortlist, its features, and the rough scores of the other items."""

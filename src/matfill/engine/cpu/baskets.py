@@ -71,3 +71,22 @@ def linked_sums(baskets: Links, links: Links, listed: Array) -> Array:
     out = np.empty((len(links.value), *listed.shape), np.float32)
     _linked(baskets, links, listed, *np.zeros((2, len(links.indptr) - 1), np.float32), out)
     return out
+
+
+@kernel
+def _first_left(scores: Array, order: Array, out: Array) -> None:
+    for i in range(len(scores)):
+        taken = 0
+        for j in order:
+            if taken == out.shape[1]:
+                break
+            if scores[i, j] > -np.inf:
+                out[i, taken], scores[i, j] = j, -np.inf
+                taken += 1
+
+
+def take_first(scores: Array, order: Array, n: int) -> Array:
+    """For each row, the first `n` columns in `order` that are not minus infinity, which they then become; or -1."""
+    out = np.full((len(scores), n), -1, np.int32)
+    _first_left(scores, order, out)
+    return out
