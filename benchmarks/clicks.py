@@ -24,8 +24,8 @@ TUNED = {
     "msweb": (256, 128, 512),
     "ml-1m-ratings": (512, 2, 40),
 }
-RIDGES = 3, 10, 30, 100, 300, 1000, 3000  # of EASE
-SIMULATED = (32, 8, 10), (64, 8, 10), (64, 30, 100), (128, 30, 100)  # ALS's settings; the best of them counts
+RIDGES = 10, 20, 50, 100, 200, 500, 1000, 3000  # of EASE
+SIMULATED = (32, 30, 100), (64, 100, 1000), (128, 100, 1000)  # ALS's settings; the best of them counts
 
 
 def load(name, folder, movielens):

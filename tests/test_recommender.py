@@ -85,6 +85,13 @@ def test_ratings_favour_what_is_chosen_and_liked():
     assert np.mean(lists.item // TASTES % 2) > 0.95 and share_in_taste(lists) > 0.9
 
 
+def test_ratings_reveal_tastes_that_choices_do_not():
+    rated = events(400, 60, 20, stray=1)
+    rated["stars"] = np.where(rated.user % 2 == rated.item % 2, 5, 1)
+    lists = fit_recommender(rated, ratings="stars").recommend(n=5)
+    assert np.mean(lists.user % 2 == lists.item % 2) > 0.95
+
+
 def test_times_follow_a_changed_taste_and_a_trend():
     old = events(seed=1, each=8).eval("user = (user + 1) % 300")
     dated = pd.concat([old, EVENTS], ignore_index=True).assign(

@@ -56,9 +56,11 @@ def extended(
         scorer.neighbours.widened(len(items)),
         scorer.content and scorer.content.widened(items, sources),
     )
-    vectors = np.pad(scorer.factors.items, ((0, len(items) - len(old.ids[1])), (0, 0)))
+    more = (0, len(items) - len(old.ids[1])), (0, 0)
+    vectors = np.pad(scorer.factors.items, more)
     vectors[~neighbours.fitted] = content.expected[0][~neighbours.fitted] if content else 0
     if len(chosen := np.flatnonzero(~neighbours.fitted & (histories.popularity > 0))):
         vectors[chosen] = _folded_in(scorer, histories, chosen, vectors)
     factors = replace(scorer.factors, items=vectors)
-    return replace(scorer, histories=histories, factors=factors, neighbours=neighbours, content=content), (users, items)
+    tastes = None if scorer.tastes is None else np.pad(scorer.tastes, more)
+    return Scorer(histories, scorer.signals, factors, neighbours, tastes, content, scorer.blend), (users, items)

@@ -36,7 +36,7 @@ def _taken(scores: Array, by: Array, n: int) -> Array:
     return found
 
 
-@record("scorer", "histories signals factors neighbours content blend")
+@record("scorer", "histories signals factors neighbours tastes content blend")
 @dataclass(frozen=True)
 class Scorer:
     """All that is known of the items. Without a `blend`, the most popular come first."""
@@ -45,6 +45,7 @@ class Scorer:
     signals: Signals
     factors: Factors
     neighbours: Neighbours
+    tastes: Array | None
     content: Content | None
     blend: Blend | None
 
@@ -113,6 +114,9 @@ class Scorer:
             summed = value_product(baskets.block(emphasis), self.factors.table)[:, : own.shape[2]]
             found.append((own @ (summed / self.factors.diagonal)[..., None])[..., 0])
             found.extend(linked_sums(baskets.links(emphasis), links(slice(MIDDLE, MIDDLE + 1)), listed))
+        if self.tastes is not None:
+            summed = value_product(baskets.block(emphases[0]), self.tastes)
+            found.append((self.tastes[listed] @ summed[..., None])[..., 0])
         if self.content:
             found.append((self.content.expected[0][listed] @ vectors[..., None])[..., 0])
         return np.array(found)

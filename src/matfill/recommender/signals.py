@@ -6,13 +6,17 @@ The blend learns what each is worth, which may be nothing.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from matfill.archive import record
 from matfill.arrays import Array
+from matfill.engine.cpu.operations import table
+from matfill.linalg.spectral import leading
 from matfill.recommender.events import Histories
 
 _HALF_LIVES = 2, 16  # in a user's later events: one for the present errand, and one for a changing taste
 _RECENT = 0.03, 0.2  # shares of all events, in the latest of which an item's trend is measured
+_TASTES, _ROUNDS = 16, 4  # directions of the ratings, of which few stand above the noise, and rounds to find them
 _PRIOR_EVENTS = 5  # at the overall mean, with which the mean of an item, or of a user's ratings, starts
 
 
@@ -67,7 +71,7 @@ class Signals:
     def _log_counts(self, baskets: Histories) -> Array:
         return _about_own_mean(baskets, np.log(baskets.details.get("counts", np.ones(len(baskets.items)))))
 
-    def _ratings(self, baskets: Histories) -> Array:
+    def liking(self, baskets: Histories) -> Array:
         """In deviations from the user's mean. A missing one is the overall mean."""
         assert self.rating
         ratings = baskets.details.get("ratings", np.full(len(baskets.items), np.nan))
@@ -75,17 +79,29 @@ class Signals:
         return _about_own_mean(baskets, scores, _PRIOR_EVENTS)
 
     def emphases(self, baskets: Histories) -> list[Array]:
-        """Other weights than 1 for the baskets' entries."""
-        found = []
+        """Other weights than 1 for the baskets' entries. That of the ratings comes first."""
+        found = [self.liking(baskets)] if self.rating else []
         if self.counts:
             found.append(self._log_counts(baskets))
-        if self.rating:
-            found.append(self._ratings(baskets))
         if self.times:
             timed = "times" in baskets.details
             later = baskets.later(baskets.details["times"]) if timed else np.zeros(len(baskets.items))
             found += [0.5 ** (later / half_life) for half_life in _HALF_LIVES]
         return found
+
+    def tastes(self, histories: Histories, rng: np.random.Generator) -> Array | None:
+        """Vectors whose product says whether those who like one item like the other, which choices need not show.
+
+        They are the leading singular vectors of the ratings, less the users' and the items' means.
+        """
+        if not self.rating:
+            return None
+        ratings, shape = self.liking(histories), (len(histories), histories.width)
+        scale = (histories.popularity + _PRIOR_EVENTS) ** -0.5
+        values = (ratings - _item_means(histories, ratings)[histories.items]) * scale[histories.items]
+        matrix = scipy.sparse.csr_array((values.astype(np.float32), histories.items, histories.indptr), shape)
+        found = leading(lambda side, right: (matrix.T if side else matrix) @ right, shape, 1, _TASTES, rng, _ROUNDS)
+        return table(found * scale[:, None], np.float32)
 
     def trends(self, histories: Histories) -> list[Array]:
         """The logarithm of each item's recent events over those that its whole past would suggest."""
@@ -101,5 +117,5 @@ class Signals:
         """How much each item is repeated and liked by those who chose it."""
         found = [_item_means(histories, self._log_counts(histories))] if self.counts else []
         if self.rating:
-            found.append(_item_means(histories, self._ratings(histories)))
+            found.append(_item_means(histories, self.liking(histories)))
         return found

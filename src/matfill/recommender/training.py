@@ -91,14 +91,6 @@ def _blend(rounds: list[_Round], workers: Workers) -> tuple[Blend | None, Check]
     return None if check.failed else lessons.blend(lessons.learn(lists, weights)), check
 
 
-def _scorer(
-    histories: Histories, signals: Signals, found: Factors, neighbours: Neighbours, content: Content | None
-) -> Scorer:
-    return Scorer(
-        histories, signals, found, neighbours, content and content.fitted(found.items, histories.popularity), None
-    )
-
-
 def _with_new_items(scorer: Scorer) -> Scorer:
     """Items that no one has chosen get the vectors that their features suggest.
 
@@ -115,6 +107,11 @@ def train(
 ) -> tuple[Scorer, Check]:
     rng, signals, rounds = np.random.default_rng(seed), Signals.of(histories), list[_Round]()
     wanted, settings = liked(histories, signals.threshold), None
+
+    def scorer(own: Histories, found: Factors, neighbours: Neighbours, blend: Blend | None = None) -> Scorer:
+        described = content and content.fitted(found.items, own.popularity)
+        return Scorer(own, signals, found, neighbours, signals.tastes(own, rng), described, blend)
+
     for _ in range(1 if signals.times else int(np.clip(_SMALL // len(histories.items), 1, _ROUNDS))):
         hidden = to_hide(histories, signals.times, rng)
         rest, holdout = histories.only(~hidden), Holdout.of(histories.only(hidden & wanted), rng)
@@ -126,7 +123,7 @@ def train(
             vectors = factors.afresh(engine, settings, rng)
         report("Regressing items on their neighbours", None)
         neighbours = Neighbours.fit(engine, rest)
-        trial = _scorer(rest, signals, factors.finished(engine, settings, vectors), neighbours, content)
+        trial = scorer(rest, factors.finished(engine, settings, vectors), neighbours)
         rounds.append(_round(trial, holdout, workers))
     del trial, rest, engine
     report("Blending", None)
@@ -137,4 +134,4 @@ def train(
     found = factors.finished(engine, settings, factors.swept(engine, settings, vectors))
     if hidden.mean() > _NEGLIGIBLE:
         neighbours = Neighbours.fit(engine, histories)
-    return _with_new_items(replace(_scorer(histories, signals, found, neighbours, content), blend=blend)), check
+    return _with_new_items(scorer(histories, found, neighbours, blend)), check
