@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse.csgraph
+from choices import check_regressions
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -125,6 +126,23 @@ def test_every_pass_has_a_test():
 @pytest.mark.parametrize("hidden", [None, lambda rows, cols: (rows + 2 * cols) % 5 == 0])
 def test_solve_rows(engine, side, hidden):
     check_row_solves(engine, (*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN]), side, 3, True, np.float64, 1e-8, hidden)
+
+
+@sides
+def test_solve_choices(engine, side):
+    known, extra, rng = seen(KNOWN, side), 0.2 * seen(VALUES, side), np.random.default_rng(0)
+    partners = np.linalg.qr(rng.normal(size=(known.shape[1], 20)))[0] * np.linspace(3, 1, 20)
+    diagonal, start = np.sum(partners**2, axis=0) + 0.5, rng.normal(size=(len(known), 20)).astype(np.float32)
+    found = engine.solve_choices(side, partners.astype(np.float32), diagonal.astype(np.float32), 0.2, 30, start)
+    for line, vector in enumerate(found):
+        weighted = partners.T * (1 + extra[line])
+        exact = np.linalg.solve(weighted @ partners + 0.5 * np.eye(20), weighted @ known[line])
+        np.testing.assert_allclose(vector, exact, atol=1e-3)
+
+
+@pytest.mark.parametrize("most", [5, 25])
+def test_regress_on_neighbours(engine, most):
+    check_regressions(engine, KNOWN, most, range(25))
 
 
 @given(rank=st.integers(0, 35), size=st.integers(1, 900), full=st.booleans(), side=st.integers(0, 1))
