@@ -5,6 +5,7 @@ import warnings
 import click
 
 from benchmarks.accuracy import accuracy
+from benchmarks.clicks import clicks
 from benchmarks.cluster import cluster
 from benchmarks.convex import convex
 from benchmarks.corpus import corpus
@@ -17,7 +18,21 @@ from benchmarks.scale import scale
 from benchmarks.series import series
 from benchmarks.width import width
 
-COMMANDS = [accuracy, cluster, convex, corpus, geometry, imputation, ranking, reading, recovery, scale, series, width]
+COMMANDS = [
+    accuracy,
+    clicks,
+    cluster,
+    convex,
+    corpus,
+    geometry,
+    imputation,
+    ranking,
+    reading,
+    recovery,
+    scale,
+    series,
+    width,
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # warm-up fits warn of too few entries

@@ -21,7 +21,8 @@ SOURCES = {path.relative_to(PACKAGE).with_suffix("").parts: path.read_text() for
 # A module or package imports only from those before it.
 LAYERS = """
 arrays errors reals limits progress reprs atomic archive plots data frames io linalg engine likelihoods structures
-features priors theory solvers geometry tables series model fitting ranking storage imputer report experiments cli
+features priors theory solvers geometry tables series model fitting ranking recommender storage imputer report
+experiments cli
 """.split()  # noqa: SIM905
 PUBLIC = {name: getattr(matfill, name) for name in [*matfill.__all__, "Imputer"] if name != "theory"}
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from matfill.ranking.game_tables import read_games
     from matfill.ranking.games import Games
     from matfill.ranking.result import Ranking
+    from matfill.recommender.fit import fit_recommender
+    from matfill.recommender.result import Recommender
     from matfill.report.diagnose import diagnose
     from matfill.report.evaluate import evaluate
     from matfill.report.leaderboard import write_leaderboard
@@ -82,6 +84,8 @@ _HOMES = {
     "certify": "fitting.nuclear",
     "complete_nuclear": "fitting.nuclear",
     "fit_ranking": "ranking.fit",
+    "fit_recommender": "recommender.fit",
+    "Recommender": "recommender.result",
     "pool": "tables.pooling",
     "Pooled": "tables.pooling",
     "Certificate": "theory.certificate",

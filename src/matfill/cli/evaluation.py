@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import matfill
-from matfill.cli import options
+from matfill.cli import options, recommending
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
 
@@ -23,6 +23,9 @@ from matfill.cli.terminal import tell, working
     "[default: like the holes]",
 )
 @click.option("--time", metavar="COLUMN", help="The column of times, in a long table.")
+@click.option("--recommender", is_flag=True, help="FILE has events; judge the lists of `matfill recommend`.")
+@click.option("-n", type=click.IntRange(min=1), default=20, show_default=True, help="Of events: the length of a list.")
+@recommending.details
 @click.option("--by-column", is_flag=True, help="Also print each column's error.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @options.report
@@ -35,9 +38,19 @@ def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page:
     from matfill.report.splits import entry_times
 
     files.check_destinations([file, *files.side_files(given)], [page])
+    stated, of_events = given.pop("recommender"), given | {"time": time, "by_column": by_column}
+    del given["n"]
+    if any([stated, given.pop("counts"), given.pop("ratings")]):
+        return recommending.evaluate_events(file, page, as_json, of_events)
     weights = given["weights"]
-    with working() as report:
+    try:
         reading, account = files.read_input(file, given)
+    except matfill.InputError:
+        if not recommending.holds_events(file, of_events):
+            raise
+        return recommending.evaluate_events(file, page, as_json, of_events)
+    recommending.refuse_flags(("n",), "a file of values; for events, add --recommender")
+    with working() as report:
         tell(account, as_json)
         entries = reading.observations
         keywords = fitting.fit_options(given | {"progress": report}, entries)

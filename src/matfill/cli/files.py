@@ -24,7 +24,6 @@ from matfill.io.read import Reading, holds_matrix, naming, read_file, read_matri
 from matfill.io.source import title
 from matfill.io.write import Output, Table, check_format, write, write_text
 from matfill.model.model import Model
-from matfill.ranking.result import Ranking
 
 _SOURCES = [(f"{side}_{kind}", f"{side}_features", kind) for side in ("row", "col") for kind in SOURCES]
 _RELATIONS = {"similarity": Similarity, "distance": Distance, "graph": Graph}
@@ -94,9 +93,13 @@ def feature_tables(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_model(path: Path) -> Model:
-    model = matfill.load(path)
+    return as_model(matfill.load(path), path)
+
+
+def as_model(model: Any, path: Path) -> Model:
     if not isinstance(model, Model):
-        raise InputError(f"{path.name} holds a ranking, and this needs a model saved by `matfill complete`")
+        kind = type(model).__name__.lower()
+        raise InputError(f"{path.name} holds a {kind}, and this needs a model saved by `matfill complete`")
     return model
 
 
@@ -164,7 +167,7 @@ def write_table(table: Table, path: Path | None) -> None:
         tell(f"Wrote {path}.")
 
 
-def write_all(table: tuple[Table, Path | None] | None, model: tuple[Model | Ranking, Path] | None = None) -> None:
+def write_all(table: tuple[Table, Path | None] | None, model: tuple[Any, Path] | None = None) -> None:
     """Write a table (to standard output if it has no path) and a model. If one fails, neither file changes."""
     with ExitStack() as stack:
         if table and table[1]:

@@ -15,8 +15,9 @@ from matfill.cli.completion import complete
 from matfill.cli.demo import demo
 from matfill.cli.evaluation import diagnose, evaluate
 from matfill.cli.forecasting import forecast, plot
-from matfill.cli.models import extend, next_to_measure, predict, recommend
+from matfill.cli.models import extend, next_to_measure, predict
 from matfill.cli.rankings import leaderboard
+from matfill.cli.recommending import recommend
 from matfill.cli.reproduce import reproduce
 from matfill.cli.terminal import flush_or_silence, printing, say
 from matfill.errors import InputError, MatfillWarning

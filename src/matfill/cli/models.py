@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import matfill
-from matfill.cli import options, rankings
+from matfill.cli import options, rankings, recommending
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
 
@@ -52,6 +52,8 @@ def predict(
     with working():
         saved, features = matfill.load(model_file), files.feature_tables(given)
         sides = {name: each for name in rankings.SIDE_OPTIONS if (each := given.pop(name))}
+        if isinstance(saved, matfill.Recommender):
+            raise click.UsageError("a recommender scores pairs with `matfill recommend MODEL --candidates PAIRS`")
         if isinstance(saved, matfill.Ranking):
             if draws or features:
                 raise click.UsageError("--draws and features do not go with a ranking")
@@ -63,28 +65,6 @@ def predict(
             table, account = files.predictions(pairs, saved.extend(**features), level, draws), pairs.description
         tell(f"Read {path.name}: {account}.", not output)
     files.write_table(table, output)
-
-
-@click.command()
-@_model
-@click.option("-n", type=click.IntRange(min=1), default=10, show_default=True, help="How many for each.")
-@click.option("--lowest", is_flag=True, help="The lowest values rather than the highest.")
-@click.option("--exclude", type=INPUT, metavar="PAIRS", help="Also leave out these cells.")
-@_lines
-@options.output
-def recommend(
-    model_file: Path, n: int, lowest: bool, exclude: Path | None, output: Path | None, **lines: tuple[str, ...]
-) -> None:
-    """List the best unseen columns for each row of MODEL, or the best rows for some columns."""
-    from matfill.cli import files
-    from matfill.io.write import Output
-
-    files.check_destinations([model_file, exclude], [output], table=output)
-    with working():
-        model = files.load_model(model_file)
-        pairs = exclude and files.pairs_for(exclude, model).labels
-        table = model.recommend(n=n, lowest=lowest, exclude=pairs, **files.typed_lines(model, lines))
-    files.write_table(Output(table), output)
 
 
 @click.command("next-to-measure")
@@ -131,6 +111,8 @@ def next_to_measure(
 @click.argument("file", type=INPUT)
 @click.option("--save", type=OUTPUT, metavar="NEW", required=True, help="Keep the new model in this file.")
 @options.reading
+@recommending.details
+@recommending.time
 @options.features
 def extend(model_file: Path, file: Path, save: Path, **given: Any) -> None:
     """Add FILE's new rows, columns or entries to MODEL, without a refit."""
@@ -138,10 +120,14 @@ def extend(model_file: Path, file: Path, save: Path, **given: Any) -> None:
 
     files.check_destinations([model_file, file, *files.side_files(given)], [save])
     with working():
-        model = files.load_model(model_file)
-        given["types"] = files.types_like(model, given["types"])
-        reading, account = files.read_input(file, given)
-        tell(account)
-        model = model.extend(files.typed_like(reading, model), **files.feature_tables(given))
+        if isinstance(model := matfill.load(model_file), matfill.Recommender):
+            model = recommending.extend_recommender(model, file, given)
+        else:
+            recommending.refuse_flags(("counts", "ratings", "time"), "a model from `matfill complete`")
+            model = files.as_model(model, model_file)
+            given["types"] = files.types_like(model, given["types"])
+            reading, account = files.read_input(file, given)
+            tell(account)
+            model = model.extend(files.typed_like(reading, model), **files.feature_tables(given))
     model.save(save)
     tell(f"{model!r}\nWrote {save}.")

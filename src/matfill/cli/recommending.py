@@ -34,13 +34,6 @@ def refuse_flags(names: Any, because: str) -> None:
             raise click.UsageError(f"{each.opts[-1]} does not go with {because}")
 
 
-def _is_saved(path: Path) -> bool:
-    """Whether a file starts as a model does, which is with the name of its first member."""
-    with path.open("rb") as file:
-        start = file.read(64)
-    return start.startswith(b"PK") and b"model.json" in start
-
-
 def _events(path: Path, given: dict[str, Any], aside: bool, saved: Any = None) -> Any:
     from matfill.recommender.reading import read_events
 
@@ -66,14 +59,15 @@ def _of_model(saved: Any, path: Path, n: int, given: dict[str, Any]) -> Any:
 
 def _filter(path: Path | None, recommender: Any, by_user: bool) -> Any:
     """A file's pairs, or the items of its one column."""
+    from matfill.cli.files import side_spelling
     from matfill.io.pairs import read_pairs
     from matfill.recommender.reading import read_items
 
-    if path is None or (items := read_items(path, recommender.col_ids)) is not None:
+    if path is None or (items := read_items(path, recommender.col_ids, **side_spelling())) is not None:
         return path and items
     if not by_user:
         raise click.UsageError(f"with --basket, {path.name} must have one of the recommender's items on each line")
-    return read_pairs(path, recommender._ids, recommender._names).labels
+    return read_pairs(path, recommender._ids, recommender._names, **side_spelling()).labels
 
 
 def _of_recommender(recommender: Any, n: int, given: dict[str, Any]) -> Any:
@@ -127,6 +121,7 @@ def recommend(file: Path, n: int, output: Path | None, save: Path | None, **give
     FILE has events, one a line, to which a recommender is fitted first; or it is a saved recommender. For a model
     saved by `matfill complete`, the lists hold the unseen cells with the highest predicted values.
     """
+    from matfill.archive import is_archive
     from matfill.cli import files
     from matfill.io.write import Output
 
@@ -136,7 +131,7 @@ def recommend(file: Path, n: int, output: Path | None, save: Path | None, **give
         refuse_flags(("candidates", "exclude"), "--similar or --explain")
     files.check_destinations([file, given["candidates"], given["exclude"], *_side_files(given)], [output, save], output)
     with working() as report:
-        if saved := _is_saved(file) and matfill.load(file):
+        if saved := is_archive(file) and matfill.load(file):
             refuse_flags(_FITTING, "a saved file")
         if saved and not isinstance(saved, matfill.Recommender):
             table = _of_model(saved, file, n, given)

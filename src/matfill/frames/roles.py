@@ -70,9 +70,9 @@ def are_events(columns: list[Column], header: bool) -> bool:
 
 def events_error(columns: list[Column]) -> InputError:
     return InputError(
-        f"the columns {some(column.name for column in columns)} say who chose what, but hold no value to fit, and "
-        "matfill has no model for such events. If a column does hold values, name it with `value=`, "
-        "or set `layout=wide`"
+        f"the columns {some(column.name for column in columns)} say who chose what, but hold no value to fit. "
+        "For recommendations from such events, use matfill.fit_recommender or the command `matfill recommend`. "
+        "If a column does hold values, name it with `value=`, or set `layout=wide`"
     )
 
 

@@ -190,10 +190,10 @@ def with_usual(roles: dict[str, Any], usual: dict[str, Any], columns: list[Any])
     return kept | {role: name for role, name in roles.items() if name is not None}
 
 
-def read_items(path: Path, known: pd.Index) -> pd.Index | None:
+def read_items(path: Path, known: pd.Index, **spelling: Any) -> pd.Index | None:
     """The ids in a file with one item a line, below an optional header. None if no whole line is a `known` item."""
     with naming(path):
-        sheet = without_blank_records(read_sheet(path, header=False, separator="\t"))  # an id may hold a space or comma
+        sheet = without_blank_records(read_sheet(path, header=False, separator="\t", **spelling))  # ids may hold commas
         labels = sheet.columns[0].labels(known) if len(sheet.columns) == 1 else pd.Index([])
     if not (found := labels.isin(known)).any():
         return None

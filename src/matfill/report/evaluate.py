@@ -16,6 +16,7 @@ from matfill.model.model import Model
 from matfill.model.pair_model import PairModel
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel, as_table
+from matfill.recommender.evaluation import check_holdout, evaluate_lists, is_about_lists
 from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
 from matfill.report.pairwise import held_out_for
@@ -46,16 +47,17 @@ def evaluate(
     time: Any = None,
     level: float = 0.9,
     seed: int = 0,
-    method: Callable[..., Model] = complete,
+    method: Callable[..., Any] = complete,
     **options: Any,
-) -> Evaluation:
+) -> Any:
     """Hide a share `holdout` of the known cells, complete the rest, and compare.
 
     Repeated and mirrored cells stay on one side of the split. Numbers and dates are compared with their column's
     mean, and labels with its mode. Series are also compared with interpolation and the seasonal mean.
 
     Args:
-        data, options: those of `method`, which is `complete` or `complete_nuclear`.
+        data, options: those of `method`, which is `complete`, `complete_nuclear` or `fit_recommender`. A frame of
+            nothing but ids and times is taken for events. `data` may also be a `Recommender`, for its own events.
         holdout: the share of the known cells to hide.
         split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole lines, and
             "time" the latest cells. With a time axis, "gap" hides stretches of one series, and "blackout" of all.
@@ -67,6 +69,7 @@ def evaluate(
 
     Returns:
         An evaluation that prints as a report: the `verdict`, `errors`, `misclassified`, `coverage` and `by_column`.
+        For events, it has the `recall`, `ndcg` and catalogue `coverage` of lists of `n=20`, beside the most popular.
 
     Raises:
         InputError: as for `method`, or if there are too few entries to hold some out, or `hide=` or `start=` is given.
@@ -79,8 +82,9 @@ def evaluate(
         (8, 4)
     """
     check_level(level)
-    if not 0 < holdout < 1:
-        raise InputError(f"`holdout=` is a share between 0 and 1, such as 0.2, not {holdout!r}")
+    check_holdout(holdout)
+    if is_about_lists(data, method, time, options):
+        return evaluate_lists(data, holdout=holdout, split=split, time=time, seed=seed, **options)
     if options.get("hide") is not None or options.get("start") is not None:
         raise InputError("`hide=` and `start=` do not go with an evaluation, which chooses what the fit may see")
     observations, times = take_timed(data, time, options)

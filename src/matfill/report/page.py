@@ -18,10 +18,12 @@ from matfill.model.model import Model
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel
 from matfill.plots import label, new_figure
+from matfill.recommender.evaluation import is_about_lists
 from matfill.report import markup, pairwise, table_sections
 from matfill.report.diagnose import diagnose
 from matfill.report.evaluate import evaluate
 from matfill.report.evaluation import Evaluation
+from matfill.report.recommending import write_list_report
 from matfill.report.splits import take_timed
 
 _PIXELS = 200  # along a side of the map of entries
@@ -135,13 +137,14 @@ def write_report(
     split: str = "auto",
     time: Any = None,
     level: float = 0.9,
-    method: Callable[..., Model] = complete,
+    method: Callable[..., Any] = complete,
     **options: Any,
-) -> Evaluation:
+) -> Any:
     """Write one self-contained web page on how far the fills can be trusted. It needs Matplotlib.
 
     It has held-out error, calibration, missingness, suspect entries and the features' worth. For a table it goes
     column by column, and plots filled against known values. For a matrix it has the diagnosis and the spectrum.
+    For events it has the lists' accuracy, by users' histories and by items' popularity.
 
     Args:
         data, holdout, split, time, level, method, options: as for `evaluate`.
@@ -158,6 +161,8 @@ def write_report(
         >>> matfill.write_report(table, "report.html", model=model).split
         'entry'
     """
+    if is_about_lists(data, method, time, options):
+        return write_list_report(data, path, holdout=holdout, split=split, time=time, **options)
     observations, time = take_timed(data, time, options)
     with replacing(Path(path)) as temporary, warnings.catch_warnings(action="ignore", category=MatfillWarning):
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page has the names as text too

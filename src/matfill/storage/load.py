@@ -1,4 +1,4 @@
-"""Opening a saved model or ranking."""
+"""Opening a saved model, ranking or recommender."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,7 @@ from matfill.likelihoods import options  # noqa: F401 (defining a likelihood reg
 from matfill.model import correlation_model, distance_model, series_model  # noqa: F401 (so does defining a model)
 from matfill.model.model import Model
 from matfill.ranking.result import Ranking
+from matfill.recommender.result import Recommender
 from matfill.storage import format1
 
 
@@ -19,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         path: the file.
 
     Returns:
-        The `Model` or `Ranking`.
+        The `Model`, `Ranking` or `Recommender`.
 
     Raises:
         InputError: if the file is damaged, is no model, or needs a later release.
@@ -29,4 +30,4 @@ def load(path: str | os.PathLike[str]) -> Any:
         >>> matfill.load("small.matfill").shape
         (3, 2)
     """
-    return read_archive(Path(path), (Model, Ranking), {1: format1.upgraded})
+    return read_archive(Path(path), (Model, Ranking, Recommender), {1: format1.upgraded})
