@@ -149,10 +149,11 @@ def write_archive(path: Path, result: Any) -> None:
 
 def is_archive(path: Path) -> bool:
     """Whether a file looks like a saved model. Workbooks and packed tables are zips too."""
-    if not path.is_file() or not zipfile.is_zipfile(path):
+    if not path.is_file():
         return False
-    with zipfile.ZipFile(path) as archive:
-        return "model.json" in archive.namelist()
+    with path.open("rb") as file:
+        start = file.read(64)  # has the name of the first member, even if the file is truncated
+    return start.startswith(b"PK") and b"model.json" in start
 
 
 def read_archive(path: Path, wanted: tuple[type, ...], upgrades: dict[int, Callable[[Stored], Any]]) -> Any:
