@@ -16,6 +16,7 @@ from matfill.engine.workers import Workers, spans
 # fits, and values in single precision.
 MANY = 2**24
 _ROW_COST = 40  # solving a row costs about as much as this many entries
+_BLOCKS = 64  # of a side, where their costs allow it: enough to keep 16 cores evenly busy
 _BLOCK_COSTS = 2**15, 2**19  # below: a thread is not worth waking; above: Ctrl-C would wait
 # A thread sorts at least this many entries, and this many for each line, since it needs a cursor for every line.
 _SORTED, _SORTED_PER_LINE = 2**16, 8
@@ -146,7 +147,7 @@ def _order_repeats(block: Block) -> Block:
 
 def _cut(whole: Block, sizes: tuple[int, int] = _BLOCK_COSTS) -> list[Block]:
     cost = whole.indptr + _ROW_COST * np.arange(len(whole.indptr))
-    size = int(np.clip(cost[-1] // 8, *sizes))
+    size = int(np.clip(cost[-1] // _BLOCKS, *sizes))
     cuts = np.unique([*np.searchsorted(cost, [span.start for span in spans(int(cost[-1]), size)]), len(cost) - 1])
     return [whole.part(int(first), int(stop)) for first, stop in itertools.pairwise(cuts)]
 

@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from matfill.arrays import Array
 from matfill.errors import InputError
+from matfill.limits import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,8 +73,7 @@ class Workers:
     def __init__(self, threads: int | None = None) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.threads = threads or available
+        self.threads = threads or cores()
         self._pool = ThreadPoolExecutor(self.threads, "matfill", _one_blas_thread)  # MKL has a limit for each thread
         self._exits = ExitStack()
 

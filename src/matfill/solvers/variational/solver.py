@@ -19,6 +19,10 @@ from matfill.solvers.variational.sweeps import Sweeps
 
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
+# For a fit that `hurries`. Over-relaxation reaches in seven sweeps what takes fourteen without; at 0.75 it zigzags.
+_OVERSHOOT = 0.6
+_ROUGH_SWEEPS = 4  # the first ones, in which covariances between coordinates help nothing and cost most of the time
+_HASTE = 100  # times the tolerance. Most of an overshooting sweep's change is the last one's, taken back
 _FEWEST_RESUMED = 4  # sweeps after a start from an earlier fit, whose variances are near their end already
 _EMERGING = 1.03  # a sweep's growth of the signal. An emerging component changes little yet, but grows steadily
 # Sweeps that new components get before they may be pruned, and judged. Sooner, real ones would still look dead.
@@ -35,6 +39,7 @@ class Variational:
     Attributes:
         sweeps: the most passes over the rows and columns.
         tolerance: stop when a sweep's squared change of the predictions is this share of a new value's variance.
+            A fit of a large, sparse and noisy matrix overshoots in each sweep, and stops at a hundred times this.
         first_rank: the rank to start from, or less in a very sparse matrix. It grows while every component
             is well determined, and components that the data do not support are dropped.
         first_noise: the noise variance to start from, as a share of what the offsets leave. A low
@@ -111,29 +116,33 @@ class Variational:
         for _ in range(pace * problem.offsets):
             state.sweep()
         search, status = RankSearch(state, self.first_rank, self.first_noise), Status.ITERATION_LIMIT
-        fewest = _FEWEST_RESUMED if search.resumed else _FEWEST_SWEEPS
+        usual, screened = _FEWEST_RESUMED if search.resumed else _FEWEST_SWEEPS, 0
         tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
             signal = rows.signal.sum()
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
-            change = state.sweep()
-            if not (self.wants_offsets or rows.rank or problem.rank or state.reweighting.scatter):
-                return state, Status.CONVERGED, sweep
+            hurries = state.hurries
+            change = state.sweep(_OVERSHOOT * (hurries and search.age > 0), rough=hurries and sweep <= _ROUGH_SWEEPS)
+            enough, fewest = (_HASTE * tolerance, screened) if hurries else (tolerance, max(usual, screened))
             search.age += 1
             mature = search.age > _MATURE_AGE * pace
             if problem.keep and mature:  # younger components are no head start
                 problem.keep(state.start())
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
-            settled = mature and change <= _SETTLED and rows.signal.sum() <= _EMERGING * signal
+            settled = (
+                mature
+                and change <= max(_SETTLED, hurries * _HASTE * Variational.tolerance)
+                and rows.signal.sum() <= _EMERGING * signal
+            )
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
-                fewest = max(fewest, sweep + _AFTER_SCREEN)
+                screened = sweep + _AFTER_SCREEN
             elif (
                 settled
                 and not (sweep + _AFTER_REVISION <= self.sweeps and search.revise())
-                and change < tolerance
+                and change < enough
                 and sweep >= fewest
             ):
                 status = Status.CONVERGED

@@ -21,6 +21,7 @@ _SINGLE_LIMIT, _DOUBLE_LIMIT = 1e-4, 1e-13
 _DEAD = 0.01  # a component that is known less well than this is on its way to zero
 _NEW_SHARE = 0.4  # of the noise variance, what new components are first taken to explain
 _LARGE = 2**20  # entries. With fewer, whole covariances cost too little time to be worth leaving out
+_HURRIED, _NOISY = 2**19, 0.05  # entries, and the noise's share of the variance. Quieter data repay every sweep
 _SURE = 0.05  # a side with fewer coordinates for each entry adds at most this share of the noise to a prediction
 _PROBE = 2048  # rows on which the change of the predictions is measured; all of them would cost a pass
 # Whole covariances matter most, and cost least per entry, in a table with this share of its cells and a noise below
@@ -56,13 +57,26 @@ class Sweeps:
         self.noise *= share if self.learns_noise else 1
         self.reweighting.scatter *= share
 
-    def sweep(self) -> float:
-        """Update every row. Returns the squared change of predictions and noise, over a new value's variance."""
+    @property
+    def hurries(self) -> bool:
+        """Whether the matrix is large, sparse and noisy. Sweeps then overshoot, and stop sooner.
+
+        In a dense table the vectors settle in a few sweeps, and overshooting only stirs them up.
+        """
+        size, (height, width) = self.engine.size, self.engine.shape
+        plain = self.learns_noise and not self.rows.coupling.tied
+        return plain and _HURRIED < size < _DENSE * height * width and self.level > _NOISY
+
+    def sweep(self, overshoot: float = 0.0, rough: bool = False) -> float:
+        """Update every row. Returns the squared change of predictions and noise, over a new value's variance.
+
+        Rows go further than their solves say by the share `overshoot`. A `rough` sweep keeps only their variances.
+        """
         if self.noise < _SINGLE_LIMIT and self.rows.sides[0].mean.dtype == np.float32:
             self.rows.to_double()
         before, noise = self._probe(), self.level
         for s in range(len(self.priors)):
-            self._update(s)
+            self._update(s, overshoot, rough)
         after = self._probe()
         # X Y' - X0 Y0' = [X - X0, X0] [Y, Y - Y0]', which does not cancel.
         left, right = np.hstack([after[0] - before[0], before[0]]), np.hstack([after[1], after[1] - before[1]])
@@ -152,14 +166,14 @@ class Sweeps:
         expected, precision = (each.astype(own.mean.dtype, copy=False) for each in prior_moments)
         return partners, own.precision / self.noise, (expected, precision)
 
-    def _update(self, s: int) -> None:
+    def _update(self, s: int, overshoot: float, rough: bool) -> None:
         rows, prior = self.rows, self.priors[s]
         engine = rows.engine = self.reweighting.engine(rows, s)
         own, counts, dtype = rows.sides[s], engine.counts[s], rows.sides[s].mean.dtype
         before = replace(own) if rows.coupling.tied else None
         _, _, (expected, _) = arguments = self.solve_arguments(rows, s)
-        own.full = self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
-        pairs = own.pairs
+        own.full = not rough and self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
+        pairs, old = own.pairs, own.mean if overshoot else None
         del own.mean, own.packed_cov  # a solve does not start from them, and they are the largest arrays of a fit
         own.mean, own.packed_cov, misfit = engine.solve_rows(s, *arguments, pairs)
         prior.learn(own.mean, own.variance, expected)
@@ -168,6 +182,8 @@ class Sweeps:
             precision, noise = learn_noise(misfit, counts, self.problem.noise_prior_strength[s])
             own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
             self.noise = max(noise, _SINGLE_LIMIT / 10 if dtype == np.float32 else _DOUBLE_LIMIT)
+        if old is not None:
+            engine.workers.fill(own.mean, lambda part: (1 + overshoot) * own.mean[part] - overshoot * old[part])
         if before:  # each row answered its partners' old values, so a full step would swing for ever
             own.mean = (own.mean + before.mean) / 2
             if self.reweighting.active and own.full == before.full:
