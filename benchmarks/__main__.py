@@ -8,6 +8,7 @@ from benchmarks.accuracy import accuracy
 from benchmarks.clicks import clicks
 from benchmarks.cluster import cluster
 from benchmarks.convex import convex
+from benchmarks.cores import cores
 from benchmarks.corpus import corpus
 from benchmarks.geometry import geometry
 from benchmarks.imputation import imputation
@@ -23,6 +24,7 @@ COMMANDS = [
     clicks,
     cluster,
     convex,
+    cores,
     corpus,
     geometry,
     imputation,

@@ -12,6 +12,8 @@ import pandas as pd
 import scipy.sparse
 
 import matfill
+from benchmarks import clicks, geometry, leagues, problems, series
+from benchmarks import tables as corpus
 
 RNG = np.random.default_rng(5)
 COLUMNS = {"row": "row", "col": "col", "value": "value"}
@@ -47,8 +49,8 @@ def games(players, size):
     return pd.DataFrame({"a": a, "b": b, "outcome": (RNG.logistic(size=size) < logit).astype(int)})
 
 
-def tables():
-    for shape in (50, 10, 0.8), (200_000, 20, 0.7), (100, 5000, 0.8), (2000, 1000, 0.98):
+def tables(times):
+    for shape in (50, 10, 0.8), (200_000 * times, 20, 0.7), (100 * times, 5000, 0.8), (2000 * times, 1000, 0.98):
         data, name = table(*shape), f"{shape[0]}x{shape[1]}.csv"
         model = timed(f"complete: {shape[0]:,} x {shape[1]:,}, {shape[2]:.0%} known", matfill.complete, data)
         timed("  fill", model.fill, data)
@@ -63,16 +65,19 @@ def tables():
         command("complete", name, "-o", "out.csv")
 
 
-def ratings():
+def ratings(times):
     timed("complete: 600,000 entries of 200,000 x 100,000", matfill.complete, entries(200_000, 100_000, 600_000, 2))
     timed("complete: one full row in 2,000 x 50,000", matfill.complete, entries(2000, 50_000, 500_000, full_row=True))
     timed("complete: 1 million entries, rank=128", matfill.complete, entries(3000, 2000, 10**6, 40), rank=128)
-    data, features = entries(20_000, 3000, 10**6), scipy.sparse.random(20_000, 5000, 0.002, "csr", random_state=0)
-    timed("complete: 1 million entries, rank=2", matfill.complete, data, rank=2)
-    timed("complete: 1 million entries, 5,000 sparse features", matfill.complete, data, row_features=features)
+    data, features = (
+        entries(20_000 * times, 3000, 10**6 * times),
+        scipy.sparse.random(20_000 * times, 5000, 0.002, "csr", random_state=0),
+    )
+    timed(f"complete: {times} million entries, rank=2", matfill.complete, data, rank=2)
+    timed(f"complete: {times} million entries, 5,000 sparse features", matfill.complete, data, row_features=features)
     frame = data.to_frame().astype({"row": str, "col": str})
     frame = frame.assign(row="u" + frame.row, col="i" + frame.col)
-    model = timed("complete: 1 million entries, text ids", matfill.complete, frame, **COLUMNS)
+    model = timed(f"complete: {times} million entries, text ids", matfill.complete, frame, **COLUMNS)
     timed("  predict them", model.predict, frame.row, frame.col)
     timed("  their intervals", model.interval, frame.row, frame.col)
     timed("  500 draws of 1,000 cells", model.sample, frame.row[:1000], frame.col[:1000], 500)
@@ -102,7 +107,7 @@ def ratings():
         command(*words)
 
 
-def methods():
+def methods(_):
     exact, noisy = entries(3000, 500, 150_000, 4, 0), entries(3000, 500, 150_000, 4)
     model = timed("complete_nuclear: 150,000 exact entries", matfill.complete_nuclear, exact)
     timed("  certify", matfill.certify, model, exact)
@@ -120,8 +125,8 @@ def methods():
         timed(f"complete: the same{label}", matfill.complete, noisy, **options)
 
 
-def rankings():
-    for players, size in (12, 100), (1400, 300_000), (50_000, 10**6):
+def rankings(times):
+    for players, size in (12, 100), (1400, 300_000 * times), (50_000, 10**6 * times):
         played = games(players, size)
         ranking = timed(f"fit_ranking: {size:,} games among {players:,}", matfill.fit_ranking, played)
         for name in "table", "cycles", "counters", "next_matches":
@@ -132,16 +137,99 @@ def rankings():
         command("leaderboard", "games.csv")
 
 
+def mixed_tables(times):
+    for height in 300, 20_000 * times:
+        data = corpus.with_holes(problems.mixed_table(height, 5), 5)
+        model = timed(f"complete: {height:,} rows of mixed columns", matfill.complete, data)
+        timed("  fill", model.fill, data)
+        timed("  fill_many, 5 tables", model.fill_many, data, 5)
+        imputer = timed("  Imputer.fit", matfill.Imputer().fit, data)
+        timed("  Imputer.transform, one row", imputer.transform, data[:1])
+        for name, write in {"in.csv": data.to_csv, "in.parquet": data.to_parquet}.items():
+            write(name, index=False)
+            command("complete", name, "-o", name.replace("in", "out"))
+        command("complete", "in.csv", "-o", "out.xlsx")
+        command("complete", "out.xlsx", "-o", "again.xlsx")
+
+
+def over_time(times):
+    for steps, count in (200, 1), (5000 * times, 30), (300, 2000 * times):
+        data = series.with_holes(series.simulated(steps, count, 5), "cells", 5).rename(columns="s{}".format)
+        model = timed(f"complete: {count:,} series of {steps:,} steps", matfill.complete, data)
+        timed("  fill", lambda model=model, data=data: model.extend(data[-1:].fillna(0)).fill(data))
+        timed("  forecast", model.forecast, 6)
+        timed("  one interval", model.interval, data.index[3], "s0")
+        timed("  evaluate", matfill.evaluate, data)
+        data.rename_axis("time").to_csv("series.csv")
+        command("complete", "series.csv", "-o", "out.csv", "--save", "model")
+        command("forecast", "model", "--steps", "6")
+    panel = series.simulated(40, 50 * times, 5).T.set_axis(range(40), axis=1)
+    model = timed(f"complete: a panel of {len(panel)} x 40", matfill.complete, panel, hide=(0, range(30, 40)))
+    timed("  effects", model.effects)
+
+
+def events(times):
+    for size, users, items in (2000, 300, 100), (300_000 * times, 20_000 * times, 5000):
+        data = clicks.simulate(size, users, items, 5)
+        recommender = timed(f"fit_recommender: {size:,} events of {users:,} users", matfill.fit_recommender, data)
+        user, item = data.iloc[0]
+        timed("  recommend for one", recommender.recommend, user)
+        timed("  recommend for all", recommender.recommend)
+        timed("  recommend_for", recommender.recommend_for, [item])
+        timed("  similar", recommender.similar, item)
+        timed("  extend", recommender.extend, data[:20].assign(user=-1))
+        data.to_csv("events.csv", index=False)
+        command("recommend", "events.csv", "-o", "out.csv", "--save", "model")
+        command("recommend", "model", "--for-row", str(user))
+
+
+def leaderboards(times):
+    for name, (played, _, options) in {
+        "doubles": leagues.teams(RNG, 500 * times, 30_000 * times),
+        "races": leagues.races(RNG, 500 * times, 3000 * times),
+        "games with covariates": leagues.covariates(RNG, 500 * times, 100_000 * times),
+    }.items():
+        ranking = timed(f"fit_ranking: {len(played):,} lines of {name}", matfill.fit_ranking, played, **options)
+        timed("  write_leaderboard", matfill.write_leaderboard, ranking, "board.html")
+    dated = games(300 * times, 50_000 * times).assign(
+        date=lambda each: pd.Timestamp("2010") + each.index * pd.Timedelta("10min")
+    )
+    ranking = timed(f"fit_ranking: {len(dated):,} dated games", matfill.fit_ranking, dated)
+    timed("  history", ranking.history)
+
+
+def maps(times):
+    for points in 50, 2000 * times:
+        given = geometry.sensors(points, (7 / points) ** 0.5, 0.05, 5)[1]
+        model = timed(
+            f"complete: distances among {points:,} points", matfill.complete, given, structure=matfill.Euclidean()
+        )
+        timed("  one interval", model.interval, 0, 1)
+    for size in 12, int(100 * times**0.5):
+        matrix = table(1000, size, 1).corr()
+        holes = np.triu(RNG.random(matrix.shape) < 0.3, 1)
+        given = matrix.mask(holes | holes.T)
+        timed(f"complete: correlations of {size} variables", matfill.complete, given, structure=matfill.Correlation())
+
+
 def command(*words):
     line = [sys.executable, "-m", "matfill", *words]
     timed(f"  $ matfill {' '.join(words)}", subprocess.run, line, check=True, capture_output=True)
 
 
+PARTS = {
+    each.__name__: each
+    for each in (tables, mixed_tables, ratings, methods, over_time, events, rankings, leaderboards, maps)
+}
+
+
 @click.command()
-def width():
+@click.option("--only", multiple=True, type=click.Choice(list(PARTS)))
+@click.option("--times", default=1, show_default=True, help="Make the large inputs this many times as large.")
+def width(only, times):
     """Seconds for each call. Commands count as whole processes."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         command("--help")
         command("demo")
-        for part in tables, ratings, methods, rankings:
-            part()
+        for name in only or PARTS:
+            PARTS[name](times)
