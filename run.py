@@ -3,6 +3,7 @@
 python run.py demo         any matfill command
 python run.py test         the tests; further arguments go to pytest
 python run.py lint         ruff and mypy
+python run.py docs         the API reference, in build/reference
 python run.py benchmark    matfill beside its peers
 python run.py lowest       the tests, with the oldest libraries that pyproject.toml allows
 """
@@ -17,6 +18,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# After the public names come the module of Imputer, which needs an extra, and the types that public calls return.
+DOCUMENTED = """
+matfill matfill.imputer matfill.model.info matfill.model.effects matfill.model.series_model matfill.model.distance_model
+matfill.report.evaluation matfill.report.diagnosis
+""".split()  # noqa: SIM905
+PDOC = "--docformat google --no-show-source --template-directory docs/reference --output-directory build/reference"
 
 
 def install(name: str, *requirements: str) -> None:
@@ -56,6 +63,7 @@ def main(arguments: list[str]) -> None:
     group, steps = {
         "test": ("dev", [["pytest", *rest]]),
         "lint": ("dev", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+        "docs": ("docs", [["pdoc", *DOCUMENTED, *PDOC.split(), *rest]]),
         "benchmark": ("bench", [["benchmarks", *rest]]),
     }.get(command, (None, [["matfill", command, *rest]]))
     install("matfill", "--editable", f"{ROOT}[plot]")
