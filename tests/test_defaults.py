@@ -243,3 +243,15 @@ def test_the_imputer_draws_each_single_row_anew_and_takes_yes_or_no():
     assert np.std([imputer.transform(data[[at]])[0, 0] - means[at, 0] for at in range(0, 80, 2)]) > 0.7
     chances = matfill.Imputer(loss="logistic").fit_transform(np.where(np.isnan(data), np.nan, data > 0))[::2, 0]
     assert 0 < chances.min() < chances.max() < 1
+
+
+@pytest.mark.parametrize(("height", "width"), [(400, 300), (120, 1500)])
+@pytest.mark.parametrize("slope", [-1, 0])
+def test_a_column_need_not_rise_with_all_the_others(height, width, slope):
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=height)
+    data = pd.DataFrame(size[:, None] + 0.3 * rng.normal(size=(height, width))).add_prefix("x")
+    data["y"] = np.where(np.arange(height) < 30, np.nan, slope * size + 0.3 * rng.normal(size=height))
+    assert np.std(matfill.complete(data).fill(data).y[:30] - slope * size[:30]) < 0.2
+    labelled = data.assign(y=np.where(data.y.isna(), None, np.where(size > 0, "yes", "no")))
+    assert np.mean((matfill.complete(labelled).fill(labelled).y == "yes")[:30] == (size > 0)[:30]) > 0.85

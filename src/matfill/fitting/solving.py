@@ -12,12 +12,15 @@ from matfill.solvers.solution import Solution
 
 _MATCHED, _QUIET = 1e-20, 1e-3  # noise variances, of standardised values
 _MAIN_BLOCK = 0.95  # a block with this share of the entries is the whole matrix, as far as the prior goes
+_DEFIANT = 36, 0.2  # what the offsets must explain of a column's residuals: in noise variances, and as a share
 PLACEBO_ENTRIES = 2**15  # fitted again, in all, to calibrate missing ends; a larger fit only forgets them
 
 
 def solve(prepared: Prepared) -> tuple[Prepared, Solution]:
     """The solution, and the entries as it has them."""
     solution = _solve(prepared)
+    if _defies_row_offsets(prepared, solution):
+        solution = _solve(prepared, flat=1 - prepared.axes.columns)
     if prepared.plan.scale is None and prepared.scaling.mixed and _MATCHED < solution.noise < _QUIET:
         # In an exact matrix, a line that its strongest component misses looks as if it were in other units.
         # Scaled up, it has the weak components nearly to itself, and the other lines cannot find them.
@@ -27,7 +30,30 @@ def solve(prepared: Prepared) -> tuple[Prepared, Solution]:
     return prepared, solution
 
 
-def _solve(prepared: Prepared) -> Solution:
+def _defies_row_offsets(prepared: Prepared, solution: Solution) -> bool:
+    """Whether what the fit leaves of some column goes with the rows' offsets.
+
+    An offset raises all columns alike. If nearly all do rise together, it takes the place of a component, and a column
+    that falls instead would be filled upside down.
+    """
+    plan, side, screen = prepared.plan, prepared.axes.columns, prepared.screen
+    if (
+        not (plan.offsets and plan.learns_noise and solution.uncertainty)
+        or plan.mirror
+        or plan.max_rank == 0
+        or plan.rank == 0
+    ):
+        return False
+    engine, offsets = screen.weighted() if screen else prepared.engine, solution.factors[1 - side][:, side - 1]
+    powers = np.column_stack([np.ones(len(offsets)), offsets, offsets**2])
+    total, product = engine.residual_product(side, solution.factors, powers[:, :2]).T
+    n, first, second = engine.weight_product(side, powers).T + 1e-300
+    explained = (product - total * first / n) ** 2 / np.maximum(second - first**2 / n, 1e-6 * second)
+    explained /= solution.noise * solution.uncertainty[side].noise
+    return bool(solution.noise > _MATCHED and np.any(explained > np.maximum(_DEFIANT[0], _DEFIANT[1] * n)))
+
+
+def _solve(prepared: Prepared, flat: int | None = None) -> Solution:
     plan, engine, axes, blocks = prepared.plan, prepared.engine, prepared.axes, prepared.blocks
     settings = plan.rank, plan.max_rank, plan.offsets, plan.scale, plan.likelihood.name, plan.mirror
     keeper = Keeper(plan.checkpoint, prepared.given, settings) if plan.checkpoint else None
@@ -42,6 +68,7 @@ def _solve(prepared: Prepared) -> Solution:
         sides=axes.sides,
         lines=axes.lines,
         offsets=plan.offsets,
+        flat=flat,
         rank=plan.rank,
         max_rank=plan.max_rank,
         penalty=plan.penalty,

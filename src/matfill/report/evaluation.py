@@ -15,7 +15,7 @@ _SPLITS = {
     "entry": "scattered",
     "gap": "mostly long gaps",
     "blackout": "mostly blackouts",
-    "block": "the ends of lines",
+    "block": "the ends of rows or columns",
     "row": "whole rows",
     "col": "whole columns",
     "time": "the latest",

@@ -49,6 +49,7 @@ class Problem:
     start: Start | None = None
     hold_out: bool = True
     screen: Screen | None = None  # bounds the influence of gross errors
+    flat: int | None = None  # a side whose offsets are held at zero
     connected: bool = True  # unless one block has nearly all entries, which cells a line has tells only its block
     keep: Callable[[Start], None] | None = None  # called between sweeps, with what a restart would need
 

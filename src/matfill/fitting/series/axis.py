@@ -101,7 +101,8 @@ def _periods(period: Any, clock: Clock, span: float) -> list[float] | None:
 
 def _implied_side(observations: Observations, withheld: Withheld | None) -> int | None:
     sides = [side for side in (0, 1) if is_dated(observations.ids[side])]
-    if not sides and observations.shape[1] == 1 and ids.kind(observations.row_ids) == "numbers":
+    single = observations.shape[1] == 1 and not observations.labelled.any()
+    if not sides and single and ids.kind(observations.row_ids) == "numbers":
         return 0  # the order is all that a single series has
     if sides or withheld is None:
         return sides[0] if len(sides) == 1 else None

@@ -27,6 +27,7 @@ _PROBE = 2048  # rows on which the change of the predictions is measured; all of
 # Whole covariances matter most, and cost least per entry, in a table with this share of its cells and a noise below
 # this multiple of the posterior variance.
 _DENSE, _LITTLE_NOISE = 0.25, 4
+_FLAT = 1e-10  # the prior variance of offsets that are to stay at zero. EM raises so small a one next to nothing
 _OFFSET_VARIANCE = 0.3  # the offsets' first prior, for values of variance 1; it is learned from the first sweep on
 # Rounds of subspace iteration for new components. From this many lines on the short side a random start holds less of
 # the leading directions, and gets more.
@@ -44,8 +45,8 @@ class Sweeps:
         self.learns_noise = problem.likelihood.learns_noise and problem.penalty is None
         if problem.penalty is not None:
             self.rows.to_double()
-        for prior in priors:
-            prior.grow(np.full(self.rows.coupling.size, _OFFSET_VARIANCE))
+        for s, prior in enumerate(priors):
+            prior.grow(np.full(self.rows.coupling.size, _FLAT if s == problem.flat else _OFFSET_VARIANCE))
 
     @property
     def level(self) -> float:
