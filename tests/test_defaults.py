@@ -245,13 +245,12 @@ def test_the_imputer_draws_each_single_row_anew_and_takes_yes_or_no():
     assert 0 < chances.min() < chances.max() < 1
 
 
-@pytest.mark.parametrize(("height", "width"), [(400, 300), (120, 1500)])
-@pytest.mark.parametrize("slope", [-1, 0])
+@pytest.mark.parametrize(("height", "width", "slope"), [(400, 300, -1), (120, 1500, 0), (50, 2000, -1), (200, 40, -1)])
 def test_a_column_need_not_rise_with_all_the_others(height, width, slope):
     rng = np.random.default_rng(0)
     size = rng.normal(size=height)
     data = pd.DataFrame(size[:, None] + 0.3 * rng.normal(size=(height, width))).add_prefix("x")
     data["y"] = np.where(np.arange(height) < 30, np.nan, slope * size + 0.3 * rng.normal(size=height))
     assert np.std(matfill.complete(data).fill(data).y[:30] - slope * size[:30]) < 0.2
-    labelled = data.assign(y=np.where(data.y.isna(), None, np.where(size > 0, "yes", "no")))
-    assert np.mean((matfill.complete(labelled).fill(labelled).y == "yes")[:30] == (size > 0)[:30]) > 0.85
+    labelled, clear = data.assign(y=np.where(data.y.isna(), None, np.where(size > 0, "yes", "no"))), np.abs(size) > 0.7
+    assert ((matfill.complete(labelled).fill(labelled).y == "yes") == (size > 0))[clear].all()

@@ -12,7 +12,8 @@ from matfill.solvers.solution import Solution
 
 _MATCHED, _QUIET = 1e-20, 1e-3  # noise variances, of standardised values
 _MAIN_BLOCK = 0.95  # a block with this share of the entries is the whole matrix, as far as the prior goes
-_DEFIANT = 36, 0.2  # what the offsets must explain of a column's residuals: in noise variances, and as a share
+_JUDGED = 10  # entries of a column; fewer may lie on a line by chance
+_DEFIANT, _BEYOND_CHANCE, _FEW = 0.3, 36, 0.05  # that share, its squared t statistic, and a share of the columns
 PLACEBO_ENTRIES = 2**15  # fitted again, in all, to calibrate missing ends; a larger fit only forgets them
 
 
@@ -31,26 +32,31 @@ def solve(prepared: Prepared) -> tuple[Prepared, Solution]:
 
 
 def _defies_row_offsets(prepared: Prepared, solution: Solution) -> bool:
-    """Whether what the fit leaves of some column goes with the rows' offsets.
+    """Whether a few columns clearly go with the rows' offsets by another slope than 1.
 
     An offset raises all columns alike. If nearly all do rise together, it takes the place of a component, and a column
-    that falls instead would be filled upside down.
+    that falls instead would be filled upside down. Many such columns would make a component of their own.
     """
     plan, side, screen = prepared.plan, prepared.axes.columns, prepared.screen
-    if (
-        not (plan.offsets and plan.learns_noise and solution.uncertainty)
-        or plan.mirror
-        or plan.max_rank == 0
-        or plan.rank == 0
-    ):
+    sweeps = plan.offsets and plan.learns_noise and not plan.mirror and 0 not in (plan.rank, plan.max_rank)
+    if not sweeps or solution.noise <= _MATCHED:
         return False
     engine, offsets = screen.weighted() if screen else prepared.engine, solution.factors[1 - side][:, side - 1]
     powers = np.column_stack([np.ones(len(offsets)), offsets, offsets**2])
-    total, product = engine.residual_product(side, solution.factors, powers[:, :2]).T
+    total, product = engine.residual_product(
+        side, (np.zeros((engine.shape[0], 1)), np.zeros((engine.shape[1], 1))), powers[:, :2]
+    ).T
     n, first, second = engine.weight_product(side, powers).T + 1e-300
-    explained = (product - total * first / n) ** 2 / np.maximum(second - first**2 / n, 1e-6 * second)
-    explained /= solution.noise * solution.uncertainty[side].noise
-    return bool(solution.noise > _MATCHED and np.any(explained > np.maximum(_DEFIANT[0], _DEFIANT[1] * n)))
+    own, shared, summary = (second - first**2 / n) / n, (product - total * first / n) / n, prepared.summary(side)
+    # The share of the variance of (value - offset) that the offset explains.
+    share = (shared - own) ** 2 / np.maximum(own * (summary.deviation**2 - 2 * shared + own), 1e-300)
+    defiant = (
+        (share > _DEFIANT)
+        & (share * (summary.count - 2) > _BEYOND_CHANCE * (1 - share))
+        & (summary.deviation > 0)
+        & (summary.count >= _JUDGED)
+    )
+    return bool(0 < defiant.sum() <= _FEW * len(defiant))
 
 
 def _solve(prepared: Prepared, flat: int | None = None) -> Solution:

@@ -22,8 +22,9 @@ _BATCH = 4096  # cells whose moments are found at a time, which bounds the copie
 class RowwiseState:
     """One `RowPosterior` for each side, or one for both if the coupling is tied."""
 
-    def __init__(self, engine: Engine, coupling: Coupling) -> None:
-        self.engine, self.coupling = engine, coupling.at(0)
+    def __init__(self, engine: Engine, coupling: Coupling, flat: int | None = None) -> None:
+        """The offsets of the `flat` side are held at zero, so they do not stand in for its partners' mean."""
+        self.engine, self.coupling, self.flat = engine, coupling.at(0), flat
         self.sides = [RowPosterior.empty(n) for n in engine.shape[: 1 if coupling.tied else 2]]
         self.share = [counts / engine.size for counts in engine.counts[: len(self.sides)]]
         self.append([np.zeros((len(side.mean), self.coupling.size)) for side in self.sides], 0)
@@ -83,8 +84,8 @@ class RowwiseState:
         """The changes to the basis in which the components are uncorrelated. Sets what is known of each there."""
         own, workers = self.components, self.engine.workers
         moments = [
-            side.moments(share, self.coupling.offsets, workers)
-            for side, share in zip(self.sides, self.share, strict=True)
+            side.moments(self.share[s], self.coupling.offsets and self.flat != 1 - s, workers)
+            for s, side in enumerate(self.sides)
         ]
         moments = [(of_means[own, own], of_rest[own, own]) for of_means, of_rest in moments]
         bases = self.coupling.balance([of_means + of_rest for of_means, of_rest in moments])

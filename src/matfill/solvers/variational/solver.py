@@ -169,8 +169,4 @@ class Variational:
             )
             for s in sides
         )
-        if penalty is not None:
-            return [FixedPrior(each, penalty) for each in lines]
-        # Beside flat offsets, a learned mean would again make all the partners rise together.
-        plain = [problem.flat == 1 - s and not problem.features[s] and self.prior is RegressionPrior for s in sides]
-        return [(Prior if centred else self.prior)(each) for centred, each in zip(plain, lines, strict=True)]
+        return [self.prior(each) if penalty is None else FixedPrior(each, penalty) for each in lines]

@@ -38,7 +38,7 @@ class Sweeps:
     def __init__(self, problem: Problem, priors: list[Prior], covariance_bytes: int) -> None:
         self.problem, self.engine, self.priors = problem, problem.engine, priors
         self.covariance_bytes = covariance_bytes
-        self.rows = RowwiseState(problem.engine, problem.coupling)
+        self.rows = RowwiseState(problem.engine, problem.coupling, problem.flat)
         if problem.screen:
             self.rows.engine = problem.screen.weighted()
         self.reweighting, self.noise = Reweighting(problem), 1.0
