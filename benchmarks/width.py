@@ -184,12 +184,13 @@ def events(times):
 
 
 def leaderboards(times):
-    for name, (played, _, options) in {
-        "doubles": leagues.teams(RNG, 500 * times, 30_000 * times),
-        "races": leagues.races(RNG, 500 * times, 3000 * times),
+    for name, league in {
+        "doubles": leagues.teams(RNG, 500, 30_000 * times),
+        "races": leagues.races(RNG, 500, 3000 * times),
         "games with covariates": leagues.covariates(RNG, 500 * times, 100_000 * times),
     }.items():
-        ranking = timed(f"fit_ranking: {len(played):,} lines of {name}", matfill.fit_ranking, played, **options)
+        played, options = league[:2]
+        ranking = timed(f"fit_ranking: {len(played):,} rows of {name}", matfill.fit_ranking, played, **options)
         timed("  write_leaderboard", matfill.write_leaderboard, ranking, "board.html")
     dated = games(300 * times, 50_000 * times).assign(
         date=lambda each: pd.Timestamp("2010") + each.index * pd.Timedelta("10min")

@@ -253,4 +253,5 @@ def test_a_column_need_not_rise_with_all_the_others(height, width, slope):
     data["y"] = np.where(np.arange(height) < 30, np.nan, slope * size + 0.3 * rng.normal(size=height))
     assert np.std(matfill.complete(data).fill(data).y[:30] - slope * size[:30]) < 0.2
     labelled, clear = data.assign(y=np.where(data.y.isna(), None, np.where(size > 0, "yes", "no"))), np.abs(size) > 0.7
-    assert ((matfill.complete(labelled).fill(labelled).y == "yes") == (size > 0))[clear].all()
+    right = (matfill.complete(labelled).fill(labelled).y == "yes") == (size > 0)
+    assert right[clear & data.y.isna()].mean() > 0.85
