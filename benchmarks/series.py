@@ -94,6 +94,10 @@ def fills(name, truth, seed):
         found["seasonal mean"] = seasonal_mean(holed, holed.index)
         errors = {way: rms(((each - truth) / truth.std(ddof=0)).to_numpy()[hidden]) for way, each in found.items()}
         peers = [errors["interpolation"], errors["seasonal mean"]]
+        if name in RECORDED and seed:  # the best of a small grid, chosen on the hidden cells
+            grid = [(rho, theta) for rho in (1e-5, 1e-4) for theta in (0.05, 0.1, 0.25)]
+            tried = (lrtc_tnn(holed.to_numpy(), cycle(truth), *each) for each in grid)
+            peers += [rms(((each - truth) / truth.std(ddof=0)).to_numpy()[hidden]) for each in tried]
         best = RECORDED[name][at] if name in RECORDED and seed == 0 else min(peers)
         (rows, cols), values = np.nonzero(hidden), truth.to_numpy()[hidden]
         low, high = model.interval(truth.index[rows], truth.columns[cols])

@@ -309,3 +309,20 @@ def test_a_sensor_that_starts_with_one_value_or_was_stuck_is_not_trusted():
     for start in 400, 405, 440:
         fitted = fitted.extend(TRUTH.iloc[start : {400: 405, 405: 440, 440: 480}[start]])
     assert np.allclose(fitted.forecast(1), TRUTH.iloc[480:481], rtol=0.25)
+
+
+def test_bounds_and_transforms_hold_along_either_side():
+    given = HOLED / TRUTH.max()
+    for data in given, given.T:
+        for options in {"bounds": (0, 1)}, {"transform": "log"}:
+            fitted = matfill.complete(data, **options)
+            assert fitted.info.ordered and fitted.forecast(3).stack().between(0, 1).all()
+    assert matfill.complete(given, bounds={"s0": (0, 1)}).interval(given.index, "s0", 0.99)[1].max() == 1
+    assert "no account of time" in str(matfill.complete(given.T, bounds={given.index[0]: (0, 1)}).info)
+
+
+def test_a_file_of_local_times_may_repeat_an_hour(cli):
+    truth = sensors(index=pd.date_range("2024-10-21", "2024-11-04", freq="h", tz="Europe/Berlin", name="when"))
+    holed(truth, "blackout").round(2).to_csv("in.csv", date_format="%d.%m.%Y %H:%M")
+    assert "the rows are times" in cli("complete", "in.csv", "-o", "out.csv").output
+    assert error(truth.reset_index(drop=True), pd.read_csv("out.csv").drop(columns="when")) < 0.2

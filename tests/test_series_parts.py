@@ -114,3 +114,10 @@ def test_a_spike_is_found_but_no_jump_shower_or_daily_burst():
     rain = np.where(rng.random(2000) < 0.2, rng.exponential(size=2000) ** 2, 0)
     for series in smooth + 5 * (wall > 700), rain, smooth + 5 * (wall % 288 == 36):
         assert not len(find_spikes(series, wall, [288]).steps)
+
+
+def test_a_series_with_nearly_all_the_holes_keeps_most_of_its_values():
+    known = np.ones((5000, 8), bool)
+    known[:, 0] = np.arange(5000) % 60 < 10
+    hidden = holes.hidden(known, 0.2 * holes.shares(known), np.random.default_rng(0))
+    assert 0.1 < hidden[:, 0].sum() / known[:, 0].sum() < 0.45

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from datetime import datetime
 from itertools import islice
 
 
@@ -41,7 +42,7 @@ def warn(message: str) -> None:
 def show(value: object) -> str:
     """A value as a user would type it, without NumPy's type wrappers."""
     plain = value.item() if type(value).__module__ == "numpy" and hasattr(value, "item") else value
-    return repr(plain)
+    return repr(str(plain) if isinstance(plain, datetime) else plain)
 
 
 def some(values: Iterable[object], limit: int = 5) -> str:

@@ -55,6 +55,39 @@ TABLE_FITS = {  # from format 2 on
 }
 
 
+HOURS = pd.date_range("2020-03-27", periods=120, freq="h", tz="Europe/Paris")
+SERIES = pd.DataFrame(
+    3 + np.sin(np.arange(120)[:, None] / 3.82 + np.arange(3)) + 0.1 * np.resize(NOISY, (120, 3)), HOURS
+)
+POINTS = np.linalg.norm(NOISY[:, None, :2] - NOISY[:, :2], axis=2) * (
+    1 + 0.01 * np.cos(np.add.outer(*[np.arange(30)] * 2))
+)
+CORRELATIONS = np.where(np.add.outer(np.arange(10), np.arange(10)) % 4 == 1, np.nan, np.corrcoef(NOISY.T))
+EVENTS = pd.DataFrame(np.argwhere(NOISY > 0), columns=["user", "item"])
+OTHER_KINDS = {  # from format 2 on: each one's fit, and its questions
+    "series": (
+        lambda: matfill.complete(SERIES.mask(np.resize(np.isnan(DATA), (120, 3)))),
+        lambda model: [model.forecast(2), model.predict_with_interval(HOURS[:9], 1), model.sample(HOURS[:3], 0, 2)],
+    ),
+    "map": (
+        lambda: matfill.complete(np.where(POINTS < 2.5, POINTS, np.nan), structure=matfill.Euclidean(2)),
+        lambda model: [model.coordinates[:3], model.predict_with_interval(0, [1, 2, 3])],
+    ),
+    "correlations": (
+        lambda: matfill.complete(CORRELATIONS, structure=matfill.Correlation()),
+        lambda model: [model.predict_with_interval(0, [1, 2, 5])],
+    ),
+    "recommender": (
+        lambda: matfill.fit_recommender(EVENTS),
+        lambda found: [found.recommend([0, 1], 2), found.recommend_for([0], 2), found.similar(1, 2)],
+    ),
+    "history": (
+        lambda: matfill.fit_ranking(A, B, WON, time=DAYS, half_life=60),
+        lambda ranking: [ranking.table(as_of=DAYS[100])[["score", "low", "high"]]],
+    ),
+}
+
+
 def _table_answers(model):
     """Labels count by their position among the levels, and dates in days."""
     cells = [*MIXED.index[MIXED.trace.isna()][:3], 0, 1], ["trace"] * 3 + ["size", "count"]
@@ -74,7 +107,9 @@ def _table_answers(model):
 
 def answers(name, result):
     """Lists of numbers, by question."""
-    if isinstance(result, matfill.Ranking):
+    if name in OTHER_KINDS:
+        found = {f"question {at}": each for at, each in enumerate(OTHER_KINDS[name][1](result))}
+    elif isinstance(result, matfill.Ranking):
         found = {
             "table": result.table().drop(columns="last_played"),
             "chances": result.outcome_probabilities(A[:5], B[:5], home=1),
@@ -111,7 +146,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, recorded = Path(__file__).with_name(sys.argv[1]), {}
     folder.mkdir(exist_ok=True)
-    for name, fit in (FITS | (TABLE_FITS if int(sys.argv[1]) >= 2 else {})).items():
+    later = TABLE_FITS | {name: fit for name, (fit, _) in OTHER_KINDS.items()}
+    for name, fit in (FITS | (later if int(sys.argv[1]) >= 2 else {})).items():
         fit().save(folder / f"{name}.matfill")
         recorded[name] = answers(name, matfill.load(folder / f"{name}.matfill"))
     (folder / "answers.json").write_text(json.dumps(recorded))

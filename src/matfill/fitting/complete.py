@@ -18,7 +18,7 @@ from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan, as_structure, for_numbers_only, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
 from matfill.fitting.prepare.sources import InMemory, Source
-from matfill.fitting.series.axis import order_notes, time_axis
+from matfill.fitting.series.axis import Obstacles, order_notes, time_axis
 from matfill.fitting.series.fit import fit_series
 from matfill.fitting.structured import fit_structured
 from matfill.fitting.tables.choosing import fit_any
@@ -167,9 +167,11 @@ def complete(
             for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
             free = all(each is None for each in for_factors) and plan.chooses_solver and loss in ("auto", "squared")
             timeless = {"row_features": row_features, "offsets": offsets, "scale": scale, "checkpoint": checkpoint}
-            timeless["bounds"] = bounds if isinstance(bounds, Mapping) and ordered == "cols" else None
             obstacle = (because != "transform" and because) or _against_time(source.sample, plan, timeless)
-            model = _with_passed(_fit_in_memory(source, plan, free, ordered, period, obstacle), given)
+            # A setting for each column cannot follow series that are rows.
+            by_column = "bounds" if isinstance(bounds, Mapping) else None if transform in (None, "log") else "transform"
+            model = _fit_in_memory(source, plan, free, ordered, period, (obstacle, obstacle or by_column))
+            model = _with_passed(model, given)
         else:
             model = fit(source, plan)
     if client is not None:
@@ -186,12 +188,12 @@ def _against_time(observations: Observations, plan: Plan, options: dict[str, Any
     return next(iter(asked), None if plan.chooses_solver else "solver")
 
 
-def _fit_in_memory(source: InMemory, plan: Plan, free: bool, ordered: Any, period: Any, obstacle: str | None) -> Model:
+def _fit_in_memory(source: InMemory, plan: Plan, free: bool, ordered: Any, period: Any, obstacles: Obstacles) -> Model:
     timeless = partial(fit_any, free=free)
-    if axis := time_axis(source.sample, ordered, period, source.withheld, obstacle):
+    if axis := time_axis(source.sample, ordered, period, source.withheld, obstacles):
         return fit_series(source, plan, axis, timeless)
     model = fit_structured(source, plan) or timeless(source, plan)
-    return model._noting(notes=(*model.info.notes, *(order_notes(source.sample, obstacle) if ordered is None else ())))
+    return model._noting(notes=(*model.info.notes, *(order_notes(source.sample, obstacles) if ordered is None else ())))
 
 
 def _with_passed(model: Model, observations: Observations) -> Model:

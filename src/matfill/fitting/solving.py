@@ -13,7 +13,8 @@ from matfill.solvers.solution import Solution
 _MATCHED, _QUIET = 1e-20, 1e-3  # noise variances, of standardised values
 _MAIN_BLOCK = 0.95  # a block with this share of the entries is the whole matrix, as far as the prior goes
 _JUDGED = 10  # entries of a column; fewer may lie on a line by chance
-_DEFIANT, _BEYOND_CHANCE, _FEW = 0.3, 36, 0.05  # that share, its squared t statistic, and a share of the columns
+_DEFIANT, _FEW = 0.3, 0.05  # the share of a column's departure from the offsets that they explain, and of the columns
+_BEYOND_CHANCE = 15  # twice the log likelihood ratio, less what the best of that many columns has by chance
 PLACEBO_ENTRIES = 2**15  # fitted again, in all, to calibrate missing ends; a larger fit only forgets them
 
 
@@ -32,7 +33,7 @@ def solve(prepared: Prepared) -> tuple[Prepared, Solution]:
 
 
 def _defies_row_offsets(prepared: Prepared, solution: Solution) -> bool:
-    """Whether a few columns clearly go with the rows' offsets by another slope than 1.
+    """Whether a few columns clearly fall with the rows' offsets, or rise by under half as much.
 
     An offset raises all columns alike. If nearly all do rise together, it takes the place of a component, and a column
     that falls instead would be filled upside down. Many such columns would make a component of their own.
@@ -50,12 +51,9 @@ def _defies_row_offsets(prepared: Prepared, solution: Solution) -> bool:
     own, shared, summary = (second - first**2 / n) / n, (product - total * first / n) / n, prepared.summary(side)
     # The share of the variance of (value - offset) that the offset explains.
     share = (shared - own) ** 2 / np.maximum(own * (summary.deviation**2 - 2 * shared + own), 1e-300)
-    defiant = (
-        (share > _DEFIANT)
-        & (share * (summary.count - 2) > _BEYOND_CHANCE * (1 - share))
-        & (summary.deviation > 0)
-        & (summary.count >= _JUDGED)
-    )
+    evidence = -summary.count * np.log(np.maximum(1 - share, 1e-12)) - 2 * np.log(len(share))
+    defiant = (shared < own / 2) & (share > _DEFIANT) & (evidence > _BEYOND_CHANCE)
+    defiant &= (summary.deviation > 0) & (summary.count >= _JUDGED)
     return bool(0 < defiant.sum() <= _FEW * len(defiant))
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from matfill.data.dates import dated
+from matfill.data.ids import repeats_an_hour
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
 from matfill.frames.sheet import Sheet
@@ -114,6 +116,13 @@ def _long_roles(columns: list[Column]) -> tuple[Column, Column, list[Column]] | 
     return first, second, numeric
 
 
+def _crosses_clock_change(column: Column) -> bool:
+    """Whether the cells are local times that would be distinct, had the clocks not gone back."""
+    if column.is_numeric or column.cells.is_unique or column.cells.value_counts().max() > 2:
+        return False
+    return any(repeats_an_hour(dated(pd.Index(column.cells), dayfirst)) for dayfirst in (True, False))
+
+
 def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]) -> Column | None:
     """The column that names the rows: the first if it can, or else a column of distinct words.
 
@@ -124,6 +133,8 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     if not (columns := [each for each in columns if not each.is_nested]):
         return None
     first = columns[0]
+    if first.name not in stated and _crosses_clock_change(first):
+        return first
     later = sorted(columns[1:], key=lambda each: not _is_named(each, _ID_NAME))
     words = (each for each in later if not each.is_numeric and each.cells.is_unique and not each.cells.hasnans)
     if mixed:

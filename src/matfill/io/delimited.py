@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -150,16 +151,19 @@ class Delimited:
 
     def with_cells(self, changes: Iterable[tuple[int, list[int], list[str]]]) -> str:
         """The whole text with new cells. A change is a column of the grid, some of its records, and their text."""
-        records, body, by_record = list(self.records), self._body, dict[int, list[tuple[int, str]]]()
+        records, body, listed = list(self.records), self._body, list(changes)
         needs_quotes = re.compile(rf'["\r\n]|{re.escape(self.separator)}').search
-        for column, rows, words in changes:
-            for row, word in zip(rows, words, strict=True):
-                quoted = '"' + word.replace('"', '""') + '"' if needs_quotes(word) else word
-                by_record.setdefault(body[row], []).append((column, quoted))
-        for at, new in by_record.items():
-            cells = self.split(records[at])
-            end = records[at][len(self._joint.join(cells)) :]
-            for column, word in new:
+        words = [word for _, _, own in listed for word in own]
+        if needs_quotes("\0".join(words)):
+            words = ['"' + word.replace('"', '""') + '"' if needs_quotes(word) else word for word in words]
+        rows = np.concatenate([np.zeros(0, int), *(np.asarray(own, int) for _, own, _ in listed)])
+        order, (changed, counts) = np.argsort(rows, kind="stable"), np.unique(rows, return_counts=True)
+        columns = np.repeat([each[0] for each in listed], [len(each[1]) for each in listed]) if listed else rows
+        new = zip(columns[order].tolist(), np.array(words, object)[order].tolist(), strict=True)
+        for row, count in zip(changed.tolist(), counts.tolist(), strict=True):
+            cells = self.split(record := records[body[row]])
+            end = record[len(self._joint.join(cells)) :]
+            for column, word in islice(new, count):
                 cells[column] = (" " * bool(column) + word).rjust(len(cells[column])) if self._spaced else word
-            records[at] = self._joint.join(cells) + end
+            records[body[row]] = self._joint.join(cells) + end
         return self.mark + "".join(records)

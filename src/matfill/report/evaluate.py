@@ -108,7 +108,9 @@ def evaluate(
     number = ~is_label
     misses = {"matfill": predicted - test.values, "column mean": _column_moments(train)[0][test.cols] - test.values}
     wrong = {"matfill": predicted != test.values, "column mode": columns.modes(train)[test.cols] != test.values}
-    deviation = _column_moments(observations)[1][test.cols]
+    by_row = bool(axis and axis.side)  # the rows are then the series, each in its own units
+    deviation = _column_moments(axis.series(observations) if axis and by_row else observations)[1]
+    deviation = deviation[test.rows if by_row else test.cols]
 
     errors, inside = {}, {}
     if number.any():

@@ -86,7 +86,7 @@ def take_timed(data: Any, time: Any, options: dict[str, Any]) -> tuple[Observati
 
 def axis_of(observations: Observations, options: dict[str, Any]) -> TimeAxis | None:
     """The time axis that the data or the options state, whether or not the fit will use it."""
-    return time_axis(observations, options.get("ordered"), options.get("period"), None, None)
+    return time_axis(observations, options.get("ordered"), options.get("period"))
 
 
 def _in_time(

@@ -13,6 +13,7 @@ SCATTERED, GAP, BLACKOUT, ABSENCE = range(len(KINDS))
 _SHORT = 3  # steps. Scattered holes rarely make a longer run
 _LONG = 1 / 6  # of all steps
 _LEAST = 0.2  # of the hidden cells go to each kind at least, if it is rare
+_MOST = 0.3  # of one series is hidden at most, though it may have nearly all the real holes
 _USUAL = {SCATTERED: (1, 1), GAP: (4, 24), BLACKOUT: (1, 12)}  # lengths, for a kind that the series do not have
 MANY_FOLDS = 5  # to share all controls out among; with fewer, too many would be gone at once
 _SHIFTS = 8  # with too few holes to copy, they are copied this many times at most
@@ -104,7 +105,8 @@ def _moved(runs: Runs, kind: int, shape: tuple[int, int], share: float, rng: np.
     if (copies := cells / max(length.sum(), 1e-9)) <= _SHIFTS:
         series, start, length = (np.tile(each, int(copies) + 1) for each in (runs.series, runs.start, length))
         start = (start + np.repeat(rng.integers(steps, size=int(copies) + 1), len(runs.start))) % steps
-        kept = rng.random(steps)[start] < copies / (int(copies) + 1)
+        lost = 0 if dark else copies * np.bincount(runs.series, length[: len(runs.start)], width)[series] / steps
+        kept = rng.random(steps)[start] * np.maximum(lost / _MOST, 1) < copies / (int(copies) + 1)
         return Runs(series, start, length, np.full(len(start), kind)).take(kept)
     usual = np.arange(_USUAL[kind][0], _USUAL[kind][1] + 1)
     lengths = length if len(length) else np.minimum(usual, max(steps // 20, usual[0]))

@@ -149,7 +149,9 @@ class Learner:
         )
         self._fit, self.rounds = DynamicsFit(self.terms, self.bands, rest, rank), 0
         # EM converges at the rate of the missing information.
-        rounds = _ROUNDS[0] / np.mean(~np.isnan(series)) + (series.size < _SMALL)
+        rounds = _ROUNDS[0] * np.mean(1 / np.maximum(np.mean(~np.isnan(series), axis=0), 1 / _ROUNDS[1])) + (
+            series.size < _SMALL
+        )
         return self._improve(series, round(min(rounds, _ROUNDS[1])))
 
     def finish(self, steps: Steps, series: Array, sample: Array | slice) -> TimePrior:

@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from matfill.model.table_model import as_table
 from matfill.series.baselines import neighbourliness
 from matfill.series.clock import Clock, Steps, is_dated
 
+Obstacles: TypeAlias = tuple[str | None, str | None]  # the options that rule out time along the rows, and the columns
 NAMES = "rows", "cols"
 _FEWEST_STEPS = 4
 _DENSE = 0.03  # the least share of known cells. Sparser entries, such as purchases by day, are no series
@@ -42,9 +43,13 @@ class TimeAxis:
 
 
 def time_axis(
-    observations: Observations, ordered: Any, period: Any, withheld: Withheld | None, obstacle: str | None
+    observations: Observations,
+    ordered: Any,
+    period: Any,
+    withheld: Withheld | None = None,
+    obstacles: Obstacles = (None, None),
 ) -> TimeAxis | None:
-    """What `ordered=` names, dates state, or `hide=` implies. An `obstacle` is an option that rules it out."""
+    """What `ordered=` names, dates state, or `hide=` implies."""
     if ordered is False and period is None:
         return None
     if ordered is not None and not (isinstance(ordered, str) and ordered in NAMES):
@@ -56,7 +61,7 @@ def time_axis(
         if asked:
             raise InputError("`period=` needs a time axis: dates as ids, or `ordered=`")
         return None
-    found = f"`{obstacle}=` is given" if obstacle else _axis(observations, side, period)
+    found = f"`{obstacles[side]}=` is given" if obstacles[side] else _axis(observations, side, period)
     if isinstance(found, str) and asked:
         raise InputError(f"`{asked}=` asks for a model of time, but {found}")
     return None if isinstance(found, str) else found
@@ -137,11 +142,11 @@ def _alike(observations: Observations, side: int) -> float:
     return neighbourliness((table.T if side else table)[order])
 
 
-def order_notes(observations: Observations, obstacle: str | None) -> list[str]:
+def order_notes(observations: Observations, obstacles: Obstacles) -> list[str]:
     """For a fit without a time axis, where the data seem to have one."""
     if len(observations) < _DENSE * np.prod(observations.shape, dtype=float):
         return []
-    for side, name in enumerate(NAMES):
+    for side, (name, obstacle) in enumerate(zip(NAMES, obstacles, strict=True)):
         if obstacle and is_dated(observations.ids[side]):
             return [f"the {SIDES[side]} ids are dates, but a fit with `{obstacle}=` takes no account of time"]
         if not obstacle and observations.shape[side] >= _LONG_ENOUGH and _alike(observations, side) > _ALIKE:

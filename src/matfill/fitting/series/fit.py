@@ -69,7 +69,9 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
         prior = learner.finish(steps, series, sample)
     prior = replace(prior, dynamics=[*prior.dynamics, *rehearsal.members])
     errors = judge.by_series(own)
-    errors = np.full(observations.shape[1], np.median(errors)) if axis.side else errors
+    noise = float(np.median(errors))
+    if axis.side:  # a column then spans all series, and its fills need the digits of the finest
+        errors = np.full(observations.shape[1], errors[errors > 0].min(initial=noise))
     types = table.types[:1] * observations.shape[1] if axis.side else table.types
     posterior = SeriesPosterior(
         *observations.ids, types, axis.side, axis.clock, entries, channels, prior, calibration, errors, plan.threads
@@ -83,7 +85,7 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
         seconds=time.perf_counter() - plan.started,
         entries=source.given,
         rank=rank,
-        noise=float(np.median(errors)),
+        noise=noise,
         loss=plan.likelihood.name,
         effect=(0.0, 0.0),
         notes=(*_notes(posterior, suspects), *piles),
