@@ -12,6 +12,7 @@ from matfill.solvers.solution import Solution
 
 _MATCHED, _QUIET = 1e-20, 1e-3  # noise variances, of standardised values
 _MAIN_BLOCK = 0.95  # a block with this share of the entries is the whole matrix, as far as the prior goes
+_RATINGS = 2**19, 0.1  # entries and density. So large and sparse a matrix is on one scale, and is spared the test
 _JUDGED = 10  # entries of a column; fewer may lie on a line by chance
 _DEFIANT, _FEW = 0.3, 0.05  # the share of a column's departure from the offsets that they explain, and of the columns
 _BEYOND_CHANCE = 15  # twice the log likelihood ratio, less what the best of that many columns has by chance
@@ -40,7 +41,8 @@ def _defies_row_offsets(prepared: Prepared, solution: Solution) -> bool:
     """
     plan, side, screen = prepared.plan, prepared.axes.columns, prepared.screen
     sweeps = plan.offsets and plan.learns_noise and not plan.mirror and 0 not in (plan.rank, plan.max_rank)
-    if not sweeps or solution.noise <= _MATCHED:
+    size, cells = prepared.engine.size, np.prod(prepared.engine.shape, dtype=float)
+    if not sweeps or solution.noise <= _MATCHED or _RATINGS[0] < size < _RATINGS[1] * cells:
         return False
     engine, offsets = screen.weighted() if screen else prepared.engine, solution.factors[1 - side][:, side - 1]
     powers = np.column_stack([np.ones(len(offsets)), offsets, offsets**2])

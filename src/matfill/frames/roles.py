@@ -51,8 +51,8 @@ def is_moment(column: Column) -> bool:
     """Whether a column surely says when, and so is no value: it holds dates, or seconds since 1970."""
     if not column.is_numeric:
         return _is_named(column, _TIME_NAME) or column.cells.dtype.kind == "M"
-    epoch = column.is_whole and column.parsed[0].min() > 1e8
-    return _is_named(column, _STAMP_NAME) or (epoch and (_is_named(column, _TIME_NAME) or isinstance(column.name, int)))
+    may_be = _is_named(column, _TIME_NAME) or isinstance(column.name, int)  # asked first, since `parsed` copies ids
+    return _is_named(column, _STAMP_NAME) or (may_be and column.is_whole and column.parsed[0].min() > 1e8)
 
 
 def are_events(columns: list[Column], header: bool) -> bool:

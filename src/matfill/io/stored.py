@@ -85,7 +85,7 @@ def read_stored(source: Source, encoding: str | None) -> pa.Table | pd.DataFrame
         return pa.ipc.open_file(source.read()).read_all()
     if isinstance(source.data, Path) and source.data.is_dir():
         return _parquet_folder(source.data)
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import ParquetDataset  # its batches take less memory than `ParquetFile`'s whole columns
 
-    with ParquetFile(source.file()) as file:
-        return _in_little_memory(file.schema_arrow, file.read)
+    file = ParquetDataset(source.file(), partitioning=None)
+    return _in_little_memory(file.schema, file.read)
