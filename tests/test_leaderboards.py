@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
+from lxml import html
 from problems import rms
 from scipy.special import expit
 
@@ -313,13 +313,14 @@ def test_the_page_is_whole_and_keeps_names_as_text(cli):
         "--plot-history",
         "h.svg",
     )
-    page = BeautifulSoup(Path("page.html").read_text(), "html.parser")
-    assert not page.select("script, link, [src], [href]")
-    assert page.h1.text == name
-    assert {each.text for each in page.select("summary")} == {name, "plain"}
-    assert name in [row.th.text for row in page.table.select("tr")]
-    assert len(page.table.select("polyline")) == 16
-    assert "nan" not in str(page.table)
+    page = html.fromstring(Path("page.html").read_text())
+    board = page.find(".//table")
+    assert not page.xpath("//script | //link | //*[@src] | //*[@href]")
+    assert page.find(".//h1").text_content() == name
+    assert {each.text_content() for each in page.iter("summary")} == {name, "plain"}
+    assert name in [row.find("th").text_content() for row in board.iter("tr")]
+    assert len(board.findall(".//polyline")) == 16
+    assert "nan" not in html.tostring(board, encoding=str)
     assert Path("h.svg").stat().st_size > 5000
 
 
