@@ -58,7 +58,7 @@ def _numbers(column: Column) -> Any:
     numbers = column.parsed[0]
     if column.is_boolean:
         return pd.array(numbers, "Float64").astype("boolean")
-    known = pc.utf8_trim_whitespace(pc.if_else(np.isnan(numbers), None, column.text))
+    known = pc.if_else(np.isnan(numbers), None, pc.utf8_trim_whitespace(column.text))
     if pc.all(pc.match_substring_regex(known, r"^-?\d{1,18}$")).as_py():
         return pd.Int64Dtype().__from_arrow__(known.cast(pa.int64()))
     return numbers
@@ -211,5 +211,6 @@ def _with_holes(output: Output) -> Output:
     for at, holes in output.holes.items():
         frame.isetitem(at, frame.iloc[:, at].mask(holes).array)
         if text:
-            text[at] = pc.if_else(holes, pa.scalar("NA", text[at].type), text[at])
+            whole = pa.concat_arrays([text[at]])  # Arrow 18's `if_else` garbles a slice
+            text[at] = pc.if_else(holes, pa.scalar("NA", whole.type), whole)
     return replace(output, frame=frame, text=text)

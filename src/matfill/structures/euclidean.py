@@ -28,7 +28,7 @@ def _as_anchors(given: Any) -> pd.DataFrame:
         frame = as_pandas(given)
         if len(frame.columns) > 1 and not pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):
             frame = frame.set_index(frame.columns[0])
-        labels, values, axes = frame.index, frame.to_numpy(na_value=np.nan), frame.columns
+        labels, values, axes = frame.index, frame.astype(object).to_numpy(na_value=np.nan), frame.columns
     else:
         labels, values = None, given
     positions = real_array(values, "`anchors=`")
