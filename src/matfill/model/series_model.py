@@ -59,7 +59,7 @@ class SeriesModel(TableModel):
         table, withheld = self._table, self._withheld
         numbers = table.is_number
         if series is None:
-            missing = np.isnan(table.entries).sum(axis=0) % len(table.entries)
+            missing = table.hole_counts
             if withheld is not None:
                 missing = np.bincount(table.oriented(withheld.rows, withheld.cols)[1], minlength=len(numbers))
             series = table.series_ids[np.argmax(np.where(numbers, missing, -1))]

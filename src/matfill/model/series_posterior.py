@@ -106,6 +106,11 @@ class SeriesPosterior:
         """For each series."""
         return (self._is("number") | self._is("count"))[:-1]
 
+    @property
+    def hole_counts(self) -> Array:
+        """For each series. One without any value counts as having none, since it has nothing to show."""
+        return np.isnan(self.entries).sum(axis=0) % len(self.entries)
+
     def oriented(self, times: T, series: T) -> tuple[T, T]:
         """(rows, cols) from what belongs to the times and to the series; and the other way round."""
         return (series, times) if self.side else (times, series)

@@ -50,6 +50,11 @@ def _error(result: Evaluation) -> float:
     return result.errors["matfill"].standardised if result.errors else result.misclassified["matfill"]
 
 
+def _errors(result: Evaluation) -> str:
+    explained = "The standardised error is in standard deviations of each column. Lower is better."
+    return markup.table(result.to_frame()) + markup.text(explained)
+
+
 def _calibration(result: Evaluation) -> str:
     if not result.errors:
         return ""
@@ -65,10 +70,7 @@ def _of_matrix(observations: Observations, model: Model, result: Evaluation, str
     diagnosis = diagnose(observations, model, structure=structure)
     hardest = result.by_column.drop(columns=["type", "error", "baseline"]).sort_values("standardised", ascending=False)
     return {
-        result.heading(): markup.table(result.to_frame())
-        + markup.text("The standardised error is in standard deviations of each column. Lower is better.")
-        + "<h3>The hardest columns</h3>"
-        + markup.table(hardest.head(10)),
+        result.heading(): _errors(result) + "<h3>The hardest columns</h3>" + markup.table(hardest.head(10)),
         "Calibration": _calibration(result),
         "Diagnosis": "".join(
             markup.text(f"{'Problem' if finding.problem else 'Fine'}: {finding.message} {finding.advice}")
@@ -90,11 +92,9 @@ def _of_table(observations: Observations, model: Model, result: Evaluation) -> d
 
 def _of_series(observations: Observations, model: SeriesModel, result: Evaluation) -> dict[str, str]:
     table = model._table
-    missing = np.isnan(table.entries).sum(axis=0) % len(table.entries)
-    shown = [j for j in np.argsort(-missing, kind="stable") if table.is_number[j]][:_PLOTTED]
+    shown = [j for j in np.argsort(-table.hole_counts, kind="stable") if table.is_number[j]][:_PLOTTED]
     sections = {
-        result.heading(): markup.table(result.to_frame())
-        + markup.text("The standardised error is in standard deviations of each column. Lower is better."),
+        result.heading(): _errors(result),
         "The series with the most holes": "".join(
             markup.picture(model.plot(name, level=result.level), f"{name} with its fills")
             for name in table.series_ids[shown]
