@@ -14,12 +14,12 @@ import numpy as np
 
 from matfill.arrays import Array, Pair
 from matfill.engine.blocks import Block
-from matfill.engine.connectivity import numbered
+from matfill.engine.connectivity import connected_players
 from matfill.engine.cpu import extremes, masks, neighbours, operations, reweighting, weak_zeros
 from matfill.engine.cpu.extremes import Extremes, Marked
 from matfill.engine.cpu.masks import Hides
 from matfill.engine.cpu.neighbours import Links
-from matfill.engine.cpu.operations import own_table, table
+from matfill.engine.cpu.operations import empty_table, own_table
 from matfill.engine.cpu.reweighting import Working, WorkingSums
 from matfill.engine.cpu.row_solves import Partners, solve_rows
 from matfill.engine.summary import Summary
@@ -53,15 +53,22 @@ class Engine(ABC):
         return int(self.counts[0].sum())
 
     def solve_rows(
-        self, side: int, partners: Partners, precision: Array, prior: Pair, pairs: Array, hides: Hides | None = None
+        self, side: int, partners: Partners, precision: Array, prior: Pair, pairs: Array
     ) -> tuple[Array, Array, Array]:
         """Each line's Gaussian posterior: its mean, its covariances at `pairs`, and its expected squared residual.
 
-        `prior` is each line's mean and the precision of each coordinate. Cells that `hides` names are passed over.
+        `prior` is each line's mean and the precision of each coordinate.
         """
-        if hides is None:
-            return self._stack(side, solve_rows, partners, precision, *prior, pairs)
-        return self._stack(side, masks.on_the_rest, side, hides, solve_rows, partners, precision, *prior, pairs)
+        return self._stack(side, solve_rows, partners, precision, *prior, pairs)
+
+    def solve_without(
+        self, side: int, lines: Array, hides: Hides, partners: Partners, precision: Array, prior: Pair, pairs: Array
+    ) -> Pair:
+        """The means and covariances of `solve_rows` for some sorted `lines`, without what `hides` names."""
+        own = precision[lines], prior[0][lines]
+        parts = self._map(side, masks.solve_without, side, lines, hides, partners, *own, prior[1], pairs)
+        mean, packed_cov = map(np.concatenate, zip(*parts, strict=True))
+        return mean, packed_cov
 
     def solve_choices(
         self, side: int, partners: Array, diagonal: Array, confidence: float, steps: int, start: Array
@@ -84,10 +91,14 @@ class Engine(ABC):
         weights = self._map(1, neighbours.regressions, nearest, gram, rarity, diagonal)
         return nearest.indptr, nearest.partner, np.concatenate(weights, axis=1)
 
-    def residual_product(self, side: int, factors: Pair, right: Array) -> Array:
-        """The sparse matrix of weighted residuals about X Y', or for side 1 its transpose, times `right`."""
-        own, partner = table(factors[side]), table(factors[1 - side])
-        product = self._stack(side, operations.residual_product, own, partner, table(right, own.dtype))[0]
+    def residual_product(self, side: int, factors: Pair, right: Array, scales: Pair | None = None) -> Array:
+        """The sparse matrix of weighted residuals about X Y', or for side 1 its transpose, times `right`.
+
+        Each line may have a factor in `scales`.
+        """
+        own, partner = self.table(factors[side]), self.table(factors[1 - side])
+        scaled = self.table(right, own.dtype, scales[1 - side] if scales else None)
+        product = self._stack(side, operations.residual_product, own, partner, scaled, scales and scales[side])[0]
         return product[:, : right.shape[1]]
 
     def weight_product(self, side: int, right: Array) -> Array:
@@ -96,8 +107,7 @@ class Engine(ABC):
 
     def mask_product(self, side: int, right: Array, scales: Pair) -> Array:
         """In single precision, the 0/1 matrix of known cells times `right`. Each line has a factor in `scales`."""
-        scaled = operations.empty_table(len(right), right.shape[1], np.float32)
-        self.workers.fill(scaled, lambda rows: right[rows] * scales[1 - side][rows, None])
+        scaled = self.table(right, np.float32, scales[1 - side])
         return self._stack(side, operations.mask_product, scaled, scales[side][:, None])[:, : right.shape[1]]
 
     def summaries(self, side: int, without: Marked | None = None) -> Summary:
@@ -115,9 +125,8 @@ class Engine(ABC):
 
     def connected_blocks(self) -> Pair:
         """The block of each row and of each column, from the one with most entries. Every line must have an entry."""
-        root = np.arange(self.shape[1])
-        self._fold(0, operations.link_partners, root)
-        cols = numbered(root, self.counts[1])
+        links = np.hstack(self._map(0, operations.linked_partners, self.shape[1]))
+        cols = connected_players(*links, self.shape[1], self.counts[1])
         return cols[self._stack(0, operations.first_partners)], cols
 
     def extreme_values(self, side: int, summary: Summary, least: float) -> Extremes:
@@ -127,7 +136,7 @@ class Engine(ABC):
     def extreme_residuals(self, side: int, factors: Pair, deviations: Pair, least: float, sample: int) -> Extremes:
         """The entries over `least` times the product of their lines' `deviations` from X Y', and a `sample` of all."""
         order, step = slice(None, None, 1 - 2 * side), 1 << (self.size // sample).bit_length()
-        tables = tuple(map(table, factors))[order]
+        tables = tuple(map(self.table, factors))[order]
         return self._joined(side, extremes.extreme_residuals, tables, deviations[order], least, step)
 
     def hold_out(self, hides: Hides) -> tuple[Array, Array, Array]:
@@ -161,6 +170,11 @@ class Engine(ABC):
         for s in 0, 1:
             self._parts[s][:] = self._rewritten(s, operations.standardised, s == side, centre, scale)
 
+    def table(self, array: Array, dtype: Any = None, scales: Array | None = None) -> Array:
+        """A copy in the form that kernels read, with each row times its factor in `scales`."""
+        out = empty_table(*array.shape, dtype or array.dtype)
+        return self.workers.fill(out, lambda rows: array[rows] if scales is None else array[rows] * scales[rows, None])
+
     def transposed(self) -> Self:
         other = self._with_parts(self._parts[::-1])
         other.counts = self.counts[::-1]
@@ -181,10 +195,6 @@ class Engine(ABC):
     @abstractmethod
     def _stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         """`_map` for an operation that returns an array over the block's rows, or a tuple of them."""
-
-    @abstractmethod
-    def _fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
-        """`operation(block, state)` for one block after another."""
 
     @abstractmethod
     def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:

@@ -84,9 +84,6 @@ class LocalEngine(Engine):
     def _stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
         return stack_blocks(self._parts[side], self.workers, operation, *args)
 
-    def _fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
-        fold_blocks(self._parts[side], self.workers, operation, state)
-
     def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:
         return self._map(side, operation, *args)
 
@@ -106,12 +103,6 @@ def _merged(blocks: list[Block]) -> list[Block]:
 # The engine's passes over the blocks that one process holds. A cluster runs them on each worker.
 def map_blocks(blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
     return workers.map(lambda block: operation(block, *args), blocks)
-
-
-def fold_blocks(blocks: list[Block], _: Workers, operation: Callable[..., None], state: Array) -> Array:
-    for block in blocks:
-        operation(block, state)
-    return state
 
 
 def stack_blocks(blocks: list[Block], workers: Workers, operation: Callable[..., Any], *args: Any) -> Any:

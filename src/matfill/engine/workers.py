@@ -103,6 +103,12 @@ class Workers:
         self.map(piece, row_spans(*out.shape))
         return out
 
+    def product(self, tall: Array, matrix: Array) -> Array:
+        """`tall @ matrix`, in the precision of `tall`."""
+        out, matrix = np.empty((len(tall), matrix.shape[1]), tall.dtype), matrix.astype(tall.dtype)
+        self.map(lambda rows: np.matmul(tall[rows], matrix, out=out[rows]), row_spans(*out.shape))
+        return out
+
     def total(self, function: Callable[[slice], tuple[Array, ...]], height: int, width: int) -> list[Array]:
         """Each result of `function(rows)`, summed over pieces of a table's rows in double precision."""
         return [

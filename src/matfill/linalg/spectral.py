@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -32,11 +32,16 @@ class Top:
     bound: float
 
 
-def principal(tall: Array, limit: int | None = None) -> tuple[Array, Array]:
-    """Singular values above rounding and right singular vectors of a tall matrix, from its Gram matrix."""
-    squares, vectors = np.linalg.eigh((tall.T @ tall).astype(float))
-    keep = np.flatnonzero(squares > 16 * np.finfo(tall.dtype).eps * squares.max(initial=0))[::-1][:limit]
+def roots(gram: Array, dtype: Any, limit: int | None = None) -> tuple[Array, Array]:
+    """Singular values above the rounding of `dtype`, and right singular vectors, of a matrix with this Gram matrix."""
+    squares, vectors = np.linalg.eigh(gram.astype(float))
+    keep = np.flatnonzero(squares > 16 * np.finfo(dtype).eps * squares.max(initial=0))[::-1][:limit]
     return np.sqrt(squares[keep]), vectors[:, keep]
+
+
+def principal(tall: Array, limit: int | None = None) -> tuple[Array, Array]:
+    """`roots` of a tall matrix."""
+    return roots(tall.T @ tall, tall.dtype, limit)
 
 
 def orthonormal(tall: Array) -> Array:
@@ -54,13 +59,13 @@ def leading(
         values, vectors = principal(image, k)
         return vectors * values if side == short else image @ vectors.astype(image.dtype)
     basis = rng.standard_normal((shape[short], min(k, shape[short])), np.float32)
-    for _ in range(rounds):
-        image = multiply(short, multiply(1 - short, basis))
-        basis = orthonormal(image)
+    image = multiply(short, multiply(1 - short, basis))
+    for _ in range(rounds - 1):
+        image = multiply(short, multiply(1 - short, orthonormal(image)))
     if side == short:
         values, vectors = principal(image)
         return image @ (vectors / np.sqrt(values)).astype(image.dtype)
-    image = multiply(side, basis)
+    image = multiply(side, orthonormal(image))
     return image @ principal(image)[1].astype(image.dtype)
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.base import Engine
-from matfill.linalg.spectral import leading
+from matfill.linalg.spectral import leading, principal, roots
 
 # One or two entries say little of what a line is like, and a regression on them would extrapolate. So what is drawn
 # from the pattern is shrunk as if by this many more. On MovieLens it costs nothing, and 1 in 8 users had been
@@ -14,7 +14,7 @@ _BY_CHANCE = 2  # directions above the noise that a random mask has too: the cou
 # A line is scaled by its count to the first power, so that busy lines do not dominate, and a partner to the second,
 # because having seen what everyone has seen says little.
 _POWERS = -0.5, -0.25
-_ROUNDS = 3, 2  # of subspace iteration, for each side. Each costs two passes, and features need not be exact
+_ROUNDS = 3  # of subspace iteration. Each costs two passes, and features need not be exact
 # The noise edge is widened by a factor, and by a multiple of its own fluctuation. Narrower, random masks would give
 # features; wider, faint patterns would give none.
 _MARGIN, _FLUCTUATIONS = 1.01, 1.5
@@ -33,7 +33,8 @@ def pattern_features(
     """
     if not number or min(engine.shape) < 2:
         return [(np.zeros((n, 0)), np.zeros((0, 0))) for n in engine.shape]
-    found = [_singular_vectors(engine, side, min(number, min(engine.shape) // 2), rng) for side in (0, 1)]
+    rows = _row_features(engine, min(number, min(engine.shape) // 2), rng)
+    found = [rows, _column_features(engine, rows[0])]
     real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
     if max(map(np.count_nonzero, real)) > _BY_CHANCE:
         real = [np.ones(len(each), bool) for each in real]
@@ -44,20 +45,38 @@ def pattern_features(
     ]
 
 
-def _singular_vectors(engine: Engine, side: int, number: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _scales(engine: Engine, side: int) -> Pair:
+    first, second = (n**power for n, power in zip(engine.counts, _POWERS[:: 1 - 2 * side], strict=True))
+    return first.astype(np.float32), second.astype(np.float32)
+
+
+def _row_features(engine: Engine, number: int, rng: np.random.Generator) -> Pair:
     """Leading singular vectors, times their values, of the 0/1 mask, scaled by the lines' counts."""
-    powers = _POWERS[::-1] if side else _POWERS
-    first, second = ((counts**power).astype(np.float32) for counts, power in zip(engine.counts, powers, strict=True))
+    scales = _scales(engine, 0)
+    partners = leading(
+        lambda out, right: engine.mask_product(out, right, scales), engine.shape, 1, number, rng, _ROUNDS
+    )
+    partners = (partners / _norms(partners)).astype(np.float32, copy=False)
+    return engine.mask_product(0, partners, scales), partners * scales[1][:, None]
 
-    def multiply(out: int, right: Array) -> Array:
-        return engine.mask_product(out, right, (first, second))
 
-    partners = leading(multiply, engine.shape, 1 - side, number, rng, rounds=_ROUNDS[side])
-    partners = partners.astype(np.float32, copy=False)
-    partners /= _norms(partners)
-    features = multiply(side, partners)
-    partners *= (first if side else second)[:, None]
-    return features, partners
+def _column_features(engine: Engine, row_features: Array) -> Pair:
+    """The same for the columns. Their scaling differs little, so the rows' features span nearly the right space."""
+    scales, workers = _scales(engine, 1), engine.workers
+    rescaled = scales[0] / _scales(engine, 0)[0]
+
+    def gram(rows: slice) -> tuple[Array]:
+        part = row_features[rows] * rescaled[rows, None]
+        return (part.T @ part,)
+
+    values, vectors = roots(workers.total(gram, *row_features.shape)[0], np.float32)
+    scales = scales[0] * rescaled, scales[1]
+    image = engine.mask_product(1, row_features, scales) @ (vectors / values).astype(np.float32)
+    turn = principal(image)[1]
+    basis = (vectors / values @ turn).astype(np.float32)
+    partners = np.empty((len(row_features), basis.shape[1]), np.float32)
+    workers.fill(partners, lambda rows: row_features[rows] @ basis * scales[0][rows, None])
+    return image @ turn.astype(np.float32), partners
 
 
 def _norms(tall: Array) -> Array:

@@ -54,10 +54,7 @@ class RegressionPrior(Prior):
         return self.design.columns @ self.weights[:, 0]
 
     def mean(self) -> Array:
-        columns, weights = self.design.columns, self.weights.astype(np.float32)
-        out = np.empty((len(columns), len(self.variance)), np.float32)
-        self.lines.workers.map(lambda rows: np.matmul(columns[rows], weights, out=out[rows]), row_spans(*out.shape))
-        return out
+        return self.lines.workers.product(self.design.columns, self.weights)
 
     def cold_start(self) -> ColdStart:
         design, (raw, known) = self.design, self.design.cold.shape
@@ -77,7 +74,7 @@ class RegressionPrior(Prior):
         by_count = np.array([average[:raw] @ explained - typical - design.centre[raw:] @ effect, effect[0]])
         by_partner = np.zeros((0, len(variance)), np.float32)
         if self._by_partner is not None and len(effect) > 1:
-            by_partner = self._by_partner @ effect[1:].astype(np.float32)
+            by_partner = self.lines.workers.product(self._by_partner, effect[1:])
         counts = int(self.lines.counts.min()), int(self.lines.counts.max())
         warm = WarmStart(by_count, by_partner, by_features, counts, variance, self.prior_count)
         return ColdStart(mean, variance + np.sum(derived * (covariance @ derived), axis=0), warm)
@@ -85,11 +82,15 @@ class RegressionPrior(Prior):
     def left_out_means(self, mean: Array, variance: Array) -> Array:
         """Each row's prior mean from the user's features, as if the row had had no say in W."""
         known = slice(self.design.cold.shape[1])
-        expected = self.design.columns[:, known] @ self.weights[known]
-        influence = self.design.columns[:, known] ** 2 @ self.weight_variance[known] / self.variance
-        leverage = np.clip(influence * (1 - variance / self.variance), 0, _MOST_LEVERAGE)
-        correction = np.minimum(influence, _MOST_INFLUENCE) / (1 - leverage)
-        return expected - correction * (mean - self.design.columns @ self.weights)
+
+        def left_out(rows: slice) -> Array:
+            columns = self.design.columns[rows]
+            influence = columns[:, known] ** 2 @ (self.weight_variance[known] / self.variance)
+            leverage = np.clip(influence * (1 - variance[rows] / self.variance), 0, _MOST_LEVERAGE)
+            correction = np.minimum(influence, _MOST_INFLUENCE) / (1 - leverage)
+            return columns[:, known] @ self.weights[known] - correction * (mean[rows] - columns @ self.weights)
+
+        return self.lines.workers.fill(np.empty_like(mean), left_out)
 
     def grow(self, variance: Array) -> None:
         """Add coordinates that no feature predicts yet."""
@@ -142,7 +143,7 @@ class RegressionPrior(Prior):
 
         workers.map(follow, row_spans(*mean.shape))
 
-        # MacKay's update for the strengths, and EM for the variances.
+        # MacKay's update for the strengths.
         fitted = data / curvature
         energy, freedom = self._members @ self.weights**2 / self.variance, self._members @ fitted
         family = (self._kin @ energy.sum(axis=1) + 1e-9) / (self._kin @ freedom.sum(axis=1) + 1e-9)
@@ -153,7 +154,7 @@ class RegressionPrior(Prior):
             self.variance * (energy + _GROUP_STRENGTH * np.maximum(group, 1e-6)[:, None]) / (freedom + _GROUP_STRENGTH)
         )
         self.weight_variance = self.variance / curvature
-        self.variance = np.maximum((scatter + self.variance * (undecided + fitted.sum(axis=0))) / n, 1e-16)
+        self._learn_variance(scatter / n, (undecided + fitted.sum(axis=0)) / n)
 
     def temper(self, offsets: int, noise: float, logits: bool) -> None:
         super().temper(offsets, noise, logits)

@@ -1,13 +1,14 @@
 """Hiding some of a block's entries."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.blocks import Block
-from matfill.engine.cpu.operations import only
+from matfill.engine.cpu.operations import gathered, only
+from matfill.engine.cpu.row_solves import Partners, solve_rows
 
 Hides: TypeAlias = Callable[[Array, Array], Array]  # from cells' rows and columns to whether each is hidden
 
@@ -28,5 +29,24 @@ def rest(block: Block, side: int, hides: Hides) -> tuple[Block, Array]:
     return kept, kept.counts
 
 
-def on_the_rest(block: Block, side: int, hides: Hides, operation: Callable[..., Any], *args: Any) -> Any:
-    return operation(rest(block, side, hides)[0], *args)
+def solve_without(
+    block: Block,
+    side: int,
+    lines: Array,
+    hides: Hides,
+    partners: Partners,
+    precision: Array,
+    prior_mean: Array,
+    prior_precision: Array,
+    pairs: Array,
+) -> Pair:
+    """`solve_rows` for those of `lines` that the block holds. `precision` and `prior_mean` are over `lines`."""
+    own = slice(*np.searchsorted(lines, [block.rows.start, block.rows.stop]))
+    rows = lines[own] - block.rows.start
+    counts = block.counts[rows]
+    indptr = np.concatenate([[0], np.cumsum(counts)])
+    entries = np.repeat(block.indptr[rows] - indptr[:-1], counts) + np.arange(indptr[-1])
+    cells = np.repeat(lines[own].astype(np.int32), counts), block.index[entries]
+    kept = np.flatnonzero(~hides(*cells[:: 1 - 2 * side]))
+    chosen = gathered(block, own, np.searchsorted(kept, indptr), entries[kept])
+    return solve_rows(chosen, partners, precision, prior_mean, prior_precision, pairs)[:2]

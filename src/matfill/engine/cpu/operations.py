@@ -58,12 +58,16 @@ def weighted(block: Block, per_entry: Array) -> Array:
     return per_entry * block.weight if len(block.weight) else per_entry
 
 
-def residual_product(block: Block, own: Array, partner: Array, right: Array) -> tuple[Array, Array]:
-    """See `kernels.residual_product`."""
+def residual_product(
+    block: Block, own: Array, partner: Array, right: Array, scale: Array | None = None
+) -> tuple[Array, Array]:
+    """See `kernels.residual_product`. Each row of the product may have a `scale`."""
     rows = len(block.indptr) - 1
     out, squares = empty_table(rows, right.shape[1], own.dtype), np.empty(rows)
     tables = map(own_table, (own[block.rows], partner, right))
     kernels.residual_product(*block.arrays, *tables, np.empty(kernels.CHUNK, own.dtype), out, squares)
+    if scale is not None:
+        out *= scale[block.rows, None]
     return out[:, : right.shape[1]], squares
 
 
@@ -106,12 +110,15 @@ def cell_hash(rows: Array, cols: Array, salt: int) -> Array:
     return out
 
 
+def gathered(block: Block, rows: slice, indptr: Array, entries: Array) -> Block:
+    """A block of some of this one's `entries`."""
+    arrays = block.index, block.value, block.weight, block.covariate
+    return Block(rows, indptr, *(each.take(entries) if len(each) else each for each in arrays))
+
+
 def only(block: Block, keep: Array) -> Block:
     kept = np.flatnonzero(keep)
-    arrays = (
-        each.take(kept) if len(each) else each for each in (block.index, block.value, block.weight, block.covariate)
-    )
-    return Block(block.rows, np.searchsorted(kept, block.indptr), *arrays)
+    return gathered(block, block.rows, np.searchsorted(kept, block.indptr), kept)
 
 
 def selected(block: Block, salt: int, low: float, high: float) -> Block:
@@ -141,8 +148,12 @@ def count_weights(block: Block, least: float) -> int:
     return int(np.count_nonzero(block.weight >= least))
 
 
-def link_partners(block: Block, parent: Array) -> None:
+def linked_partners(block: Block, partners: int) -> Array:
+    """Two rows of partners. Their pairs join the same partners as the block's rows do, but are far fewer."""
+    parent = np.arange(partners)
     kernels.link_partners(block.indptr, block.index, parent)
+    joined = np.flatnonzero(parent != np.arange(partners))
+    return np.array([joined, parent[joined]], np.int32)
 
 
 def first_partners(block: Block) -> Array:

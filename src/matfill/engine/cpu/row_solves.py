@@ -235,7 +235,7 @@ def solve_rows(
     shapes = (CHUNK, width), (2 * CHUNK,), (width, width), (partners.packed_cov.shape[1],)
     gathering = [aligned(shape, dtype) for shape in shapes]
     solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
-    batches = min(max(1, _MOMENT_BYTES // (packed * LANES * dtype.itemsize)), -(-rows // LANES))
+    batches = max(1, min(_MOMENT_BYTES // (packed * LANES * dtype.itemsize), -(-rows // LANES)))
     moments = aligned((batches, packed, LANES), dtype)
     mean, packed_cov, misfit = (
         np.empty((rows, d - 1), dtype),

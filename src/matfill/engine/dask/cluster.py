@@ -4,13 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
-
 from matfill.arrays import Array
 from matfill.engine.base import Engine
 from matfill.engine.blocks import Block
 from matfill.engine.dask.shards import Parcel, Shard, call, opened, require_same_source, shared
-from matfill.engine.local import LocalEngine, Stacked, fold_blocks, map_blocks, stack_blocks
+from matfill.engine.local import LocalEngine, Stacked, map_blocks, stack_blocks
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
 
@@ -63,10 +61,6 @@ class ClusterEngine(Engine):
         for shard, answer in zip(shards, call(shards, stack_blocks, operation, *args), strict=True):
             stacked.put(shard.rows, answer)
         return stacked.result()
-
-    def _fold(self, side: int, operation: Callable[..., None], state: Array) -> None:
-        for shard in self._parts[side]:
-            np.copyto(state, call([shard], fold_blocks, operation, state)[0])
 
     def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:
         return self._derived(side, operation, args)

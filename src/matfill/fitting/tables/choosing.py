@@ -43,12 +43,12 @@ _SAMPLE = 2**18  # entries on which factors are tried, unless some values need t
 def _is_plain_table(observations: Observations) -> bool:
     """Whether a matrix of numbers is tall, dense and in one piece, with one measurement in each cell."""
     rows, cols = observations.rows, observations.cols
+    if len(rows) < _DENSE**2 * np.prod(observations.shape, dtype=float):
+        return False
     height, width = (int(np.count_nonzero(np.bincount(each))) for each in (rows, cols))
     if not (
         1 < width <= min(_MOST_COLUMNS, height) and height >= _FEWEST_ROWS and len(rows) >= _DENSE * height * width
     ):
-        return False
-    if len(rows) < _DENSE**2 * np.prod(observations.shape, dtype=float):
         return False
     if np.bincount(cell_keys(rows, cols, observations.shape[1])).max() > 1:
         return False

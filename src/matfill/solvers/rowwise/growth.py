@@ -24,16 +24,14 @@ def new_components(rows: RowwiseState, number: int, noise: float, rng: np.random
     factors = rows.factors()
     # Damp the busiest and the noisiest lines, whose residuals would otherwise be the leading directions.
     powers = _TIED_POWERS if coupling.tied else _POWERS
-    scales = [
-        ((counts + _EXTRA_COUNT) ** power * np.sqrt(np.minimum(side.precision, 1))).astype(np.float32)[:, None]
+    first, second = (
+        ((counts + _EXTRA_COUNT) ** power * np.sqrt(np.minimum(side.precision, 1)) / noise**0.25).astype(np.float32)
         for counts, power, side in zip(engine.counts, powers, (rows.sides[0], rows.sides[-1]), strict=True)
-    ]
+    )
 
     def multiply(out: int, right: Array) -> Array:
         side = 0 if coupling.tied else out  # its transpose is the same up to sign
-        return (
-            engine.residual_product(side, factors, right * scales[1 - out] / np.float32(np.sqrt(noise))) * scales[out]
-        )
+        return engine.residual_product(side, factors, right, (first, second))
 
     if coupling.tied:  # twice as many, since half of a symmetric residual's directions have the wrong sign
         found = orthonormal(leading(multiply, engine.shape, 1, 2 * number, rng, rounds))

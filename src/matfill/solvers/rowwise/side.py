@@ -83,7 +83,7 @@ class RowPosterior:
             return (basis.T @ half).reshape(len(whole), new * new).take(pairs[:, 0] * new + pairs[:, 1], axis=1)
 
         self.packed_cov, self.full = workers.fill(empty_table(height, len(pairs), basis.dtype), turned), full
-        self.mean = workers.fill(np.empty((height, new), basis.dtype), lambda rows: self.mean[rows] @ basis)
+        self.mean = workers.product(self.mean, basis)
 
     def grow(self, mean: Array) -> None:
         """Add coordinates that are, for the moment, known exactly."""

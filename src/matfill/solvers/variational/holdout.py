@@ -7,13 +7,14 @@ second fit, and leaves the fit itself as it is.
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from matfill.arrays import Array
 from matfill.data.dropout import Dropout
-from matfill.engine.base import Hides
-from matfill.engine.cpu.operations import cell_hash
+from matfill.engine.base import Engine, Hides
+from matfill.engine.cpu.operations import aligned, cell_hash
 from matfill.solvers.rowwise.state import RowwiseState
 from matfill.solvers.solution import HeldOut
 from matfill.solvers.variational.sweeps import Sweeps
@@ -24,6 +25,7 @@ _LEAST_SHARE = 0.004  # to hide, so that a large matrix gives more than the want
 _TINY, _MOST_FOLDS = 300, 5  # with fewer entries, each is hidden in turn; otherwise these folds bound the time
 _COPIED = 2**20  # entries. With fewer, it is faster to set the kept ones aside once than to pass over the hidden
 _ONE_SWEEP = 2**19  # entries. With more, one sweep must do, to bound the time
+_TESTED_LINES = 4000  # of a side of such a matrix, which hold the hidden entries. Fewer would be too much alike
 _REMEMBERED = 0.1  # the share of a hidden entry's influence that may remain; more makes intervals too narrow
 _LEFT_BY_SWEEP = 0.01, 0.6  # limits on the share that a sweep is taken to leave, which allow 1 to 5 sweeps
 _DROPOUT_SWEEPS = 6  # a line's whole end has more influence to forget than a scattered entry
@@ -37,18 +39,30 @@ def _copied(rows: RowwiseState) -> RowwiseState:
     return other
 
 
-def _forgetting(state: Sweeps, hides: Hides, sweeps: int) -> RowwiseState:
-    rows, engine = _copied(state.rows), state.rows.engine
-    small = engine.local and engine.size < _COPIED
-    engine = engine.without(hides) if small else engine
+def _forgotten(state: Sweeps, hides: Hides, sweeps: int) -> HeldOut:
+    """Predictions of the hidden entries after `sweeps` without them."""
+    rows, engine, hidden = _copied(state.rows), state.rows.engine, state.engine.hold_out(hides)
+    if engine.local and engine.size < _COPIED and sweeps > 1:
+        engine = engine.without(hides)
+        touched = None
+    else:
+        touched = [np.unique(each) for each in hidden[:2]]
     for sweep in range(sweeps):
         for s, own in enumerate(rows.sides):
             before, arguments = own.mean, (*state.solve_arguments(rows, s), own.pairs)
-            own.mean, own.packed_cov, _ = engine.solve_rows(s, *arguments, None if small else hides)
-            del arguments  # as large as the side
+            if touched is None:
+                own.mean, own.packed_cov, _ = engine.solve_rows(s, *arguments)
+            else:
+                solved = engine.solve_without(s, touched[s], hides, *arguments)
+                del arguments  # as large as the side
+                own.mean, own.packed_cov = (
+                    engine.workers.fill(aligned(each.shape, each.dtype), each.__getitem__)
+                    for each in (own.mean, own.packed_cov)
+                )
+                own.mean[touched[s]], own.packed_cov[touched[s]] = solved
             if rows.coupling.tied and sweep:
                 own.mean = (own.mean + before) / 2
-    return rows
+    return _predicted(state, rows, hidden)
 
 
 def _without_side(state: Sweeps, s: int) -> RowwiseState:
@@ -58,21 +72,35 @@ def _without_side(state: Sweeps, s: int) -> RowwiseState:
     if rows.coupling.tied:
         rows.sides = [own, replace(own)][:: 1 - 2 * s]
     own.mean, own.full = prior.left_out_means(own.mean, own.variance), False
-    own.packed_cov = np.tile(prior.cold_start().variance, (len(own.mean), 1))
+    own.packed_cov = np.broadcast_to(prior.cold_start().variance, own.mean.shape)
     return rows
 
 
-def _predicted(state: Sweeps, rows: RowwiseState, hides: Hides) -> HeldOut:
-    i, j, value = state.engine.hold_out(hides)
+def _predicted(state: Sweeps, rows: RowwiseState, hidden: tuple[Array, Array, Array]) -> HeldOut:
+    i, j, value = hidden
     mean, posterior_variance = rows.moments(i, j)
     return HeldOut(i, j, value, mean, posterior_variance, rows.noise_at(i, j, state.noise))
 
 
-def _scattered(size: int) -> Iterator[Hides]:
-    share = min(_SHARE, max(2 * _WANTED / size, _LEAST_SHARE))
-    needed = int(np.clip(np.ceil(_WANTED / 2 / (share * size)), 1, _MOST_FOLDS))
-    for fold in range(round(1 / _SHARE) if size < _TINY else needed):
-        yield lambda rows, cols, fold=fold: (cell_hash(rows, cols, 0) / share).astype(np.int32) == fold  # type: ignore[misc]
+def _scattered(engine: Engine) -> Iterator[Hides]:
+    """A large matrix has its hidden cells in a sample of its lines, since only those must then be solved again."""
+    size = reach = float(engine.size)
+    chosen = []
+    for n in engine.shape if size > _ONE_SWEEP else ():
+        part = min(1, max(_TESTED_LINES / n, np.sqrt(2 * _WANTED / _SHARE / size)))
+        chosen.append(cell_hash(np.arange(n), np.arange(n), 2) < part)
+        reach *= part
+    share = min(_SHARE, max(2 * _WANTED / reach, _LEAST_SHARE))
+
+    def hides(fold: int, rows: Array, cols: Array) -> Array:
+        hidden = (cell_hash(rows, cols, 0) / share).astype(np.int32) == fold
+        if chosen:
+            at = np.flatnonzero(hidden)
+            hidden[at] = chosen[0][rows[at]] & chosen[1][cols[at]]
+        return hidden
+
+    needed = int(np.clip(np.ceil(_WANTED / 2 / (share * reach)), 1, _MOST_FOLDS))
+    return (partial(hides, fold) for fold in range(round(1 / _SHARE) if size < _TINY else needed))
 
 
 def like_dropout(dropout: Dropout, lines: tuple[Array, Array], rng: np.random.Generator) -> Iterator[Hides]:
@@ -98,16 +126,15 @@ def hold_out(state: Sweeps) -> dict[str, HeldOut]:
     # Of a hidden entry's influence, a sweep leaves about the posterior's share of a prediction's variance.
     left = np.clip(state.rows.uncertain / (state.rows.uncertain + state.level), *_LEFT_BY_SWEEP)
     sweeps = 1 if size > _ONE_SWEEP else int(np.ceil(np.log(_REMEMBERED) / np.log(left)))
-    found = {"scattered": [_predicted(state, _forgetting(state, hides, sweeps), hides) for hides in _scattered(size)]}
+    found = {"scattered": [_forgotten(state, hides, sweeps) for hides in _scattered(state.engine)]}
     if problem.dropout:
         found["dropout"] = [
-            _predicted(state, _forgetting(state, hides, _DROPOUT_SWEEPS), hides)
+            _forgotten(state, hides, _DROPOUT_SWEEPS)
             for hides in like_dropout(problem.dropout, problem.lines, problem.rng)
         ]
     share = 2 * _WANTED / size
     for s in 0, 1:
         if problem.features[s] or len(problem.lines[s]) < problem.shape[s]:
-            found[str(s)] = [
-                _predicted(state, _without_side(state, s), lambda rows, cols: cell_hash(rows, cols, 1) < share)
-            ]
+            hidden = state.engine.hold_out(lambda rows, cols: cell_hash(rows, cols, 1) < share)
+            found[str(s)] = [_predicted(state, _without_side(state, s), hidden)]
     return {kind: HeldOut(*map(np.concatenate, zip(*parts, strict=True))) for kind, parts in found.items()}

@@ -7,6 +7,7 @@ from matfill.solvers.variational.sweeps import Sweeps
 
 _DEFAULT_MAX_RANK = 126  # bounds the time of a row's solve; with an offset and the value, it fills whole vectors
 _WELL_KNOWN = 0.3  # of a component's variance, the share in its mean; one fitted to pure noise mostly has less
+_PLAINLY_KNOWN = 0.5  # the same share after two sweeps, by when one fitted to noise is well below this
 _NEGLIGIBLE = 1e-3  # of the noise variance; dropping components that explain less adds at most this to the error
 _NEGLIGIBLE_WITH_FEATURES = 20 * _NEGLIGIBLE  # features can reveal components below the noise edge, so only these go
 _GAP = 30  # a ratio of two components' variances. A smaller one would also cut a spectrum that decays smoothly
@@ -47,7 +48,7 @@ class RankSearch:
         if self.resumed:
             self.capacity = max(self.capacity, self.resumed)
         elif self.capacity:
-            self._grow(self.capacity, first_noise)
+            self._grow(self.capacity, np.sqrt(first_noise) if state.hurries else first_noise)
 
     def revise(self) -> bool:
         """Once the sweeps have settled, change the components if that is worth a try. Returns whether it did."""
@@ -55,8 +56,7 @@ class RankSearch:
         if self.suspicious and self._challenge():
             self.suspicious, self.age = False, 1
         elif rows.rank == self.capacity < self.ceiling and not idle:  # all were needed
-            self.capacity = min(self.ceiling, self.capacity + _GROWTH * max(1, round(self.capacity / (2 * _GROWTH))))
-            self._grow(self.capacity, np.sqrt(self.first_noise))
+            self._enlarge()
         elif (
             rows.rank < self.capacity
             and self.state.level < self.grown_at / 2
@@ -68,6 +68,11 @@ class RankSearch:
         else:
             return False
         return True
+
+    def grow_early(self) -> None:
+        """Before the sweeps have settled, add components if even the weakest is plainly needed."""
+        if self.rows.rank == self.capacity < self.ceiling and self.rows.known.min() > _PLAINLY_KNOWN:
+            self._enlarge()
 
     def trim(self) -> None:
         """Drop the weakest components if together they predict next to nothing, or if they are noise below a gap."""
@@ -81,6 +86,10 @@ class RankSearch:
         drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
         if number := (drop.max(initial=-1) + 1) // step * step:
             state.keep(~np.isin(np.arange(rows.rank), order[:number]))
+
+    def _enlarge(self) -> None:
+        self.capacity = min(self.ceiling, self.capacity + _GROWTH * max(1, round(self.capacity / (2 * _GROWTH))))
+        self._grow(self.capacity, np.sqrt(self.first_noise))
 
     def _grow(self, rank: int, noise_share: float) -> None:
         self.grown_at, self.age = self.state.level, 0

@@ -22,7 +22,7 @@ _SETTLED = 2e-3  # a sweep's change below which the components can be judged
 # For a fit that `hurries`. Over-relaxation reaches in seven sweeps what takes fourteen without; at 0.75 it zigzags.
 _OVERSHOOT = 0.6
 _ROUGH_SWEEPS = 4  # the first ones, in which covariances between coordinates help nothing and cost most of the time
-_HASTE = 100  # times the tolerance. Most of an overshooting sweep's change is the last one's, taken back
+_HASTE = 250  # times the tolerance. Most of an overshooting sweep's change is the last one's, taken back
 _FEWEST_RESUMED = 4  # sweeps after a start from an earlier fit, whose variances are near their end already
 _EMERGING = 1.03  # a sweep's growth of the signal. An emerging component changes little yet, but grows steadily
 # Sweeps that new components get before they may be pruned, and judged. Sooner, real ones would still look dead.
@@ -39,7 +39,7 @@ class Variational:
     Attributes:
         sweeps: the most passes over the rows and columns.
         tolerance: stop when a sweep's squared change of the predictions is this share of a new value's variance.
-            A fit of a large, sparse and noisy matrix overshoots in each sweep, and stops at a hundred times this.
+            A fit of a large, sparse and noisy matrix overshoots in each sweep, and stops at 250 times this.
         first_rank: the rank to start from, or less in a very sparse matrix. It grows while every component
             is well determined, and components that the data do not support are dropped.
         first_noise: the noise variance to start from, as a share of what the offsets leave. A low
@@ -123,8 +123,10 @@ class Variational:
             signal = rows.signal.sum()
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
-            hurries = state.hurries
-            change = state.sweep(_OVERSHOOT * (hurries and search.age > 0), rough=hurries and sweep <= _ROUGH_SWEEPS)
+            if (hurries := state.hurries) and search.age == _PRUNING_AGE:
+                search.grow_early()
+            rough = hurries and search.age < _ROUGH_SWEEPS
+            change = state.sweep(_OVERSHOOT * (hurries and search.age > 0), rough)
             enough, fewest = (_HASTE * tolerance, screened) if hurries else (tolerance, max(usual, screened))
             search.age += 1
             mature = search.age > _MATURE_AGE * pace
