@@ -88,16 +88,18 @@ def check_row_solves(engine, entries, side, rank, full, dtype, tolerance, hidden
     roots = rng.normal(size=(n, k, k)) / k
     covariance = roots @ roots.transpose(0, 2, 1) * (1 if full else np.eye(k))
     packed = operations.table(covariance[:, pairs[:, 0], pairs[:, 1]], dtype)
-    partner = RowPosterior(rng.normal(size=(n, k)).astype(dtype), packed, full, rng.random(n) + 0.5)
+    partner = RowPosterior(rng.normal(size=(n, k)).astype(dtype), packed, full, *rng.random((2, n)) + 0.5)
     precision, prior_mean, prior = rng.random(height) + 0.5, rng.normal(size=(height, k)), rng.random(k) + 1
     partners, priors = (
         partner.as_partners(coupling, side, engine.workers),
         (prior_mean.astype(dtype), prior.astype(dtype)),
     )
-    mean, packed, misfit = engine.solve_rows(side, partners, precision, priors, pairs, hidden)
+    lines, arguments = np.arange(0, height, 3 if hidden else 1), (partners, precision, priors, pairs)
+    solved = engine.solve_without(side, lines, hidden, *arguments) if hidden else engine.solve_rows(side, *arguments)
+    covariance = covariance if full else covariance * partner.narrowing[:, None, None]
 
     join, weights = coupling.matrix(side), weights * ~hidden(*cells) if hidden else weights
-    for i in range(height):
+    for i, mean, packed, misfit, narrowing in zip(lines, *solved, strict=True):
         moments = np.zeros((k + 1, k + 1))
         for e in np.flatnonzero(cells[side] == i):
             j = cells[1 - side][e]
@@ -107,10 +109,12 @@ def check_row_solves(engine, entries, side, rank, full, dtype, tolerance, hidden
             )
         posterior = np.linalg.inv(precision[i] * moments[:k, :k] + np.diag(prior))
         z = np.append(posterior @ (prior * prior_mean[i] - precision[i] * moments[k, :k]), 1)
-        np.testing.assert_allclose(mean[i], z[:k], atol=tolerance)
-        np.testing.assert_allclose(packed[i, : len(pairs)], posterior[pairs[:, 0], pairs[:, 1]], atol=tolerance)
+        np.testing.assert_allclose(mean, z[:k], atol=tolerance)
+        np.testing.assert_allclose(packed[: len(pairs)], posterior[pairs[:, 0], pairs[:, 1]], atol=tolerance)
         expected = z @ moments @ z + np.sum(moments[:k, :k] * posterior)
-        assert misfit[i] == pytest.approx(expected, rel=tolerance, abs=tolerance)
+        assert misfit == pytest.approx(expected, rel=tolerance, abs=tolerance)
+        whole, implied = np.sum(moments[:k, :k] * posterior), np.diag(moments)[:k] @ np.diag(posterior)
+        assert narrowing == pytest.approx(min(whole / implied, 1) if implied else 1, abs=tolerance)
 
 
 def random_entries(rng, shape, size):
@@ -123,9 +127,20 @@ def test_every_pass_has_a_test():
 
 
 @sides
-@pytest.mark.parametrize("hidden", [None, lambda rows, cols: (rows + 2 * cols) % 5 == 0])
-def test_solve_rows(engine, side, hidden):
-    check_row_solves(engine, (*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN]), side, 3, True, np.float64, 1e-8, hidden)
+def test_solve_rows(engine, side):
+    check_row_solves(engine, (*CELLS, VALUES[KNOWN], WEIGHTS[KNOWN]), side, 3, True, np.float64, 1e-8)
+
+
+@sides
+def test_solve_without(engine, side):
+    entries = *CELLS, VALUES[KNOWN], WEIGHTS[KNOWN]
+    check_row_solves(engine, entries, side, 3, False, np.float64, 1e-8, lambda rows, cols: (rows + 2 * cols) % 5 == 0)
+
+
+def test_table(engine):
+    found = engine.table(FACTORS[0], np.float32, FACTORS[0][:, 0])
+    np.testing.assert_allclose(found[:, : FACTORS[0].shape[1]], FACTORS[0] * FACTORS[0][:, :1], rtol=1e-6)
+    assert not found[:, FACTORS[0].shape[1] :].any()
 
 
 @sides

@@ -54,8 +54,8 @@ class Engine(ABC):
 
     def solve_rows(
         self, side: int, partners: Partners, precision: Array, prior: Pair, pairs: Array
-    ) -> tuple[Array, Array, Array]:
-        """Each line's Gaussian posterior: its mean, its covariances at `pairs`, and its expected squared residual.
+    ) -> tuple[Array, ...]:
+        """Each line's Gaussian posterior. See `row_solves.solve_moments`.
 
         `prior` is each line's mean and the precision of each coordinate.
         """
@@ -63,12 +63,11 @@ class Engine(ABC):
 
     def solve_without(
         self, side: int, lines: Array, hides: Hides, partners: Partners, precision: Array, prior: Pair, pairs: Array
-    ) -> Pair:
-        """The means and covariances of `solve_rows` for some sorted `lines`, without what `hides` names."""
+    ) -> tuple[Array, ...]:
+        """`solve_rows` for some sorted `lines`, without what `hides` names."""
         own = precision[lines], prior[0][lines]
         parts = self._map(side, masks.solve_without, side, lines, hides, partners, *own, prior[1], pairs)
-        mean, packed_cov = map(np.concatenate, zip(*parts, strict=True))
-        return mean, packed_cov
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def solve_choices(
         self, side: int, partners: Array, diagonal: Array, confidence: float, steps: int, start: Array

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.cpu.jit import kernel, read_only
 from matfill.engine.cpu.simd import prefetch
 from matfill.engine.workers import Workers, spans
@@ -20,6 +20,7 @@ _BLOCKS = 64  # of a side, where their costs allow it: enough to keep 16 cores e
 _BLOCK_COSTS = 2**15, 2**19  # below: a thread is not worth waking; above: Ctrl-C would wait
 # A thread sorts at least this many entries, and this many for each line, since it needs a cursor for every line.
 _SORTED, _SORTED_PER_LINE = 2**16, 8
+_PAGE = 512  # numbers, at most, from one page of memory to the next
 _MOVED = 2**18  # entries at a time, which bounds the copies of their partners
 
 
@@ -90,21 +91,44 @@ def _scatter(
             weights[at] = weight[e]
 
 
+def _counts(key: Array, n: int, workers: Workers) -> tuple[list[slice], Array]:
+    """Pieces of `key`, one for each thread at most, and how often each of 0 to n - 1 occurs in each."""
+    pieces = spans(len(key), max(_SORTED, _SORTED_PER_LINE * n, len(key) // workers.threads))
+    counts = np.zeros((len(pieces), n), np.int64)
+    workers.map(lambda p: _count(key[pieces[p]], counts[p]), range(len(pieces)))
+    return pieces, counts
+
+
+def count_positions(positions: Array, n: int, workers: Workers) -> Array:
+    """`np.bincount`, in parallel."""
+    return _counts(read_only(np.asarray(positions, np.int32)), n, workers)[1].sum(axis=0)
+
+
 def _group(
-    key: Array, others: Callable[[slice], Array], value: Array, weight: Array, shape: tuple[int, int], workers: Workers
+    key: Array,
+    others: Callable[[slice], Array],
+    value: Array,
+    weight: Array,
+    shape: tuple[int, int],
+    workers: Workers,
+    lines: Array | None = None,
 ) -> Block:
     """A stable counting sort by `key`. Its result does not depend on how the work is shared.
 
-    `others` gives the partners of a stretch of the entries.
+    `others` gives the partners of a stretch of the entries. `lines` are the keys to keep, in the order wanted.
     """
     key, value, weight = map(read_only, (key if key.dtype == np.uint16 else np.asarray(key, np.int32), value, weight))
-    n, index = shape[0], np.empty(len(key), np.uint16 if len(key) >= MANY and shape[1] <= 2**16 else np.int32)
-    pieces = spans(len(key), max(_SORTED, _SORTED_PER_LINE * n, len(key) // workers.threads))
-    cursors = np.zeros((len(pieces), n), np.int64)
-    workers.map(lambda p: _count(key[pieces[p]], cursors[p]), range(len(pieces)))
-    indptr = np.concatenate([[0], np.cumsum(cursors.sum(axis=0))])
-    cursors = np.cumsum(cursors, axis=0) - cursors + indptr[:-1]
-    block = Block(slice(0, n), indptr, index, np.empty_like(value), np.empty_like(weight))
+    index = np.empty(len(key), np.uint16 if len(key) >= MANY and shape[1] <= 2**16 else np.int32)
+    (pieces, cursors), order = _counts(key, shape[0], workers), slice(None) if lines is None else lines
+    indptr, first = np.concatenate([[0], np.cumsum(cursors.sum(axis=0)[order])]), np.zeros(shape[0], np.int64)
+    first[order] = indptr[:-1]
+    for counts in cursors:
+        counts[:], first = first, first + counts
+    block = Block(slice(0, len(indptr) - 1), indptr, index, np.empty_like(value), np.empty_like(weight))
+
+    def touch(piece: slice) -> None:  # or the threads would queue for the same new pages of memory
+        for array in block.arrays[1:]:
+            array[piece][::_PAGE] = 0
 
     def move(p: int) -> None:
         for first in range(pieces[p].start, pieces[p].stop, _MOVED):
@@ -112,6 +136,7 @@ def _group(
             other = read_only(np.asarray(others(part), np.int32))
             _scatter(key[part], other, value[part], weight[part], cursors[p], block.index, block.value, block.weight)
 
+    workers.map(touch, pieces)
     workers.map(move, range(len(pieces)))
     return block
 
@@ -122,16 +147,16 @@ def group_cells(own: Array, other: Array, shape: tuple[int, int]) -> tuple[Array
     return block.indptr, block.index
 
 
-def _transpose(block: Block, n: int, workers: Workers) -> Block:
+def _transpose(block: Block, n: int, workers: Workers, lines: Array | None = None) -> Block:
     def rows_of(entries: slice) -> Array:
         first, stop = np.searchsorted(block.indptr, [entries.start + 1, entries.stop]) - [1, 0]
         counts = np.diff(np.clip(block.indptr[first : stop + 1], entries.start, entries.stop))
         return np.repeat(np.arange(first, stop, dtype=np.int32), counts)
 
-    return _group(block.index, rows_of, block.value, block.weight, (n, block.rows.stop), workers)
+    return _group(block.index, rows_of, block.value, block.weight, (n, block.rows.stop), workers, lines)
 
 
-def _order_repeats(block: Block) -> Block:
+def _order_repeats(block: Block) -> None:
     """Sort the measurements of each repeated cell, the one order that the counting sorts leave open."""
     same = np.zeros(len(block.index) + 1, bool)
     same[1:-1] = block.index[1:] == block.index[:-1]
@@ -142,7 +167,6 @@ def _order_repeats(block: Block) -> Block:
         order = at[np.lexsort([*(array[at] for array in arrays), np.cumsum(~same[at])])]
         for array in arrays:
             array[at] = array[order]
-    return block
 
 
 def _cut(whole: Block, sizes: tuple[int, int] = _BLOCK_COSTS) -> list[Block]:
@@ -152,10 +176,12 @@ def _cut(whole: Block, sizes: tuple[int, int] = _BLOCK_COSTS) -> list[Block]:
     return [whole.part(int(first), int(stop)) for first, stop in itertools.pairwise(cuts)]
 
 
-def _by_row(entries: Entries, shape: tuple[int, int], workers: Workers) -> Block:
-    block = _group(entries.cols, entries.rows.__getitem__, entries.values, entries.weights, shape[::-1], workers)
-    block = _transpose(block, shape[0], workers)  # under one name, so that the first is freed
-    return _order_repeats(block)
+def _by_row(entries: Entries, shape: tuple[int, int], workers: Workers, lines: Pair | None = None) -> Block:
+    (rows, cols, values, weights), (row_lines, col_lines) = entries, lines or (None, None)
+    block = _group(cols, rows.__getitem__, values, weights, shape[::-1], workers, col_lines)
+    block = _transpose(block, shape[0], workers, row_lines)  # under one name, so that the first is freed
+    workers.map(_order_repeats, _cut(block))
+    return block
 
 
 def row_blocks(entries: Entries, shape: tuple[int, int]) -> list[Block]:
@@ -163,10 +189,15 @@ def row_blocks(entries: Entries, shape: tuple[int, int]) -> list[Block]:
     return _cut(_by_row(entries, shape, Workers(1)), (2**23, 2**23))
 
 
-def build_blocks(entries: Entries, shape: tuple[int, int], workers: Workers) -> tuple[list[Block], list[Block]]:
-    """The entries twice: by row and by column, each sorted by partner."""
-    by_row = _by_row(entries, shape, workers)
-    return _cut(by_row), _cut(_transpose(by_row, shape[1], workers))
+def build_blocks(
+    entries: Entries, shape: tuple[int, int], workers: Workers, lines: Pair | None = None
+) -> tuple[list[Block], list[Block]]:
+    """The entries twice: by row and by column, each sorted by partner.
+
+    `lines` has the positions that become each side's lines, in order. They must include all that have entries.
+    """
+    by_row = _by_row(entries, shape, workers, lines)
+    return _cut(by_row), _cut(_transpose(by_row, len(lines[1]) if lines else shape[1], workers))
 
 
 def dealt(entries: Entries, edges: list[int]) -> list[Entries]:

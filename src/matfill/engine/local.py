@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.engine.base import Engine
 from matfill.engine.blocks import Block, Entries, build_blocks, round_values
 from matfill.engine.cpu.operations import aligned, selected
@@ -41,10 +41,12 @@ class LocalEngine(Engine):
         shape: tuple[int, int],
         workers: Workers,
         covariate: Array | None = None,
+        lines: Pair | None = None,
     ) -> "LocalEngine":
+        """See `build_blocks` for `lines`."""
         sortable = values if covariate is None else np.arange(float(len(rows)))
         entries = Entries(rows, cols, sortable, np.empty(0) if weights is None else weights)
-        engine = cls(build_blocks(entries, shape, workers), workers)
+        engine = cls(build_blocks(entries, shape, workers, lines), workers)
         if covariate is None:
             return engine
 

@@ -20,6 +20,7 @@ R = TypeVar("R")
 # Numbers in a piece of a tall array, whose rows count as at least this wide. Smaller pieces would not repay a task,
 # and larger ones make large temporaries. They set the order of sums, so they must not depend on the threads.
 _PIECE, _LEAST_WIDTH = 2**17, 32
+_EVEN = 16
 
 
 @cache
@@ -118,10 +119,16 @@ class Workers:
 
 
 def row_spans(height: int, width: int) -> list[slice]:
-    return spans(height, 1 + _PIECE // max(width, _LEAST_WIDTH))
+    """Many pieces come in a multiple of `_EVEN`, so that no core is left with one more than the others."""
+    pieces = max(1, round(height * max(width, _LEAST_WIDTH) / _PIECE))
+    return _pieces(height, -(-pieces // _EVEN) * _EVEN if pieces >= _EVEN // 2 else pieces)
 
 
 def spans(n: int, size: int) -> list[slice]:
     """range(n) in pieces of about `size`. They never depend on the thread count, so neither do sums over them."""
-    pieces = max(1, round(n / size))
+    return _pieces(n, max(1, round(n / size)))
+
+
+def _pieces(n: int, pieces: int) -> list[slice]:
+    pieces = max(1, min(pieces, n))
     return [slice(n * piece // pieces, n * (piece + 1) // pieces) for piece in range(pieces)]

@@ -39,7 +39,7 @@ def pattern_features(
     if max(map(np.count_nonzero, real)) > _BY_CHANCE:
         real = [np.ones(len(each), bool) for each in real]
     for (features, _), counts in zip(found, engine.counts, strict=True):
-        features *= (counts / (counts + prior_count))[:, None]
+        features *= (counts / (counts + prior_count)).astype(np.float32)[:, None]
     return [
         each if keep.all() else (each[0][:, keep], each[1][:, keep]) for each, keep in zip(found, real, strict=True)
     ]

@@ -106,7 +106,10 @@ def extreme_residuals(block: Block, tables: Pair, deviations: Pair, least: float
 
     The sample takes every entry whose two positions add up to a multiple of `step`, which is a power of 2.
     """
-    scores = (block.value - predictions(block, *tables)) / (block.per_entry(deviations[0]) * deviations[1][block.index])
+    scores = predictions(block, *tables)
+    np.subtract(block.value, scores, out=scores)
+    scores /= block.per_entry(deviations[0])
+    scores /= deviations[1].take(block.index)
     if len(block.weight):
         scores *= np.sqrt(np.minimum(block.weight, 1))
     sampled = (block.per_entry(np.arange(block.rows.stop, dtype=np.int32)) + block.index) & (step - 1) == 0

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from matfill.arrays import Array, Pair
+from matfill.arrays import Array
 from matfill.engine.blocks import Block
 from matfill.engine.cpu.operations import gathered, only
 from matfill.engine.cpu.row_solves import Partners, solve_rows
@@ -39,7 +39,7 @@ def solve_without(
     prior_mean: Array,
     prior_precision: Array,
     pairs: Array,
-) -> Pair:
+) -> tuple[Array, ...]:
     """`solve_rows` for those of `lines` that the block holds. `precision` and `prior_mean` are over `lines`."""
     own = slice(*np.searchsorted(lines, [block.rows.start, block.rows.stop]))
     rows = lines[own] - block.rows.start
@@ -49,4 +49,4 @@ def solve_without(
     cells = np.repeat(lines[own].astype(np.int32), counts), block.index[entries]
     kept = np.flatnonzero(~hides(*cells[:: 1 - 2 * side]))
     chosen = gathered(block, own, np.searchsorted(kept, indptr), entries[kept])
-    return solve_rows(chosen, partners, precision, prior_mean, prior_precision, pairs)[:2]
+    return solve_rows(chosen, partners, precision, prior_mean, prior_precision, pairs)

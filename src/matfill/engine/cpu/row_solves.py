@@ -91,10 +91,10 @@ def row_moments(
 
     Then (z, 1)' H (z, 1) is the row's expected squared residual. `packed_cov` holds the partners'
     covariances; its column q belongs at `position[q]` of H's packed lower triangle, times `sign[q]`.
-    `weights` has room for a chunk's weights and their roots.
+    `partner_weight` has a partner's weight, and that of its covariances. `weights` has room for both of a chunk's.
     Row i goes to `out[i // LANES, :, i % LANES]`, so that `solve_moments` treats a vector of rows at once.
     """
-    width = partner.shape[1]
+    width, one = partner.shape[1], np.float32(1)
     for i in range(len(indptr) - 1):
         _clear(gram)
         _clear(summed)
@@ -102,14 +102,15 @@ def row_moments(
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
-                prefetch(partner_weight, index[np.uintp(min(first + n, len(index) - n) + t)])
-                weights[t] = partner_weight[np.uintp(index[e])] * (weight[e] if len(weight) else 1)
+                prefetch(partner_weight, 2 * index[np.uintp(min(first + n, len(index) - n) + t)])
+                j, own = np.uintp(index[e]), weight[e] if len(weight) else one
+                weights[CHUNK + t], weights[t] = partner_weight[j, 0] * own, partner_weight[j, 1] * own
             for t in range(0, n, LANES):
-                store(weights, CHUNK + t, sqrt(load(weights, t)))
+                store(weights, CHUNK + t, sqrt(load(weights, CHUNK + t)))
             for c in range(0, width, LANES):
                 for t in range(n):
-                    j = index[np.uintp(first + t)]
-                    store(buffer, t * width + c, broadcast(weights, CHUNK + t) * load(partner, j * width + c))
+                    at = index[np.uintp(first + t)] * width + c
+                    store(buffer, t * width + c, broadcast(weights, CHUNK + t) * load(partner, at))
             for t in range(n):
                 buffer[t, np.uintp(d - 1)] -= weights[np.uintp(CHUNK + t)] * value[np.uintp(first + t)]
             _add_gram(gram, buffer, n, d, partner, packed_cov, index, first)
@@ -135,15 +136,16 @@ def solve_moments(
     mean: Array,
     packed_cov: Array,
     misfit: Array,
+    narrowing: Array,
 ) -> None:
     """The Gaussian posterior of each row, from `row_moments`, whose output it overwrites. One row to a lane.
 
-    Gives the mean, the covariances named by `pairs` (which start with the diagonal), and the row's
-    expected squared residual.
+    Gives the mean, the covariances named by `pairs` (which start with the diagonal), the row's expected squared
+    residual, and its `narrowing`: the posterior variance of its own entries, over what the variances alone imply.
     """
     rows, k = mean.shape
     size = moments.shape[1]
-    zero, one = fill(work, 0.0), fill(work, 1.0)
+    zero, one, tiny = fill(work, 0.0), fill(work, 1.0), fill(work, epsilon)
     for batch in range(moments.shape[0]):
         base, first = batch * size, batch * LANES
         live = min(LANES, rows - first)
@@ -195,17 +197,20 @@ def solve_moments(
         for q in range(len(pairs)):
             a, b = pairs[q, 0], pairs[q, 1]
             store(work, (k + 1 + q) * LANES, _inner(inverse, a * k + a, inverse, b * k + a, k - a))
-        uncertain = zero
+        uncertain = implied = zero
         for a in range(k):
             z = zero - _inner(inverse, a * k + a, moments, last + a, k - a)
             prior, step = broadcast(prior_precision, a), z - load(work, a * LANES)
             objective -= prior * step * step
-            uncertain += one - prior * load(work, (k + 1 + a) * LANES)
+            variance = load(work, (k + 1 + a) * LANES)
+            uncertain += one - prior * variance
+            implied += tau * variance * load(moments, (base + a * (a + 3) // 2) * LANES)
             store(work, a * LANES, z)
         store(work, k * LANES, (maximum(objective, zero) + maximum(uncertain, zero)) / tau)
+        store(work, (k + 1 + len(pairs)) * LANES, maximum(uncertain, tiny) / maximum(maximum(implied, uncertain), tiny))
         for lane in range(live):
             row = np.uintp(first + lane)
-            misfit[row] = work[k, lane]
+            misfit[row], narrowing[row] = work[k, lane], work[k + 1 + len(pairs), lane]
             for a in range(k):
                 mean[row, a] = work[a, lane]
             for q in range(len(pairs)):
@@ -218,7 +223,7 @@ class Partners:
 
     mean: Array  # a `table`; the last of its `size` coordinates is added to every prediction
     size: int
-    weight: Array
+    weight: Array  # of each partner, and of its covariances
     packed_cov: Array  # a `table`
     position: Array
     sign: Array
@@ -227,21 +232,18 @@ class Partners:
 
 def solve_rows(
     block: Block, partners: Partners, precision: Array, prior_mean: Array, prior_precision: Array, pairs: Array
-) -> tuple[Array, Array, Array]:
-    """Each row's posterior mean, its covariances at `pairs` (padded), and its expected squared residual."""
+) -> tuple[Array, ...]:
+    """What `solve_moments` gives for each row. The covariances are padded."""
     partners = replace(partners, mean=own_table(partners.mean), packed_cov=own_table(partners.packed_cov))
     dtype, d, rows = partners.mean.dtype, partners.size, len(block.indptr) - 1
     width, packed = partners.mean.shape[1], d * (d + 1) // 2
     shapes = (CHUNK, width), (2 * CHUNK,), (width, width), (partners.packed_cov.shape[1],)
     gathering = [aligned(shape, dtype) for shape in shapes]
-    solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs), LANES), dtype)
+    solving = aligned((d * d, LANES), dtype), aligned((d + len(pairs) + 1, LANES), dtype)
     batches = max(1, min(_MOMENT_BYTES // (packed * LANES * dtype.itemsize), -(-rows // LANES)))
     moments = aligned((batches, packed, LANES), dtype)
-    mean, packed_cov, misfit = (
-        np.empty((rows, d - 1), dtype),
-        aligned((rows, padded(len(pairs), partners.lanes)), dtype),
-        np.empty(rows),
-    )
+    mean, packed_cov = np.empty((rows, d - 1), dtype), aligned((rows, padded(len(pairs), partners.lanes)), dtype)
+    solved = mean, packed_cov, np.empty(rows), np.empty(rows, dtype)
     precision, prior_mean = precision[block.rows], prior_mean[block.rows]
     epsilon = max(4 * float(np.finfo(dtype).eps), 1e-14)
     for first in range(0, rows, batches * LANES):
@@ -256,6 +258,6 @@ def solve_rows(
         solve_moments(
             *(live, precision[part], prior_mean[part], prior_precision, pairs, epsilon),
             *solving,
-            *(mean[part], packed_cov[part], misfit[part]),
+            *(each[part] for each in solved),
         )
-    return mean, packed_cov, misfit
+    return solved

@@ -15,6 +15,7 @@ from matfill.data import ids
 from matfill.data.dropout import Dropout
 from matfill.data.observations import Observations
 from matfill.engine.base import Engine
+from matfill.engine.blocks import count_positions
 from matfill.engine.local import LocalEngine
 from matfill.engine.workers import Workers
 from matfill.limits import require_memory
@@ -64,17 +65,11 @@ class Axes:
         return replace(dropout, side=self.sides.index(dropout.side))
 
 
-def _number(positions: Array, labels: pd.Index, ordered: Array | None) -> tuple[Array, Array]:
-    """The entries' line numbers, and the position of each line."""
-    present, as_given = ids.occurring(positions, len(labels)), ordered is None and labels.is_monotonic_increasing
+def _lines(positions: Array, labels: pd.Index, ordered: Array | None, workers: Workers) -> Array:
+    """The position of each line."""
     if ordered is None:
-        ordered = np.arange(len(labels)) if as_given else ids.order(labels)
-    lines = ordered[present[ordered]]
-    if len(lines) == len(labels) and as_given:
-        return positions, lines
-    numbers = np.empty(len(labels), np.int32)
-    numbers[lines] = np.arange(len(lines))
-    return numbers[positions], lines
+        ordered = np.arange(len(labels)) if labels.is_monotonic_increasing else ids.order(labels)
+    return ordered[count_positions(positions, len(labels), workers)[ordered] > 0]
 
 
 def load(
@@ -82,15 +77,11 @@ def load(
 ) -> tuple[LocalEngine, Axes]:
     height, width = observations.shape
     require_memory(300.0 * (height + width), f"a model of a {height:,} x {width:,} matrix")
-    sides = list(
-        zip((observations.rows, observations.cols), observations.ids, (None, loading.column_order), strict=True)
-    )
-    (rows, row_lines), (cols, col_lines) = (workers.map if len(values) > 2**18 else map)(
-        lambda side: _number(*side), sides
-    )
+    rows, cols, labels = observations.rows, observations.cols, observations.ids
+    lines = _lines(rows, labels[0], None, workers), _lines(cols, labels[1], loading.column_order, workers)
     weights = None if observations.weights is None else observations.weights / loading.unit_weight
-    engine = LocalEngine.build(rows, cols, values, weights, (len(row_lines), len(col_lines)), workers, covariate)
-    return oriented(engine, observations.ids, (row_lines, col_lines), loading.may_transpose)
+    engine = LocalEngine.build(rows, cols, values, weights, (height, width), workers, covariate, lines)
+    return oriented(engine, labels, lines, loading.may_transpose)
 
 
 def oriented(engine: E, labels: tuple[pd.Index, pd.Index], lines: Pair, may_transpose: bool) -> tuple[E, Axes]:

@@ -134,7 +134,7 @@ class RowRidge:
         rows, own, k = self.rows, self.rows.sides[s], self.rows.coupling.size
         partners = rows.as_partners(s)
         prior = np.zeros_like(own.mean), 1 / variance
-        mean, own.packed_cov, _ = rows.engine.solve_rows(
+        mean, own.packed_cov, *_ = rows.engine.solve_rows(
             s, partners, own.precision / noise, prior, covariance_pairs(k, True)
         )
         own.full, own.mean = True, mean if take_mean else own.mean

@@ -41,4 +41,4 @@ def new_components(rows: RowwiseState, number: int, noise: float, rng: np.random
         found = leading(multiply, engine.shape, 1, number, rng, rounds)
     new = np.zeros((len(found), number))
     new[:, : found.shape[1]] = found / np.maximum(np.linalg.norm(found, axis=0), 1e-30) * np.sqrt(len(found))
-    return [new] if coupling.tied else [np.zeros((engine.shape[0], number)), new]
+    return [new] if coupling.tied else [np.zeros((engine.shape[0], number), np.float32), new]

@@ -8,7 +8,7 @@ import numpy as np
 from matfill.arrays import Array, Pair
 from matfill.engine.cpu.operations import empty_table
 from matfill.engine.cpu.row_solves import Partners
-from matfill.engine.workers import Workers
+from matfill.engine.workers import Workers, row_spans
 from matfill.structures.coupling import Coupling
 
 
@@ -25,10 +25,14 @@ class RowPosterior:
     packed_cov: Array  # a table of each row's covariances at `pairs`
     full: bool  # False: only the variances are kept
     precision: Array  # entry (i, j) has noise precision `precision[i]` times its partner's
+    # A row is surer of its own entries than its variances alone imply. Without this factor, its partners would take
+    # the difference for noise, and shrink too far.
+    narrowing: Array
 
     @classmethod
     def empty(cls, rows: int) -> "RowPosterior":
-        return cls(np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.float32), False, np.ones(rows))
+        mean, packed_cov = np.zeros((2, rows, 0), np.float32)
+        return cls(mean, packed_cov, False, np.ones(rows), np.ones(rows))
 
     @property
     def pairs(self) -> Array:
@@ -51,7 +55,7 @@ class RowPosterior:
         return Partners(
             workers.fill(regressors, lambda rows: coupling.regressors(side, self.mean[rows])),
             coupling.size + 1,
-            self.precision.astype(dtype),
+            np.stack([self.precision, self.precision * (1 if self.full else self.narrowing)], axis=1, dtype=dtype),
             self.packed_cov,
             high * (high + 1) // 2 + low,
             signs,
@@ -85,14 +89,20 @@ class RowPosterior:
         self.packed_cov, self.full = workers.fill(empty_table(height, len(pairs), basis.dtype), turned), full
         self.mean = workers.product(self.mean, basis)
 
-    def grow(self, mean: Array) -> None:
+    def grow(self, mean: Array, workers: Workers) -> None:
         """Add coordinates that are, for the moment, known exactly."""
         old, new = self.mean.shape[1], self.mean.shape[1] + mean.shape[1]
         self.full &= old > 1  # one coordinate has no covariances, so it needs no room for the new ones'
         packed_cov = empty_table(len(mean), len(covariance_pairs(new, self.full)), self.mean.dtype)
-        packed_cov[:, :old] = self.variance
-        packed_cov[:, new : new + len(self.pairs) - old] = self.packed_cov[:, old : len(self.pairs)]
-        self.mean, self.packed_cov = np.concatenate([self.mean, mean], axis=1, dtype=self.mean.dtype), packed_cov
+        whole = np.empty((len(mean), new), self.mean.dtype)
+
+        def copy(rows: slice) -> None:
+            whole[rows, :old], whole[rows, old:] = self.mean[rows], mean[rows]
+            packed_cov[rows, :old] = self.variance[rows]
+            packed_cov[rows, new : new + len(self.pairs) - old] = self.packed_cov[rows, old : len(self.pairs)]
+
+        workers.map(copy, row_spans(*whole.shape))
+        self.mean, self.packed_cov = whole, packed_cov
 
     def _square(self) -> Array:
         """For each cell of a covariance matrix, its column in `packed_cov`."""

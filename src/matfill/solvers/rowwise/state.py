@@ -71,7 +71,7 @@ class RowwiseState:
 
     def append(self, means: list[Array], components: int) -> None:
         for side, mean in zip(self.sides, means, strict=True):
-            side.grow(mean)
+            side.grow(mean, self.engine.workers)
         self.coupling = self.coupling.at(self.rank + components)
 
     def to_double(self) -> None:

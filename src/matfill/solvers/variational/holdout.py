@@ -51,7 +51,7 @@ def _forgotten(state: Sweeps, hides: Hides, sweeps: int) -> HeldOut:
         for s, own in enumerate(rows.sides):
             before, arguments = own.mean, (*state.solve_arguments(rows, s), own.pairs)
             if touched is None:
-                own.mean, own.packed_cov, _ = engine.solve_rows(s, *arguments)
+                own.mean, own.packed_cov, _, own.narrowing = engine.solve_rows(s, *arguments)
             else:
                 solved = engine.solve_without(s, touched[s], hides, *arguments)
                 del arguments  # as large as the side
@@ -59,7 +59,7 @@ def _forgotten(state: Sweeps, hides: Hides, sweeps: int) -> HeldOut:
                     engine.workers.fill(aligned(each.shape, each.dtype), each.__getitem__)
                     for each in (own.mean, own.packed_cov)
                 )
-                own.mean[touched[s]], own.packed_cov[touched[s]] = solved
+                own.mean[touched[s]], own.packed_cov[touched[s]] = solved[:2]
             if rows.coupling.tied and sweep:
                 own.mean = (own.mean + before) / 2
     return _predicted(state, rows, hidden)

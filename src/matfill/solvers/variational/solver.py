@@ -23,6 +23,7 @@ _SETTLED = 2e-3  # a sweep's change below which the components can be judged
 _OVERSHOOT = 0.6
 _ROUGH_SWEEPS = 4  # the first ones, in which covariances between coordinates help nothing and cost most of the time
 _HASTE = 250  # times the tolerance. Most of an overshooting sweep's change is the last one's, taken back
+_STEADY = 1.01  # a sweep's growth of the noise variance, above which such a fit goes on
 _FEWEST_RESUMED = 4  # sweeps after a start from an earlier fit, whose variances are near their end already
 _EMERGING = 1.03  # a sweep's growth of the signal. An emerging component changes little yet, but grows steadily
 # Sweeps that new components get before they may be pruned, and judged. Sooner, real ones would still look dead.
@@ -120,32 +121,29 @@ class Variational:
         tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
-            signal = rows.signal.sum()
+            signal, level = rows.signal.sum(), state.level
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
             if (hurries := state.hurries) and search.age == _PRUNING_AGE:
                 search.grow_early()
             rough = hurries and search.age < _ROUGH_SWEEPS
             change = state.sweep(_OVERSHOOT * (hurries and search.age > 0), rough)
-            enough, fewest = (_HASTE * tolerance, screened) if hurries else (tolerance, max(usual, screened))
             search.age += 1
             mature = search.age > _MATURE_AGE * pace
             if problem.keep and mature:  # younger components are no head start
                 problem.keep(state.start())
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
-            settled = (
-                mature
-                and change <= max(_SETTLED, hurries * _HASTE * Variational.tolerance)
-                and rows.signal.sum() <= _EMERGING * signal
-            )
+            # While components that fit noise die, the predictions change little, but the noise goes on rising.
+            hasty = hurries and change < _HASTE * tolerance and level / _EMERGING <= state.level <= _STEADY * level
+            settled = mature and (hasty or change <= _SETTLED) and rows.signal.sum() <= _EMERGING * signal
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
                 screened = sweep + _AFTER_SCREEN
             elif (
                 settled
                 and not (sweep + _AFTER_REVISION <= self.sweeps and search.revise())
-                and change < enough
-                and sweep >= fewest
+                and sweep >= screened
+                and (hasty or (change < tolerance and sweep >= usual))
             ):
                 status = Status.CONVERGED
                 break

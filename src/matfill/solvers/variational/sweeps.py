@@ -103,7 +103,8 @@ class Sweeps:
         variance = np.sqrt(_NEW_SHARE * min(self.level, 1) / number)
         rounds = _ROUNDS if min(self.engine.shape) < _WIDE else _WIDE_ROUNDS
         found = new_components(rows, number, self.noise, self.problem.rng, rounds)
-        rows.append([each * np.sqrt(variance) for each in found], number)
+        found[-1] *= np.sqrt(variance)
+        rows.append(found, number)
         for prior in self.priors:
             prior.grow(np.full(number, variance))
 
@@ -176,7 +177,7 @@ class Sweeps:
         own.full = not rough and self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
         pairs, old = own.pairs, own.mean if overshoot else None
         del own.mean, own.packed_cov  # a solve does not start from them, and they are the largest arrays of a fit
-        own.mean, own.packed_cov, misfit = engine.solve_rows(s, *arguments, pairs)
+        own.mean, own.packed_cov, misfit, own.narrowing = engine.solve_rows(s, *arguments, pairs)
         prior.learn(own.mean, own.variance, expected)
         prior.temper(rows.components.start, min(self.level, 1), not self.problem.likelihood.learns_noise)
         if self.learns_noise:
