@@ -13,6 +13,7 @@ import matfill
 DATA, TRUTH = table(300, 40)
 HOLES = np.nonzero(np.isnan(DATA))
 MODEL = matfill.complete(DATA)
+SCORES = pd.read_csv(matfill.example("benchpress")).pivot(index="model", columns="benchmark", values="score")
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
@@ -61,10 +62,81 @@ def test_gross_errors_are_listed_and_do_no_harm(cli):
     assert len(pd.read_csv("suspects.csv")) == len(model.suspects)
 
 
-def test_a_code_for_missing_is_pointed_out():
-    coded = np.where(np.random.default_rng(1).random(DATA.shape) < 0.05, 99, DATA)
-    with pytest.warns(matfill.MatfillWarning, match="99"):
+@pytest.mark.parametrize(("code", "share"), [(99, 0.02), (99, 0.4), (-999, 0.1)])
+@pytest.mark.parametrize("shape", [(300, 40), (8, 600)])
+def test_a_code_for_missing_is_refused(code, share, shape):
+    data = table(*shape)[0]
+    coded = np.where(np.random.default_rng(1).random(shape) < share, code, data)
+    with pytest.raises(matfill.InputError, match=f"missing={code}"):
         matfill.complete(coded)
+
+
+def test_a_code_is_found_among_columns_in_other_units(cli):
+    rng = np.random.default_rng(0)
+    survey = pd.DataFrame(rng.choice([1, 2, 3, 4, 5, 99], (60, 3)), columns=list("abc"))
+    survey.assign(income=rng.normal(3000, 900, 60).round()).to_csv("survey.csv", index=False)
+    with pytest.raises(matfill.InputError, match="exactly 99"):
+        matfill.complete(matfill.read("survey.csv"))
+    cli("complete", "survey.csv", "--missing", 99, "-o", "filled.csv")
+    assert pd.read_csv("filled.csv").a.max() <= 5
+
+
+@pytest.mark.filterwarnings("ignore::matfill.MatfillWarning")
+@pytest.mark.parametrize(
+    ("values", "options"), [([0, 1, 3], {}), ([0, 500, 510, 520], {}), ([1, 2, 3, 99], {"loss": "squared"})]
+)
+def test_real_gaps_between_values_are_fitted(values, options):
+    data = np.random.default_rng(0).choice(values, (30, 70)).astype(float)
+    assert matfill.evaluate(data, **options).rmse == pytest.approx(np.std(values), rel=0.15)
+
+
+def test_intervals_hold_in_a_small_sparse_matrix():
+    assert np.mean([matfill.evaluate(SCORES, seed=seed).coverage for seed in range(5)]) == pytest.approx(0.9, abs=0.02)
+
+
+def test_percentages_stop_at_the_end_that_they_share():
+    filled = matfill.complete(SCORES).fill(SCORES)
+    assert filled.loc[:, SCORES.max() <= 100].max().max() == 100
+    assert filled.vending_bench_2.max() >= SCORES.vending_bench_2.max()
+
+
+def test_columns_without_a_shared_end_get_none():
+    for seed in range(5):
+        assert np.isinf(matfill.complete(table(80, 70, seed=seed)[0])._posterior.columns.high).all()
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_new_row_or_column_is_predicted_like_the_known_cells(side, tmp_path):
+    """Only the strongest rows have the hardest columns, in which an average row would lie far lower."""
+    rng = np.random.default_rng(0)
+    strength, hardness = rng.normal(size=(150, 1)), rng.normal(size=100)
+    full = strength - hardness + 0.3 * rng.normal(size=(150, 100))
+    data = np.where(np.abs(strength - hardness) < 0.5, full, np.nan)
+    data = data[:, np.sum(~np.isnan(data), axis=0) >= 10]
+    means, data = np.nanmean(data, axis=0), np.vstack([data[~np.isnan(data).all(axis=1)], data[0] * np.nan])
+    model = matfill.complete(data.T if side else data)
+    new, others = len(data) - 1, np.arange(data.shape[1])
+    cells = (others, new) if side else (new, others)
+    predicted = model.predict(*cells)
+    assert np.abs(predicted - means).max() < 0.15
+    assert predicted == pytest.approx(model.to_dense()[cells])
+    assert predicted == pytest.approx(np.dot(model.factors[0], model.factors[1].T)[cells])
+    assert predicted == pytest.approx(model.sample(*cells, n=500).mean(axis=0), abs=0.15)
+    best = model.recommend(**{("rows", "cols")[side]: new}, n=3)
+    assert best.prediction.tolist() == pytest.approx(np.sort(predicted)[:-4:-1])
+    model.save(tmp_path / "model")
+    assert matfill.load(tmp_path / "model").predict(*cells) == pytest.approx(predicted)
+
+
+def test_new_models_lose_nothing_to_the_benchmarks_means():
+    errors = matfill.evaluate(SCORES, split="row").errors
+    assert errors["matfill"].standardised < 1.02 * errors["column mean"].standardised
+
+
+def test_the_mean_of_many_draws_is_no_surer_than_that_of_the_entries():
+    data = table(100, 80, noise=0.5, seen=0.25)[0]
+    draws = matfill.complete(data).sample(*np.nonzero(np.isnan(data)), n=200, noise=False)
+    assert 0.9 < draws.mean(axis=1).std() / (0.5 / np.sqrt(2000)) < 1.6
 
 
 def test_the_next_cells_are_missing_distinct_and_where_asked(cli):

@@ -16,6 +16,7 @@ from matfill.model.info import Info
 from matfill.model.model import Model
 from matfill.model.posterior import Posterior
 from matfill.model.records import SuspectCells
+from matfill.model.side import Side
 from matfill.solvers.solution import Solution
 from matfill.theory.certificate import Certificate
 
@@ -23,14 +24,18 @@ from matfill.theory.certificate import Certificate
 def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trust) -> Model:
     """Also issues the fit's warnings."""
     plan, observations, unit = prepared.plan, source.sample, prepared.scaling.typical
+    sides = sides_of(prepared, solution, trust.selection)
     posterior = Posterior(
-        sides_of(prepared, solution),
+        sides,
         trust.columns,
         trust.calibration,
         mirror=plan.mirror,
         has_covariances=bool(solution.uncertainty),
         unit_weight=prepared.unit_weight,
         seen=(observations.rows, observations.cols) if plan.local else None,
+        level_error=_level_error(sides, source.given)
+        if plan.learns_noise and plan.offsets and plan.mirror >= 0
+        else 0.0,
     )
     piled = plan.learns_noise and not trust.columns.kind.any()
     pile_notes, pile_warnings = (
@@ -62,6 +67,15 @@ def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trus
         suspects=_suspects(prepared, trust, posterior),
         withheld=source.withheld,
     )
+
+
+def _level_error(sides: tuple[Side, Side], entries: int) -> float:
+    """The mean of the entries is known no better than their noise allows. This is what the offsets miss of that."""
+    noise, held = 1.0, 0.0
+    for side in sides:
+        share = side.counts / side.counts.sum()
+        noise, held = noise * (share @ side.noise), held + np.sum(share**2 @ side.packed_cov[:, :1])
+    return float(np.sqrt(max(noise / entries - held, 0)))
 
 
 def _in_given_order(certificate: Certificate | None, cells: Array | None) -> Certificate | None:

@@ -1,25 +1,21 @@
 """What held-out entries say about a solution: whether to keep it, where its values end, and how far it may be off."""
 
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
 
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.data.dropout import Dropout
 from matfill.data.observations import SIDES
 from matfill.fitting.prepare.bounds import suggested_bounds, with_bounds
 from matfill.fitting.prepare.prepared import Prepared
+from matfill.fitting.refits import with_placebos
+from matfill.fitting.selection import Effects, with_selection
 from matfill.fitting.self_check import self_check
-from matfill.fitting.sides import sides_of
-from matfill.fitting.solving import PLACEBO_ENTRIES, solve
 from matfill.likelihoods.columns import Columns
 from matfill.model.calibration import Calibration, Scores
 from matfill.model.info import Check
-from matfill.model.posterior import Posterior
 from matfill.solvers.rowwise.outliers import Suspects
 from matfill.solvers.solution import HeldOut, Solution
-from matfill.solvers.variational.holdout import like_dropout
 
 _NOISELESS = 0.02  # with less noise than this, in deviations of the values, extremes are signal and are not clipped
 
@@ -31,44 +27,17 @@ class Trust:
     check: Check | None
     at_mean: Array  # which of the engine's columns failed the check
     suspects: Suspects | None
+    selection: Effects
 
 
 def calibrate(prepared: Prepared, solution: Solution) -> tuple[Solution, Trust]:
     """The solution to keep, and how far to trust it."""
-    dropout, screen = prepared.dropout, prepared.screen
-    small = prepared.engine.size <= PLACEBO_ENTRIES
-    if dropout and small and solution.held_out and (placebos := _placebos(prepared, dropout)):
-        solution = replace(solution, held_out=solution.held_out | {"dropout": placebos})
-    solution, check, at_mean = self_check(prepared, solution)
+    screen, summary = prepared.screen, prepared.summary(prepared.axes.columns)
+    solution, check, at_mean = self_check(prepared, with_placebos(prepared, solution), summary)
     columns = _bounded(prepared, solution)
+    solution, selection = with_selection(prepared, solution, summary)
     calibration = _calibration(prepared, solution, columns)
-    return solution, Trust(columns, calibration, check, at_mean, screen.suspects if screen else None)
-
-
-def _placebos(prepared: Prepared, dropout: Dropout) -> HeldOut | None:
-    """Predictions of made-up missing ends, on the engine's lines and in its units.
-
-    They come from fits of their own, since a line's end has a part in its scale, which a fit cannot forget.
-    """
-    engine, axes, found = prepared.engine, prepared.axes, []
-    folds = like_dropout(axes.turned(dropout), axes.lines, np.random.default_rng(prepared.plan.seed))
-    for fold in islice(folds, 1 + PLACEBO_ENTRIES // engine.size):
-        cells = engine.hold_out(fold)[:2]
-        first, second = (np.bincount(each, minlength=len(n)) < n for each, n in zip(cells, engine.counts, strict=True))
-
-        def hides(rows: Array, cols: Array) -> Array:  # every line keeps an entry
-            return fold(rows, cols) & first[rows] & second[cols]  # noqa: B023 (it is used in this round only)
-
-        rows, cols, value = engine.hold_out(hides)
-        if len(value):
-            trial = Posterior(sides_of(*solve(prepared.again(hides, calibrate=False, check=False, start=None))))
-            at, (shift, scale) = axes.cells(rows, cols), prepared.scaling.restored(rows, cols, np.zeros(len(rows)))
-            variances = (each / scale**2 for each in (trial.variance_at(*at), trial.noise_at(*at)))
-            found.append((rows, cols, value, (trial.estimate_at(*at) - shift) / scale, *variances))
-    if not found:
-        return None
-    held = HeldOut(*map(np.concatenate, zip(*found, strict=True)))
-    return held.without(prepared.screen.has_error(held.rows, held.cols)) if prepared.screen else held
+    return solution, Trust(columns, calibration, check, at_mean, screen.suspects if screen else None, selection)
 
 
 def _in_units(held: HeldOut, prepared: Prepared) -> HeldOut:

@@ -8,6 +8,7 @@ from matfill.engine.summary import Summary
 from matfill.errors import count, some
 from matfill.fitting.calibrating import Trust
 from matfill.fitting.prepare.prepared import Prepared
+from matfill.likelihoods.columns import Columns
 from matfill.solvers.solution import Solution, Status
 
 _MORE = "matfill.diagnose says more"
@@ -22,20 +23,32 @@ _FEWEST_OTHERS = 5  # values outside the pile, whose range its distance is measu
 _LIMIT_SHARE, _LIMIT_EXCESS = 0.02, 10
 
 
+def _of_bounds(columns: Columns) -> list[str]:
+    """The bounds of all values, or else the commonest upper bound, if several columns have it."""
+    low, high = columns.low[0], columns.high[0]
+    if len(columns.kind) > 1:
+        ends, sharing = np.unique(columns.high[:-1][np.isfinite(columns.high[:-1])], return_counts=True)
+        if sharing.max(initial=0) < 2:
+            return []
+        return [f"values are at most {ends[sharing.argmax()]:g} in {count(int(sharing.max()), SIDES[columns.side])}"]
+    if np.isfinite([low, high]).all():
+        return [f"values stay between {low:g} and {high:g}"]
+    return [f"values are at {word} {end:g}" for word, end in (("least", low), ("most", high)) if np.isfinite(end)]
+
+
 def describe_choices(prepared: Prepared, trust: Trust) -> list[str]:
     notes, axes, own, columns = [], prepared.axes, prepared.scaling.own, trust.columns
     for s, name in zip(axes.sides, SIDES, strict=True):
         labels, lines = axes.ids[s], axes.lines[s]
         if s == prepared.scaling.side and own.any() and not own.all():
             listed = some(labels[np.sort(lines[own])], 3)
-            notes.append(f"{count(int(own.sum()), name)} in other units than the rest: {listed}")
+            notes.append(f"{count(int(own.sum()), name)} on a different scale from the rest: {listed}")
         if s == axes.columns and (lost := trust.at_mean).any():
             which = "every column" if lost.all() else some(labels[np.sort(lines[lost])], 8)
             notes.append(f"filled with the column's mean, since the fit did no better on held-out entries: {which}")
         if prepared.plan.structure.coupling and (empty := len(labels) - len(lines)):
             notes.append(f"{count(empty, name)} without entries, predicted from features or else the prior")
-    if len(columns.kind) == 1 and np.isfinite([columns.low, columns.high]).any():
-        notes.append(f"values stay between {columns.low[0]:g} and {columns.high[0]:g}")
+    notes += _of_bounds(columns)
     if trust.suspects and len(weight := trust.suspects.weight) and weight.min() < 1:
         fate = f"{np.sum(weight < 1):,} " + ("with less weight" if weight.all() else "left out")
         notes.append(f"{count(len(weight), 'entry is', 'entries are')} far from the fit: {fate}. See `suspects`")

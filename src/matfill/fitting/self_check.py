@@ -7,6 +7,7 @@ import numpy as np
 from matfill.arrays import Array, Pair
 from matfill.engine.summary import Summary
 from matfill.fitting.prepare.prepared import Prepared
+from matfill.fitting.refits import flattery
 from matfill.likelihoods.columns import Columns
 from matfill.model.info import Check
 from matfill.solvers.solution import HeldOut, Solution
@@ -92,19 +93,31 @@ def _like_the_holes(prepared: Prepared, solution: Solution) -> tuple[HeldOut, He
     return HeldOut(*map(np.concatenate, zip(ends, rest, strict=True))), ends
 
 
-def self_check(prepared: Prepared, solution: Solution) -> tuple[Solution, Check | None, Array]:
-    """The solution to keep, its check on held-out entries, and which columns are left at their mean."""
+def _unflattered(prepared: Prepared, solution: Solution) -> Solution:
+    held = solution.held_out["scattered"]
+    mean = held.mean + (flattery(prepared, held) - 1) * (held.mean - held.value)
+    return replace(solution, held_out=solution.held_out | {"scattered": held._replace(mean=mean)})
+
+
+def self_check(prepared: Prepared, solution: Solution, summary: Summary) -> tuple[Solution, Check | None, Array]:
+    """The solution to keep, its check on held-out entries, and which columns are left at their mean.
+
+    `summary` is of the columns.
+    """
     plan, scaling, side = prepared.plan, prepared.scaling, prepared.axes.columns
     lost = np.zeros(len(prepared.counts[side]), bool)
     if "scattered" not in solution.held_out or not len(solution.held_out["scattered"].value):
         return solution, None, lost
-    summary, (judged, reported) = prepared.summary(side), _like_the_holes(prepared, solution)
+    judged = _like_the_holes(prepared, solution)[0]
     if plan.offsets and plan.rank is None and not plan.mirror:
         lines, (own, trivial) = judged[side], _errors(judged, prepared, solution, summary)
         alone = (np.bincount(lines, minlength=len(lost)) >= _FEWEST) & (scaling.own if scaling.side == side else False)
         lost[alone] = losing(lines, own, trivial, alone)
         gains = (trivial - own)[~lost[lines]]
         lost[~alone] = len(gains) >= _FEWEST and gains.sum() <= 0
+    honest = solution if lost.all() else _unflattered(prepared, solution)
+    # A trial fit's error is compared with that of a table's mixtures, which are not refitted either.
+    solution, reported = honest, _like_the_holes(prepared, honest if plan.check else solution)[1]
     own, trivial = _errors(reported, prepared, solution, summary)
     standardised = bool(scaling.own.any())
     error, baseline = (

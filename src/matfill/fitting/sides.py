@@ -7,6 +7,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.fitting.prepare.prepared import Prepared
 from matfill.fitting.prepare.scaling import Scaling, line_of_slot
+from matfill.fitting.selection import Effects
 from matfill.model.side import Side
 from matfill.solvers.rowwise.side import covariance_pairs
 from matfill.solvers.solution import SideUncertainty, Solution
@@ -57,7 +58,7 @@ def _per_id(values: Array, lines: Array, size: int) -> Array:
     return out
 
 
-def sides_of(prepared: Prepared, solution: Solution) -> tuple[Side, Side]:
+def sides_of(prepared: Prepared, solution: Solution, selection: Effects = (None, None)) -> tuple[Side, Side]:
     """The user's rows and columns."""
     scaling, ids, lines = prepared.scaling, prepared.axes.ids, prepared.axes.lines
     blocks = prepared.blocks if solution.uncertainty else None
@@ -73,23 +74,27 @@ def sides_of(prepared: Prepared, solution: Solution) -> tuple[Side, Side]:
     ]
     sides = []
     for s, factor in enumerate(_in_units(stacked, scaling)):
-        belief, n, known = uncertainty[s], len(lines[s]), prepared.features[s]
+        belief, n, known, effect = uncertainty[s], len(lines[s]), prepared.features[s], selection[s]
         source, warm = line_of_slot(lines[s], len(ids[s])), belief.warm
         if warm and len(warm.by_partner):
             warm = replace(warm, by_partner=_per_id(warm.by_partner, lines[1 - s], len(ids[1 - s])))
         cold = factor[n:].copy()
         if known:
             factor[n] += np.concatenate([[], *(group.mean(axis=0, dtype=float) for group in known.groups)]) @ cold[1:]
-        unseen = belief.cold_packed_cov.copy()
+        packed_cov = np.concatenate(
+            [belief.packed_cov, belief.cold_packed_cov[None]], dtype=np.float32 if scaling.applied else float
+        )
         if s == scaling.side and solution.uncertainty:
-            unseen[:1] += scaling.unknown_level
+            packed_cov[-1, :1] += scaling.unknown_level
+            if prepared.plan.offsets and not prepared.plan.mirror:
+                # A line that was centred on its own mean seems to need no offset, but that mean has its error.
+                error = scaling.own * solution.noise * belief.noise / prepared.counts[s]
+                packed_cov[:-1, 0] = np.maximum(packed_cov[:-1, 0], error)
         side = Side(
             ids=ids[s],
             described=ids[s][:0],
             factor=factor[source],
-            packed_cov=np.concatenate(
-                [belief.packed_cov, unseen[None]], dtype=np.float32 if scaling.applied else float
-            )[source],
+            packed_cov=packed_cov[source],
             pairs=belief.pairs,
             scale=scaling.scales[s][source],
             noise=np.append(belief.noise, belief.noise.mean())[source] * np.sqrt(solution.noise),
@@ -100,6 +105,7 @@ def sides_of(prepared: Prepared, solution: Solution) -> tuple[Side, Side]:
             else (source < n).astype(int),
             warm=warm,
             block=blocks and np.append(blocks[s], 0)[source],
+            selection=None if effect is None else (np.append(effect, 0) * scaling.scales[s])[source],
         )
         sides.append(side.describing(known.sources) if known else side)
     return prepared.axes.in_users_order(*sides)

@@ -89,8 +89,8 @@ class Model(Printed):
     @property
     def factors(self) -> Pair:
         """(X, Y), where X @ Y.T is the estimate before any transform is undone or bound applied."""
-        rows, cols = (side.factor[: len(side.ids)].copy() for side in self._posterior.sides)
-        return rows, cols
+        rows, cols = self._posterior.factors_at(*map(slice, self.shape))
+        return rows.copy(), cols.copy()
 
     @property
     def certificate(self) -> Certificate | None:

@@ -17,7 +17,7 @@ from matfill.model.calibration import Calibration
 from matfill.model.side import Side
 
 
-@record("posterior", "sides columns calibration mirror has_covariances unit_weight seen")
+@record("posterior", "sides columns calibration mirror has_covariances unit_weight seen level_error")
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """Two sides of Gaussian vectors, whose inner products are the cells' estimates.
@@ -33,6 +33,7 @@ class Posterior:
     has_covariances: bool = True  # if not, the solver gave only the factors
     unit_weight: float = 1.0  # the weight of an entry whose noise is the model's
     seen: Pair | None = None  # the positions of the entries, unless they stayed on a cluster
+    level_error: float = 0.0  # the deviation of a level that all cells share, over the scales of their sides
 
     def __post_init__(self) -> None:
         if self.sides[0].factor.shape[1] != self.sides[1].factor.shape[1]:
@@ -47,7 +48,22 @@ class Posterior:
         return self.columns.likelihood
 
     def estimate_at(self, rows: Array, cols: Array) -> Array:
-        return cell_products(self.sides[0].factor, self.sides[1].factor, *self.joined_at(rows, cols))
+        cells = self.joined_at(rows, cols)
+        estimate = cell_products(self.sides[0].factor, self.sides[1].factor, *cells)
+        for own, partner, lines, partners in zip(self.sides, self.sides[::-1], cells, cells[::-1], strict=True):
+            if own.selection is not None and partner.empty[partners].any():
+                estimate += own.selection[lines] * partner.empty[partners] * partner.scale[partners]
+        return estimate
+
+    def factors_at(self, rows: Array | slice, cols: Array | slice) -> Pair:
+        """(X, Y), where X @ Y.T has the estimates of all cells of these rows and columns. They may be views."""
+        slots = rows, cols
+        factors = [side.factor[each] for side, each in zip(self.sides, slots, strict=True)]
+        for s, (own, partner) in enumerate([self.sides, self.sides[::-1]]):
+            if own.selection is not None and (empty := partner.empty[slots[1 - s]]).any():
+                factors[s] = np.column_stack([factors[s], own.selection[slots[s]]])
+                factors[1 - s] = np.column_stack([factors[1 - s], empty * partner.scale[slots[1 - s]]])
+        return factors[0], factors[1]
 
     def noise_at(self, rows: Array, cols: Array) -> Array:
         """The variance of a measurement about its cell's estimate."""
@@ -86,7 +102,7 @@ class Posterior:
     def calibrated_at(self, rows: Array, cols: Array, level: float) -> Pair:
         """See `Calibration.at`."""
         rows, cols = self.joined_at(rows, cols)
-        empty = self.sides[0].counts[rows] == 0, self.sides[1].counts[cols] == 0
+        empty = self.sides[0].empty[rows], self.sides[1].empty[cols]
         return self.calibration.at(rows, cols, empty, level)
 
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
@@ -102,8 +118,8 @@ class Posterior:
         if not self.likelihood.learns_noise or self.sides[0].block is not None:
             parts = (np.divmod(np.arange(part.start, part.stop), width) for part in spans(height * width, 2**18))
             return np.concatenate([self.values_at(*cells) for cells in parts]).reshape(height, width)
-        estimate = self.sides[0].factor[:height] @ self.sides[1].factor[:width].T
-        return self.columns.values(estimate, np.arange(height)[:, None], np.arange(width))
+        left, right = self.factors_at(slice(height), slice(width))
+        return self.columns.values(left @ right.T, np.arange(height)[:, None], np.arange(width))
 
     def apart_at(self, rows: Array, cols: Array) -> Array | None:
         """Which cells lie between disconnected blocks, if there are any."""

@@ -59,13 +59,14 @@ def _best_unseen(
     uneven = own.block is not None or (
         posterior.columns.side != s and len(posterior.columns.kind) > 1 and posterior.columns.kind.any()
     )
-    partners = other.factor[:size] if uneven else other.factor[:size] - other.factor[:size].mean(axis=0)
+    lines, partners = posterior.factors_at(*(slots, slice(size))[:: 1 - 2 * s])[:: 1 - 2 * s]
+    partners = partners if uneven else partners - partners.mean(axis=0)
     unit = np.abs(partners).max(axis=0, initial=0) + 1e-300
     right = np.ascontiguousarray((partners if uneven else partners / unit).T, float if uneven else np.float32)
     out = np.empty((len(slots), n), np.int32)
 
     def score(part: slice) -> None:
-        left = own.factor[slots[part]]
+        left = lines[part]
         if uneven:
             cells, estimate = np.broadcast_arrays(slots[part, None], np.arange(size))[:: 1 - 2 * s], left @ right
             if (apart := posterior.apart_at(*cells)) is not None:

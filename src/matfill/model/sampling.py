@@ -11,11 +11,14 @@ from matfill.model.posterior import Posterior
 
 
 def draw(posterior: Posterior, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
-    """Cells that share a row or a column share its draw. The spread is scaled to that of the calibrated intervals."""
+    """Cells that share a row or a column share its draw, and all share a level.
+
+    The spread is scaled to that of the calibrated intervals.
+    """
     weight, reach = posterior.calibrated_at(rows, cols, 0.9)
     if np.isinf(reach).any():
         raise InputError("there are too few entries to calibrate draws on")
-    stretch, estimate = reach / NormalDist().inv_cdf(0.95), posterior.estimate_at(rows, cols)
+    stretch = reach / NormalDist().inv_cdf(0.95)
     # Where a line is apart from its cell, it is drawn a second time, as a new line.
     size, joined = max(len(side.factor) for side in posterior.sides), posterior.joined_at(rows, cols)
     cells = [own + size * (own != slot) for own, slot in zip((rows, cols), joined, strict=True)]
@@ -32,6 +35,7 @@ def draw(posterior: Posterior, rows: Array, cols: Array, n: int, noise: bool, rn
         np.sign(np.sum(first.factor[:, first.free] * second.factor[:, second.free], axis=0)) if posterior.mirror else 1
     )
     centre = posterior.centre_at(rows, cols)
+    estimate = cell_products(means[0], means[1], i, j)
     for each in out:
         steps = [np.einsum("iab,ib->ia", root, rng.standard_normal(root.shape[:2])) for root in roots]
         factors = [mean.copy() for mean in means]
@@ -39,4 +43,6 @@ def draw(posterior: Posterior, rows: Array, cols: Array, n: int, noise: bool, rn
             factor[:, side.free] += step * side.scale[own, None]
         error = np.sqrt(weight) * (cell_products(factors[0], factors[1], i, j) - estimate)
         each[:] = centre + stretch * (error + deviation * rng.standard_normal(len(rows)) if noise else error)
+    if posterior.level_error:
+        out += rng.normal(0, posterior.level_error, (n, 1)) * (stretch * first.scale[rows] * second.scale[cols])
     return posterior.columns.values(out, rows, cols)

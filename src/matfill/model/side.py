@@ -15,7 +15,7 @@ from matfill.errors import InputError, count, warn
 from matfill.features.encoding import Encoder, Sources
 from matfill.priors.cold_start import WarmStart
 
-_BY_SLOT = "factor", "packed_cov", "scale", "noise", "counts", "block"
+_BY_SLOT = "factor", "packed_cov", "scale", "noise", "counts", "block", "selection"
 
 
 class Edge(NamedTuple):
@@ -33,7 +33,9 @@ class Edge(NamedTuple):
         return found
 
 
-@record("side", "ids described factor pairs scale noise counts encoder cold warm block", covariance="packed_cov")
+@record(
+    "side", "ids described factor pairs scale noise counts encoder cold warm block selection", covariance="packed_cov"
+)
 @dataclass(frozen=True)
 class Side:
     """Arrays over slots: one for each of `ids`, then for each of `described`, and last one for any other id."""
@@ -50,6 +52,7 @@ class Side:
     cold: Array  # takes (1, encoded features) to the factor of an id without entries
     warm: WarmStart | None
     block: Array | None = None  # no entries join lines of two different blocks, unless one is 0
+    selection: Array | None = None  # added, times the partner's scale, where the partner has no entries
 
     def __post_init__(self) -> None:
         # Kernels index these arrays unchecked, and a file may hold anything.
@@ -62,6 +65,11 @@ class Side:
 
     def _by_slot(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in _BY_SLOT if getattr(self, name) is not None}
+
+    @cached_property
+    def empty(self) -> Array:
+        """Which slots have no entries."""
+        return self.counts == 0
 
     @cached_property
     def variances(self) -> Array:

@@ -173,7 +173,10 @@ def _by_offsets(train: Observations, test: Observations, options: dict[str, Any]
         part, ids = train.take(entries), (train.row_ids, train.col_ids[kept])
         train = Observations.from_codes(part.rows, (np.cumsum(kept) - 1)[part.cols], part.values, part.weights, ids)
     shared = {name: options[name] for name in ("scale", "bounds", "transform", "threads") if name in options}
-    return complete(train, rank=0, solver=_OFFSETS, **shared).predict(test.row_ids[test.rows], test.col_ids[test.cols])
+    loss = options["loss"] if options.get("loss") in ("squared", "robust") else "auto"
+    return complete(train, rank=0, solver=_OFFSETS, loss=loss, **shared).predict(
+        test.row_ids[test.rows], test.col_ids[test.cols]
+    )
 
 
 def _by_column(observations: Observations, cols: Array, scores: pd.DataFrame) -> pd.DataFrame:
