@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from problems import exact, planted, table
 
@@ -47,7 +48,7 @@ def test_disconnected_blocks_and_sparse_lines():
     diagnosis = matfill.diagnose(data, model)
     assert [block[:2] for block in diagnosis.blocks] == [(60, 40), (40, 20)]
     assert diagnosis.sparse_rows == [5]
-    assert problems(diagnosis) == {"blocks", "sparse lines"}
+    assert problems(diagnosis) == {"blocks", "sparse rows or columns"}
 
 
 def test_too_few_entries():
@@ -71,6 +72,45 @@ def test_a_structure_lowers_what_is_needed(name, seen, freedom):
     assert (diagnosis.ok, diagnosis.freedom) == (True, freedom)
 
 
+def test_a_narrow_table_is_not_asked_for_more_entries_than_it_has_cells():
+    with pytest.warns(matfill.MatfillWarning):
+        diagnosis = matfill.diagnose(pd.read_csv(matfill.example("penguins")).dropna(subset="body_mass_g"))
+    assert diagnosis.ok
+
+
+def walks(steps=300):
+    rng = np.random.default_rng(0)
+    values = np.cumsum(rng.normal(size=(steps, 4)), axis=0)
+    frame = pd.DataFrame(values, pd.date_range("2030-01-01", periods=steps), list("abcd"))
+    return frame.mask(rng.random(frame.shape) < 0.3)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_times_without_any_value_are_no_problem_for_series(turned):
+    frame = walks()
+    frame.iloc[100:103] = np.nan
+    diagnosis = matfill.diagnose(frame.T if turned else frame)
+    assert problems(diagnosis) <= {"held-out error"}
+    assert "interpolation" in diagnosis.verdict
+    assert diagnosis.entries == frame.count().sum() == diagnosis.counts[0].sum()
+    assert tuple(map(len, diagnosis.counts)) == diagnosis.shape
+
+
+def test_a_long_blackout_and_a_short_series(cli, tmp_path):
+    frame = walks()
+    frame.iloc[100:200] = frame.iloc[4:, 3] = np.nan
+    frame.rename_axis("day").to_csv("series.csv")
+    result = json.loads(cli("diagnose", "series.csv", "--json", "--plot", "d.png").stdout)
+    assert {each["check"] for each in result["findings"] if each["problem"]} >= {"holes", "short series"}
+    assert result["sparse_cols"] == ["d"]
+
+
+def test_popular_columns_among_rare_ones_are_not_blamed():
+    data = table(300, 1500, rank=2, noise=1.5, seen=1)[0]
+    data[np.random.default_rng(1).random(data.shape) > np.where(np.arange(1500) < 40, 0.25, 0.005)] = np.nan
+    assert not problems(matfill.diagnose(data)) & {"leverage", "spectrum"}
+
+
 def test_command(cli, tmp_path):
     data, _ = table()
     data[4] = np.nan
@@ -79,4 +119,4 @@ def test_command(cli, tmp_path):
     assert (result["ok"], result["rank"], result["sparse_rows"]) == (False, 3, [4])
     assert (tmp_path / "d.png").read_bytes().startswith(b"\x89PNG")
     cli("complete", "m.npy", "--save", "model", "--rank", 2)
-    assert "1 row (4) have fewer entries than the rank, 2" in cli("diagnose", "m.npy", "--model", "model").stdout
+    assert "fewer entries than the rank, 2, in 1 row (4)" in cli("diagnose", "m.npy", "--model", "model").stdout

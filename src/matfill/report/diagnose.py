@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data.ids import cell_keys
@@ -18,10 +17,14 @@ from matfill.fitting.complete import complete
 from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.frames.containers import take_observations
 from matfill.linalg.spectral import top_singular
+from matfill.model.info import Check
 from matfill.model.model import Model
 from matfill.model.pair_model import PairModel
+from matfill.model.series_model import SeriesModel
+from matfill.model.table_factors import TableFactors
 from matfill.model.table_model import TableModel
 from matfill.report import findings
+from matfill.report.diagnose_series import diagnose_series
 from matfill.report.diagnosis import Diagnosis
 from matfill.report.pairwise import diagnose_pairs
 from matfill.structures.base import Structure, bound
@@ -40,6 +43,7 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
 
     The checks are about a low-rank matrix of numbers. Labels and dates are left out, and values below a limit of
     detection are plain holes. A table's model gives only its held-out error, and factors are fitted for the rest.
+    Series over time are judged by their held-out error, by the shapes of their holes and by their lengths.
 
     Args:
         data: as for `complete`.
@@ -67,72 +71,89 @@ def diagnose(data: Any, model: Model | None = None, *, structure: Structure | No
         if isinstance(model, PairModel):
             return diagnose_pairs(model)
         check = model.info.check
-        if isinstance(model, TableModel):
+        if isinstance(model, SeriesModel | TableModel):
             observations.within((model.row_ids, model.col_ids), "the model")  # refuses a model of other data
+        if isinstance(model, SeriesModel):
+            return diagnose_series(model)
+        mixtures = isinstance(model, TableModel) and not isinstance(model._table.latent, TableFactors)
+        if isinstance(model, TableModel):
             options["solver"] = "variational"  # which asks for factors
             model = complete(observations, **options)
     form = structure or Rectangular()
     observations = form.embed(observations).within((model.row_ids, model.col_ids), "the model")
-    tied = bool(form.coupling and form.coupling.tied)
-    with Workers(options.get("threads")) as workers:
-        engine, axes = load(observations, observations.values, Loading(), workers)
-        labels = engine.connected_blocks()
-        estimate, noise = _estimate(model)
-        weighed = _mostly_zeros(observations, engine, axes, model.rank) or estimate
+    return _of_factors(observations, model, form, check, mixtures, options.get("threads"))
 
-    shape, rank = observations.shape, max(weighed.rank, form.coupling.step if form.coupling else 1)
+
+def _of_factors(
+    observations: Observations, model: Model, form: Structure, check: Check | None, mixtures: bool, threads: int | None
+) -> Diagnosis:
+    """If `mixtures` make the fills, the factors only describe the data, and their rank asks for no entries."""
+    shape, coupling = observations.shape, form.coupling
     counts = np.bincount(observations.rows, minlength=shape[0]), np.bincount(observations.cols, minlength=shape[1])
-    entries = len(pd.unique(cell_keys(observations.rows, observations.cols, shape[1]))) // (2 if tied else 1)
-    rank = form.rank or rank + (rank % form.coupling.step if form.coupling else 0)
-    space = bound(form, shape, rank)
-    freedom = space.freedom or max(space.size - rank**2, 1)
     # A basis ties its side's lines together, so they need no entries of their own.
-    free = [bool(form.coupling) or (form.bases is not None and form.bases[s] is None) for s in (0, 1)]
-    sparse = [observations.ids[s][(counts[s] < rank) & free[s]].tolist() for s in (0, 1)]
-    sizes = (
-        np.bincount(labels[0]),
-        np.bincount(labels[1]),
-        np.bincount(labels[1], engine.counts[1]).astype(int),
-    )
-    blocks = [(rows, cols, size) for rows, cols, size in zip(*(each.tolist() for each in sizes), strict=True)]
-    leverage = weighed.leverage()
-    heavy = [
-        observations.ids[s][_heavy(leverage[s], counts[s], shape[1 - s], rank) if free[s] else []].tolist()
-        for s in (0, 1)
-    ]
-    coherence, most = max(1.0, *(float(each.max()) for each in leverage)), max(shape) / max(weighed.rank, 1)
-    edge = noise * float(np.sum(np.sqrt(shape)) * np.sqrt(shape[0] * shape[1] / len(observations)))
-    if not form.coupling:
-        edge = noise * float(np.sqrt(2 * freedom / rank * shape[0] * shape[1] / len(observations)))
+    free = [bool(coupling) or (form.bases is not None and form.bases[s] is None) for s in (0, 1)]
+    # Short lines are shrunk to nothing, so a component is measured where the entries are.
+    weights = [n / n.mean() if is_free else np.ones(len(n)) for n, is_free in zip(counts, free, strict=True)]
+    estimate, seen = _estimate(model), _estimate(model, weights)
+    with Workers(threads) as workers:
+        engine, axes = load(observations, observations.values, Loading(), workers)
+        blocks, spikes = _blocks(engine), _mostly_zeros(observations, engine, axes, model.rank)
+
+    found_rank, step, copies = (spikes or estimate).rank, coupling.step if coupling else 1, 1 + bool(form.mirror)
+    rank = form.rank or -(-max(found_rank, 1) // step) * step
+    space = bound(form, shape, rank)
+    freedom, entries = space.freedom or max(space.size - rank**2, 1), _cells(observations) // copies
+    leverage, needed, sparse, heavy = (spikes or estimate).leverage(), 1 if mixtures else rank, [], []
+    for s, against_seen in enumerate((spikes or seen).leverage()):
+        against_seen = against_seen / np.maximum(1 if spikes else weights[s], 1e-9)
+        weighty = _heavy(leverage[s], against_seen, counts[s], shape[1 - s], rank)
+        sparse.append(observations.ids[s][(counts[s] < needed) & free[s]].tolist())
+        heavy.append(observations.ids[s][weighty].tolist() if free[s] else [])
+    coherence, most = max(1.0, *(float(each.max()) for each in leverage)), max(shape) / max(found_rank, 1)
+    lengths = [each.sum() ** 2 / (each @ each) for each in weights]  # as many equal lines would hold the entries
+    edge = np.sum(np.sqrt(lengths)) if coupling else np.sqrt(2 * freedom / rank)
+    edge = float(model.info.noise * edge * np.sqrt(shape[0] * shape[1] / len(observations)))
     calibration = model._posterior.calibration
     found = [
         *([findings.of_check(check)] if check else []),
         *([findings.of_missing_ends(calibration.dropout, calibration.scores)] if calibration.dropout else []),
-        findings.of_entries(entries, freedom, rank, shape),
-        findings.of_sparse_lines(sparse, rank),
+        *([] if mixtures else [findings.of_entries(entries, freedom, rank, shape)]),
+        findings.of_sparse_lines(sparse, needed),
         findings.of_blocks(blocks if all(free) else blocks[:1]),
-        findings.of_leverage(coherence, most, heavy, entries < shape[0] * shape[1] // (2 if tied else 1)),
-        findings.of_spectrum(estimate.values, edge),
+        findings.of_leverage(coherence, most, heavy, entries < shape[0] * shape[1] // copies),
+        findings.of_spectrum(seen.values, edge),
     ]
     return Diagnosis(
-        shape,
-        entries,
-        rank,
-        freedom,
-        entries / freedom,
-        sparse[0],
-        sparse[1],
-        blocks,
-        coherence,
-        most,
-        heavy[0],
-        heavy[1],
-        estimate.values.tolist(),
-        edge,
-        found,
-        counts,
-        leverage,
+        shape=shape,
+        entries=entries,
+        rank=rank,
+        freedom=freedom,
+        oversampling=entries / freedom,
+        sparse_rows=sparse[0],
+        sparse_cols=sparse[1],
+        blocks=blocks,
+        coherence=coherence,
+        max_coherence=most,
+        heavy_rows=heavy[0],
+        heavy_cols=heavy[1],
+        singular_values=seen.values.tolist(),
+        noise_edge=edge,
+        findings=found,
+        counts=counts,
+        leverage=leverage,
     )
+
+
+def _cells(observations: Observations) -> int:
+    """How many have an entry."""
+    keys = np.sort(cell_keys(observations.rows, observations.cols, observations.shape[1]))
+    return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
+
+
+def _blocks(engine: LocalEngine) -> list[tuple[int, int, int]]:
+    rows, cols = engine.connected_blocks()
+    sizes = np.bincount(rows), np.bincount(cols), np.bincount(cols, engine.counts[1]).astype(int)
+    return list(zip(*(each.tolist() for each in sizes), strict=True))
 
 
 def _numbers(observations: Observations) -> Observations:
@@ -143,14 +164,15 @@ def _numbers(observations: Observations) -> Observations:
     return plain.numbers_only("a diagnosis")
 
 
-def _estimate(model: Model) -> tuple[Spectrum, float]:
-    """The model's components and its noise, without offsets, and with every line in a typical line's units."""
+def _estimate(model: Model, weights: list[Array] | None = None) -> Spectrum:
+    """The model's components, without offsets, and with every line in a typical line's units and of this weight."""
     factors = []
-    for side in model._posterior.sides:
+    for side, weight in zip(model._posterior.sides, weights or (None, None), strict=True):
         n = len(side.ids)
         factor = side.factor[:n] * (np.median(side.scale) / side.scale[:n])[:, None]
-        factors.append(factor - factor.mean(axis=0) if factor.shape[1] > model.rank else factor)
-    return spectrum((factors[0], factors[1])).only(slice(model.rank)), model.info.noise
+        factor = factor - np.average(factor, 0, weight) if factor.shape[1] > model.rank else factor
+        factors.append(factor if weight is None else factor * np.sqrt(weight)[:, None])
+    return spectrum((factors[0], factors[1])).only(slice(model.rank))
 
 
 def _mostly_zeros(observations: Observations, engine: LocalEngine, axes: Axes, rank: int) -> Spectrum | None:
@@ -169,13 +191,16 @@ def _mostly_zeros(observations: Observations, engine: LocalEngine, axes: Axes, r
     return Spectrum(left, top.values, right)
 
 
-def _heavy(leverage: Array, counts: Array, length: int, rank: int) -> Array:
-    """The lines that weigh more than chance allows, or than their entries can support, the heaviest first."""
+def _heavy(leverage: Array, against_seen: Array, counts: Array, length: int, rank: int) -> Array:
+    """The lines that weigh more than chance allows, or than their entries can support, the heaviest first.
+
+    Their leverage is among all lines, and `against_seen` among the lines of all entries.
+    """
     surprise = np.log(_FALSE_ALARMS * len(counts))
     chance = 1 + 2 * np.sqrt(surprise / rank) + 2 * surprise / rank  # a chi-squared tail
     dominant = (leverage * rank > _DOMINANT * len(counts)) & (len(counts) > 2 * rank)
     found = np.flatnonzero(
-        (dominant | (leverage > chance) & (counts < leverage * rank)) & (counts < length)
+        (dominant | (against_seen > chance) & (counts < against_seen * rank)) & (counts < length)
         | dominant & (leverage >= _SOLE * len(counts))
     )
     return found[np.argsort(-leverage[found])]

@@ -3,7 +3,7 @@
 import json
 import os
 import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,15 @@ from matfill.arrays import Array
 from matfill.plots import new_figure, save_figure
 from matfill.reprs import Printed
 
+_SIDES = "rows", "columns"
+
 
 @dataclass(frozen=True)
 class Finding:
     """Only a problem has `advice`.
 
-    `check` is "held-out error", "missing ends", "entries", "sparse lines", "blocks", "leverage" or "spectrum"; for
-    distances also "rigidity", and for correlations "validity".
+    `check` is "held-out error", "missing ends", "entries", "sparse rows or columns", "blocks", "leverage" or
+    "spectrum"; for series "holes" or "short series"; for distances "rigidity"; and for correlations "validity".
     """
 
     check: str
@@ -28,17 +30,19 @@ class Finding:
     advice: str = ""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Diagnosis(Printed):
-    """
+    """What `diagnose` found. Series over time have no `freedom`, `blocks`, leverage or spectrum.
+
     Attributes:
         rank: the rank that is judged.
         freedom: the degrees of freedom of a matrix of this shape and rank.
-        sparse_rows, sparse_cols: the ids with fewer entries than the rank.
+        sparse_rows, sparse_cols: the ids with fewer entries than the rank, or the series with too few values.
         blocks: (rows, columns, entries) of each connected block, the largest first.
-        coherence: the largest leverage: 1 if all lines weigh the same, and at most `max_coherence`.
+        coherence: the largest leverage: 1 if all rows and all columns weigh the same, and at most `max_coherence`.
         heavy_rows, heavy_cols: the ids with too few entries for their leverage.
-        singular_values: of the estimate, without offsets and in common units.
+        singular_values: of the estimate, without offsets, in common units, and with each row and column weighted
+            by its number of entries.
         noise_edge: the largest singular value that noise alone would give.
         counts, leverage: of each row and of each column.
     """
@@ -46,20 +50,20 @@ class Diagnosis(Printed):
     shape: tuple[int, int]
     entries: int
     rank: int
-    freedom: int
-    oversampling: float
+    freedom: int | None = None
+    oversampling: float | None = None
     sparse_rows: list[Any]
     sparse_cols: list[Any]
-    blocks: list[tuple[int, int, int]]
-    coherence: float
-    max_coherence: float
-    heavy_rows: list[Any]
-    heavy_cols: list[Any]
-    singular_values: list[float]
-    noise_edge: float
+    blocks: list[tuple[int, int, int]] = field(default_factory=list)
+    coherence: float | None = None
+    max_coherence: float | None = None
+    heavy_rows: list[Any] = field(default_factory=list)
+    heavy_cols: list[Any] = field(default_factory=list)
+    singular_values: list[float] = field(default_factory=list)
+    noise_edge: float | None = None
     findings: list[Finding]
     counts: tuple[Array, Array]
-    leverage: tuple[Array, Array]
+    leverage: tuple[Array, Array] | None = None
 
     @property
     def ok(self) -> bool:
@@ -71,11 +75,7 @@ class Diagnosis(Printed):
         """In words: how the fit did on held-out entries, and which checks found a problem."""
         held = [finding.message for finding in self.findings if finding.check == "held-out error"]
         problems = [each.check for each in self.findings if each.problem and each.check != "held-out error"]
-        rest = (
-            f"Part of this matrix may not be recoverable: see {', '.join(problems)}."
-            if problems
-            else "No problem found."
-        )
+        rest = f"Some fills may be poorly determined: see {', '.join(problems)}." if problems else "No problem found."
         return " ".join([*held, rest] if problems or self.ok else held)
 
     def to_json(self) -> str:
@@ -84,32 +84,32 @@ class Diagnosis(Printed):
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A Matplotlib figure, which is also written to `path` if that is given."""
-        figure = new_figure((12, 3.6))
-        counts, leverage, values = figure.subplots(1, 3)
-        for name, own, weight in zip(("rows", "columns"), self.counts, self.leverage, strict=True):
-            shown = np.unique(np.concatenate([np.argsort(-weight)[:500], np.arange(0, len(own), 1 + len(own) // 2000)]))
+        figure = new_figure((12 if self.leverage else 5, 3.6))
+        counts, *others = figure.subplots(1, 3 if self.leverage else 1, squeeze=False)[0]
+        for name, own in zip(_SIDES, self.counts, strict=True):
             counts.plot(
                 np.linspace(0, 100, 500), np.quantile(own, np.linspace(0, 1, 500), method="nearest"), label=name
             )
+        counts.set(title="Entries in each row and column", xlabel="percentile", ylabel="entries", yscale="symlog")
+        counts.set(ylim=(0, None))
+        if self.leverage:
+            counts.axhline(self.rank, color="grey", linestyle="--", label="the rank")
+            self._plot_components(self.leverage, *others)
+        for axes in figure.axes:
+            axes.legend(frameon=False)
+        if path is not None:
+            save_figure(figure, Path(path))
+        return figure
+
+    def _plot_components(self, weights: tuple[Array, Array], leverage: Any, values: Any) -> None:
+        for name, own, weight in zip(_SIDES, self.counts, weights, strict=True):
+            shown = np.unique(np.concatenate([np.argsort(-weight)[:500], np.arange(0, len(own), 1 + len(own) // 2000)]))
             leverage.plot(own[shown], weight[shown], ".", alpha=0.4, label=name)
-        counts.axhline(self.rank, color="grey", linestyle="--", label="the rank")
-        counts.set(
-            title="Entries in each line",
-            xlabel="percent of the lines",
-            ylabel="entries",
-            yscale="symlog",
-            ylim=(0, None),
-        )
         leverage.set(title="Leverage", xlabel="entries", ylabel="times the mean", xscale="symlog")
         values.plot(np.arange(1, len(self.singular_values) + 1), self.singular_values, "o", label="the estimate")
         values.axhline(self.noise_edge, color="grey", linestyle="--", label="noise alone")
         values.set(title="Singular values", xlabel="component", ylim=(0, None))
         values.xaxis.get_major_locator().set_params(integer=True)
-        for axes in counts, leverage, values:
-            axes.legend(frameon=False)
-        if path is not None:
-            save_figure(figure, Path(path))
-        return figure
 
     def __repr__(self) -> str:
         lines = textwrap.wrap(self.verdict, 100)

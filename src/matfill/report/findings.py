@@ -24,10 +24,18 @@ def _named(ids: list[list[Any]]) -> str:
     )
 
 
+def listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def of_check(check: Check) -> Finding:
-    lost = check.error >= (1 - LEVEL_WITH) * check.baseline > 0
+    """Against the best of the plain answers."""
+    name, plain = min((check.others | {"the column's mean": check.baseline}).items(), key=lambda each: each[1])
+    lost = check.error >= (1 - LEVEL_WITH) * plain > 0
     advice = "The columns say little about each other. Features, or a transform of skewed values, may help."
-    return Finding("held-out error", lost, compared(check.error, check.baseline), advice * lost)
+    if check.others:
+        advice = "The series say little about each other. Related series, or a transform of skewed values, may help."
+    return Finding("held-out error", lost, compared(check.error, plain, name), advice * lost)
 
 
 def of_missing_ends(dropout: Dropout, errors: dict[str, Scores]) -> Finding:
@@ -56,12 +64,12 @@ def of_entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) ->
 
 
 def of_sparse_lines(sparse: list[list[Any]], rank: int) -> Finding:
+    name = "sparse rows or columns"
     if not any(sparse):
-        return Finding(
-            "sparse lines", False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs."
-        )
-    found = f"{_named(sparse)} have fewer entries than the rank, {rank}, so their estimates lean on the prior."
-    return Finding("sparse lines", True, found, "Measure more in them, or give them features.")
+        return Finding(name, False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs.")
+    lacking = "no entries" if rank == 1 else f"fewer entries than the rank, {rank},"
+    found = f"There are {lacking} in {_named(sparse)}, so fills there are drawn to the average."
+    return Finding(name, True, found, "Measure more in them, or give them features.")
 
 
 def of_blocks(blocks: list[tuple[int, int, int]]) -> Finding:
@@ -83,15 +91,12 @@ def of_leverage(coherence: float, most: float, heavy: list[list[Any]], holes: bo
         return Finding("leverage", False, found)
     if coherence > _MAXIMAL * most:
         found = f"The matrix is maximally coherent ({coherence:.3g})."
-    found += (
-        f" High leverage: {_named(heavy)} hold so much of a component "
-        "that the rest of the matrix says little about them."
-    )
+    found += f" So much of a component lies in {_named(heavy)} that other entries say little about the cells there."
     return Finding(
         "leverage",
         True,
         found,
-        "Measure these lines in full, or check them for errors and other units."
+        "Measure all those cells, or check the values for errors and for a different unit."
         if holes
         else "A sample would miss them.",
     )
