@@ -36,8 +36,9 @@ class _Covariances:
         """For each candidate: the variance that this side gives its cell, and the numerator of its gain."""
         pairs = np.transpose(np.tril_indices(len(self.reach)))
         matrices = self.covariance, self.covariance @ self.reach @ self.covariance
+        flat = np.ravel_multi_index(tuple(pairs.T), self.reach.shape)
         first, second = (
-            cell_quadratics(each[:, pairs[:, 0], pairs[:, 1]], pairs, self.partners, self.line_of, partners)
+            cell_quadratics(each.reshape(len(each), -1).take(flat, 1), pairs, self.partners, self.line_of, partners)
             for each in matrices
         )
         return first, second

@@ -1,8 +1,6 @@
-"""A fitted model: ids and frames around a posterior."""
+"""A fitted model: the public calls, which put ids and frames around a posterior."""
 
 import os
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,28 +11,22 @@ import pandas as pd
 from matfill.archive import record, write_archive
 from matfill.arrays import Array, Pair
 from matfill.data.ids import as_index
-from matfill.data.types import ColumnType
 from matfill.errors import InputError, count
-from matfill.features.encoding import as_sources
-from matfill.frames.containers import as_observations, as_pairs
+from matfill.frames.containers import as_pairs
 from matfill.frames.fill import fill, fill_many
 from matfill.frames.sheet import as_pandas, is_frame
 from matfill.limits import require_memory
-from matfill.model import active_learning, fold_in, recommending, sampling
+from matfill.model import recommending
+from matfill.model.base import ModelBase
 from matfill.model.calibration import check_level
-from matfill.model.effects import Effects, drawn_interval, placebo_reach
+from matfill.model.effects import Effects
 from matfill.model.info import Info
-from matfill.model.posterior import Posterior
-from matfill.model.records import SuspectCells, Withheld
-from matfill.model.side import Edge, Side, paired_slots
-from matfill.model.table_posterior import TablePosterior
-from matfill.reprs import Printed
-from matfill.series.clock import Clock
+from matfill.model.records import SuspectCells
 from matfill.theory.certificate import Certificate
 
 
 @record("model", "_posterior _names _info _certificate _penalties _suspects _withheld")
-class Model(Printed):
+class Model(ModelBase):
     """The result of `complete` or `complete_nuclear`. It never changes, so threads may share it.
 
     Where a method takes row and column ids, they are paired in order, and a single id on either side is paired with all
@@ -46,20 +38,6 @@ class Model(Printed):
         >>> model.fill(table).b.round().tolist()
         [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]
     """
-
-    def __init__(
-        self,
-        posterior: Posterior,
-        names: tuple[Any, Any, Any],
-        info: Info,
-        certificate: Certificate | None = None,
-        penalties: Array | None = None,
-        suspects: SuspectCells | None = None,
-        withheld: Withheld | None = None,
-    ) -> None:
-        """Models come from `complete`, `complete_nuclear` and `load`."""
-        self._posterior, self._names, self._info, self._certificate = posterior, names, info, certificate
-        self._penalties, self._suspects, self._withheld = penalties, suspects, withheld
 
     @property
     def row_ids(self) -> pd.Index:
@@ -170,7 +148,7 @@ class Model(Printed):
             col: a column of categories, ordered levels, or two values such as yes and no.
 
         Returns:
-            A frame with a line for each row and a column for each label.
+            A frame with these rows and a column for each label.
 
         Raises:
             InputError: if the column is of another kind.
@@ -249,7 +227,7 @@ class Model(Printed):
             level: of the intervals.
 
         Returns:
-            The `mean` effect with its `low` and `high`, and a `table` with a line for each cell.
+            The `mean` effect with its `low` and `high`, and a `table` with a row for each cell.
 
         Raises:
             InputError: if no cells were withheld.
@@ -352,9 +330,9 @@ class Model(Printed):
 
         Args:
             rows, cols: give one of these. By default it is all rows.
-            n: how many for each. A line with fewer unseen cells gets fewer.
+            n: how many for each. One with fewer unseen cells gets fewer.
             exclude: further cells to leave out, as (row ids, column ids) or a frame of pairs. A model from a
-                cluster does not hold the seen cells, and needs those of the lines in question here.
+                cluster does not hold the seen cells, and needs those of these rows or columns here.
             lowest: whether the lowest values are the best.
             threads: by default, all cores.
 
@@ -457,130 +435,3 @@ class Model(Printed):
             f"Model of a {self.shape[0]:,} x {self.shape[1]:,} matrix from "
             f"{count(self.info.entries, 'entry', 'entries')}: {self.info}"
         )
-
-    def _labelled(self, entries: Array, rows: pd.Index, cols: pd.Index) -> pd.DataFrame:
-        frame = pd.DataFrame(entries, rows.rename(self._names[0]), cols.rename(self._names[1]), copy=False)
-        for name, kind in self._types.items():
-            frame[name] = kind.decoded(frame[name].to_numpy())
-        return frame
-
-    @property
-    def _replaces_given(self) -> bool:
-        """Whether a fill also changes the given values, since they contradict the structure."""
-        return False
-
-    def _noting(self, **info: Any) -> "Model":
-        other = copy(self)
-        other._info = replace(self._info, **info)
-        return other
-
-    def _fillable(self, table: Any) -> tuple[pd.Index, pd.Index]:
-        described = self._edges[1].described
-        return self.row_ids, self.col_ids.append(described) if len(described) and is_frame(table) else self.col_ids
-
-    def _entries(self, rows: Any, cols: Any) -> Array:
-        """`predict`, with labels and dates as numbers; and so for the draws below."""
-        model, *slots = self._placed(rows, cols)
-        return model._cells.values_at(*slots)
-
-    def _drawn(self, rows: Any, cols: Any, n: int, seed: int) -> Array:
-        model, *slots = self._placed(rows, cols)
-        return model._drawn_at(slots[0], slots[1], n, True, seed)
-
-    def _drawn_at(self, rows: Array, cols: Array, n: int, noise: bool, seed: int) -> Array:
-        if n < 1:
-            raise InputError(f"`n=` must be at least 1, not {n}")
-        require_memory(16.0 * n * len(rows), f"{n:,} draws of {len(rows):,} cells")
-        return self._draws_at(rows, cols, n, noise, np.random.default_rng(seed)) if len(rows) else np.zeros((n, 0))
-
-    # The models of tables and of series replace the members from here to `_with`.
-
-    def _placed(self, rows: Any, cols: Any, quiet: bool = False) -> tuple["Model", Array, Array]:
-        """A model that has slots for the cells with these ids, and those slots."""
-        return self, *paired_slots(self._edges, rows, cols, quiet)
-
-    def _clock(self, times: pd.Index) -> Clock:
-        return Clock.of(times)
-
-    def _mean_effect(self, rows: Array, cols: Array, effects: Array, level: float) -> tuple[float, float]:
-        """The ends of its interval: that of joint draws, or that of placebos if it is wider."""
-        mean, predicted, reach = (
-            effects.mean(),
-            self._cells.values_at(rows, cols),
-            self._placebo_reach(rows, cols, level),
-        )
-        low, high = drawn_interval(mean, lambda n: self._drawn_at(rows, cols, n, True, 0) - predicted, len(rows), level)
-        return float(min(low, mean - reach)), float(max(high, mean + reach))
-
-    @property
-    def _cells(self) -> Posterior | TablePosterior:
-        return self._posterior
-
-    @property
-    def _edges(self) -> tuple[Side | Edge, Side | Edge]:
-        return self._posterior.sides
-
-    @property
-    def _types(self) -> dict[Any, ColumnType]:
-        """Of the columns that hold more than plain numbers."""
-        return {}
-
-    def _errors(self) -> Array:
-        """The typical error of a fill in each column."""
-        cols = np.arange(self.shape[1])
-        rows = np.full(len(cols), np.argmax(self._posterior.sides[0].counts))
-        estimate, deviation = self._posterior.estimate_at(rows, cols), self._posterior.deviation_at(rows, cols)
-        low, high = (
-            self._posterior.columns.values(estimate + step, rows, cols, False) for step in (-deviation, deviation)
-        )
-        return (high - low) / 2
-
-    def _draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
-        return sampling.draw(self._posterior, rows, cols, n, noise, rng)
-
-    def _decoded(self, entries: Array, cols: Array) -> Array:
-        return entries
-
-    def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
-        raise InputError("only a column of labels has probabilities. For numbers that stand for labels, set `types=`")
-
-    def _placebo_reach(self, rows: Array, cols: Array, level: float) -> float:
-        return placebo_reach(self._posterior, rows, cols, level)
-
-    def _for_recommending(self) -> Posterior:
-        return self._posterior
-
-    def _planned(
-        self, n: int, rows: Any, cols: Any, listed: bool, cost: Any
-    ) -> tuple[tuple[pd.Index, pd.Index], Array]:
-        return active_learning.next_to_measure(self._posterior, n, rows, cols, listed, cost)
-
-    def _described(self, row_features: Any, col_features: Any) -> "Model":
-        posterior, tables = self._posterior, [(row_features, "row_features"), (col_features, "col_features")]
-        sides = list(posterior.sides)
-        for s, (given, option) in enumerate(tables[:1] * 2 if posterior.mirror else tables):
-            if sources := as_sources(given, sides[s].ids, self._names[s], option, overlap=False):
-                if sides[s].encoder is None:
-                    raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
-                sides[s] = sides[s].describing(sources)
-        return self._with(replace(posterior, sides=(sides[0], sides[1])))
-
-    def _extended(self, data: Any, reading: dict[str, Any]) -> "Model":
-        new = as_observations(data, **reading).numbers_only("a matrix's model")
-        return self._with(fold_in.extend(self._posterior, new), entries=self._info.entries + len(new))
-
-    def _for_rows(self, entries: Array) -> tuple["Model", int]:
-        """A model of these new rows, each fitted by itself, and the slot of the first."""
-        posterior = fold_in.with_rows(self._posterior, entries)
-        return self._with(posterior), posterior.shape[0] - len(entries)
-
-    def _with(self, posterior: Posterior, **info: Any) -> "Model":
-        rest = self._certificate, self._penalties, self._suspects, self._withheld
-        return Model(posterior, self._names, replace(self._info, **info), *rest)
-
-    def _frame(self, rows: pd.Index, cols: pd.Index, **columns: Array) -> pd.DataFrame:
-        names = [
-            default if name is None or name in columns else name
-            for name, default in zip(self._names, ("row", "col"), strict=False)
-        ]
-        return pd.DataFrame({names[0]: rows.array, names[1]: cols.array, **columns})

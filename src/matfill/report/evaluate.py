@@ -15,7 +15,8 @@ from matfill.model.calibration import check_level
 from matfill.model.model import Model
 from matfill.model.pair_model import PairModel
 from matfill.model.series_model import SeriesModel
-from matfill.model.table_model import TableModel, as_table
+from matfill.model.table_model import as_table
+from matfill.model.typed_model import TypedModel
 from matfill.recommender.evaluation import check_holdout, evaluate_lists, is_about_lists
 from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
@@ -25,7 +26,7 @@ from matfill.series.baselines import plain_fills
 from matfill.series.periods import calendar_periods
 from matfill.solvers.variational.solver import Variational
 
-_OFFSETS = Variational(pattern=0)
+_OFFSETS = Variational(pattern=0, calibrate=False)
 _LEVELS = 0.5, 0.8, 0.9, 0.95
 
 
@@ -59,9 +60,9 @@ def evaluate(
         data, options: those of `method`, which is `complete`, `complete_nuclear` or `fit_recommender`. A frame of
             nothing but ids and times is taken for events. `data` may also be a `Recommender`, for its own events.
         holdout: the share of the known cells to hide.
-        split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole lines, and
-            "time" the latest cells. With a time axis, "gap" hides stretches of one series, and "blackout" of all.
-            By default it is "time" if times are given, or else like the real holes.
+        split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole rows or
+            columns, and "time" the latest cells. With a time axis, "gap" hides stretches of one series, and
+            "blackout" of all. By default it is "time" if times are given, or else like the real holes.
         time: one for each entry, or a long frame's column. Without it, time is the time axis, or else the order
             of the columns.
         level: of the intervals whose coverage is measured.
@@ -98,7 +99,7 @@ def evaluate(
         )
     train = observations.take(~held)
     model = method(train, seed=seed, **options)
-    if not isinstance(model, TableModel):  # the fit has warned of the columns that it left out
+    if not isinstance(model, TypedModel):  # the fit has warned of the columns that it left out
         held &= ~observations.labelled[observations.cols]
         if not held.any():
             raise InputError("none of the held-out entries is a number, and this fit takes numbers only")
@@ -124,7 +125,7 @@ def evaluate(
             compared = {"matfill": compared["matfill"], **_in_time(train, numbers, axis, model), **compared}
         for name, miss in compared.items():
             errors[name] = Errors(_rms(miss), float(np.median(np.abs(miss))), _rms(miss / deviation[number]))
-        if isinstance(model, TableModel | PairModel) or model._posterior.likelihood.learns_noise:
+        if isinstance(model, TypedModel | PairModel) or model._posterior.likelihood.learns_noise:
             for each in sorted({level, *_LEVELS}):
                 _, low, high = model._cells.interval_at(slots[0][number], slots[1][number], each)
                 inside[each] = (low <= numbers.values) & (numbers.values <= high)
