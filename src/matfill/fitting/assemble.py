@@ -11,7 +11,7 @@ from matfill.fitting.calibrating import Trust
 from matfill.fitting.notes import describe_choices, find_piles, undetermined
 from matfill.fitting.prepare.prepared import Prepared
 from matfill.fitting.prepare.sources import Source
-from matfill.fitting.sides import sides_of
+from matfill.fitting.sides import noise_inflation, sides_of
 from matfill.model.info import Info
 from matfill.model.model import Model
 from matfill.model.posterior import Posterior
@@ -33,7 +33,7 @@ def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trus
         has_covariances=bool(solution.uncertainty),
         unit_weight=prepared.unit_weight,
         seen=(observations.rows, observations.cols) if plan.local else None,
-        level_error=_level_error(sides, source.given)
+        level_error=_level_error(sides, source.given / noise_inflation(solution))
         if plan.learns_noise and plan.offsets and plan.mirror >= 0
         else 0.0,
     )
@@ -69,7 +69,7 @@ def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trus
     )
 
 
-def _level_error(sides: tuple[Side, Side], entries: int) -> float:
+def _level_error(sides: tuple[Side, Side], entries: float) -> float:
     """The mean of the entries is known no better than their noise allows. This is what the offsets miss of that."""
     noise, held = 1.0, 0.0
     for side in sides:

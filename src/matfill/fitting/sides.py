@@ -58,6 +58,12 @@ def _per_id(values: Array, lines: Array, size: int) -> Array:
     return out
 
 
+def noise_inflation(solution: Solution) -> float:
+    """An entry's variance about its prediction, over its noise. It tells that much less about a level."""
+    held = solution.held_out.get("scattered")
+    return 1 + float(np.sum(held.posterior_variance) / (np.sum(held.noise) + 1e-300)) if held else 1.0
+
+
 def sides_of(prepared: Prepared, solution: Solution, selection: Effects = (None, None)) -> tuple[Side, Side]:
     """The user's rows and columns."""
     scaling, ids, lines = prepared.scaling, prepared.axes.ids, prepared.axes.lines
@@ -88,7 +94,7 @@ def sides_of(prepared: Prepared, solution: Solution, selection: Effects = (None,
             packed_cov[-1, :1] += scaling.unknown_level
             if prepared.plan.offsets and not prepared.plan.mirror:
                 # A line that was centred on its own mean seems to need no offset, but that mean has its error.
-                error = scaling.own * solution.noise * belief.noise / prepared.counts[s]
+                error = scaling.own * noise_inflation(solution) * solution.noise * belief.noise / prepared.counts[s]
                 packed_cov[:-1, 0] = np.maximum(packed_cov[:-1, 0], error)
         side = Side(
             ids=ids[s],
