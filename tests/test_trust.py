@@ -90,6 +90,12 @@ def test_real_gaps_between_values_are_fitted(values, options):
     assert matfill.evaluate(data, **options).rmse == pytest.approx(np.std(values), rel=0.15)
 
 
+def test_a_few_lowest_marks_among_high_ones_are_no_code():
+    chances = [0.04, 0.005, 0.005, 0.005, 0.005, 0.04, 0.2, 0.35, 0.25, 0.1]
+    ratings = 1.0 + np.random.default_rng(0).choice(10, (12, 400), p=chances)
+    assert matfill.complete(ratings).info.entries == ratings.size
+
+
 def test_intervals_hold_in_a_small_sparse_matrix():
     assert np.mean([matfill.evaluate(SCORES, seed=seed).coverage for seed in range(5)]) == pytest.approx(0.9, abs=0.02)
 

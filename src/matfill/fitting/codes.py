@@ -10,7 +10,10 @@ from matfill.data.observations import Observations
 from matfill.errors import InputError
 
 _SAMPLE = 2**15  # entries that are looked at. A code that is rare among so many does no harm
-_FEWEST = 5  # values that are the code, and other values of a column; fewer tie, or lie close, by chance
+_FEWEST = 5  # values of one column that are the code; fewer tie by chance
+_FEWEST_OTHERS = (
+    30  # values beside the code. Fewer may leave a wide gap by chance, as in ratings with a few lowest marks
+)
 _LEAST_SHARE = 0.005  # of the values of its columns. The screen for gross errors deals with a rarer code
 # The gap between a code and a column's other values, in multiples of their range: in a typical column, and in the
 # plainest. Real scales have gaps too, as 0, 1 and 3 points for a match do, but none so wide.
@@ -26,7 +29,7 @@ def _piles(values: Array, group: Array) -> tuple[Array, Array, Array]:
     below = values < top[group]
     np.maximum.at(second, group[below], values[below])
     ties = np.bincount(group[~below], minlength=len(size))
-    told = (size - ties >= np.maximum(_FEWEST, size / 4)) & (second > least) & (ties >= _LEAST_SHARE * size)
+    told = (size - ties >= np.maximum(_FEWEST_OTHERS, size / 4)) & (second > least) & (ties >= _LEAST_SHARE * size)
     gap = np.zeros(len(size))
     gap[told] = (top[told] - second[told]) / (second[told] - least[told])
     return top, ties, gap
@@ -36,17 +39,19 @@ def _code(values: Array, cols: Array) -> float | None:
     """A largest value that several columns share, and that lies far from their others. Zero is seldom one."""
     for group in cols, np.zeros_like(cols):  # short columns show it only together
         top, ties, gap = _piles(values, group)
-        for code in np.unique(top[(gap > _FAR) & (ties > 1) & (top != 0)]):
+        for code in np.unique(top[(gap > _FAR) & (ties >= _FEWEST) & (top != 0)]):
             having = cols[values == code]
             apart = ties[(top == code) & (gap > _APART)].sum()
-            if apart >= max(_FEWEST, len(having) / 2) and np.ptp(having):
+            if apart >= len(having) / 2 and np.ptp(having):
                 return float(code)
     return None
 
 
 def refuse_codes(observations: Observations) -> None:
-    step = 1 + len(observations) // _SAMPLE
-    values, cols = observations.values[::step], observations.cols[::step]
+    values, cols = observations.values, observations.cols
+    if len(values) > _SAMPLE:  # at random, since even steps through a full table could stay in one column
+        some = np.random.default_rng(0).choice(len(values), _SAMPLE, replace=False)
+        values, cols = values[some], cols[some]
     numbers = ~observations.labelled[cols]
     for sign in (1, -1) if numbers.any() else ():
         if (found := _code(sign * values[numbers].astype(float), cols[numbers])) is not None:

@@ -22,7 +22,7 @@ from matfill.model.posterior import Posterior
 from matfill.solvers.solution import HeldOut, Solution
 from matfill.solvers.variational.holdout import like_dropout
 
-_FLATTERED = 2**13  # entries. With more, intervals hold within half a point of their level without a refit
+_FLATTERED = 2**13  # entries. With more, one of them has little part in those, and a refit would take long
 _SHARE = 0.1  # that a refit hides. These are the cells of the solver's first fold, so the errors come in pairs
 _FEWEST_PAIRS = 10  # with fewer, one error would decide
 
