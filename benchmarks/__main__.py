@@ -17,6 +17,7 @@ from benchmarks.reading import reading
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
 from benchmarks.series import series
+from benchmarks.trust import trust
 from benchmarks.width import width
 
 COMMANDS = [
@@ -33,6 +34,7 @@ COMMANDS = [
     recovery,
     scale,
     series,
+    trust,
     width,
 ]
 

@@ -14,6 +14,7 @@ from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.errors import InputError, show, warn
 from matfill.features.encoding import Sources, as_sources
+from matfill.fitting.codes import refuse_codes
 from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan, as_structure, for_numbers_only, make_plan
 from matfill.fitting.prepare.partitioning import Partitioned
@@ -27,7 +28,7 @@ from matfill.frames.containers import as_observations, listed_cells
 from matfill.likelihoods.base import Likelihood
 from matfill.model.model import Model
 from matfill.model.records import Withheld
-from matfill.model.table_model import TableModel
+from matfill.model.typed_model import TypedModel
 from matfill.progress import Report, reporting
 from matfill.solvers.base import Solver
 from matfill.structures.base import Structure
@@ -125,7 +126,7 @@ def complete(
         "weights": weights,
         "ignore": ignore,
     }
-    start = None if isinstance(start, TableModel) else start  # a table's fit is short, and has no use for a start
+    start = None if isinstance(start, TypedModel) else start  # a table's fit is short, and has no use for a start
     source: Source
     if client is None:
         keep_empty = structure is not None or col_features is not None  # which say what an empty column would hold
@@ -163,6 +164,8 @@ def complete(
             started=started,
         )
         plan.likelihood.check(source.sample, plan.mirror)
+        if loss == "auto":
+            refuse_codes(source.sample)
         if isinstance(source, InMemory):
             for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
             free = all(each is None for each in for_factors) and plan.chooses_solver and loss in ("auto", "squared")

@@ -75,7 +75,7 @@ class PairModel(Model):
         return best.assign(prediction=self._pairs.values_at(*slots))
 
     @property
-    def _cells(self) -> Any:
+    def _cells(self) -> PairPosterior:
         return self._pairs
 
     @property

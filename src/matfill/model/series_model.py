@@ -25,7 +25,8 @@ from matfill.model.series_calibration import FEWEST_PLACEBOS
 from matfill.model.series_plot import plot_series
 from matfill.model.series_posterior import SeriesPosterior, by_step
 from matfill.model.side import Edge, paired_slots
-from matfill.model.table_model import TableModel, as_table
+from matfill.model.table_model import as_table
+from matfill.model.typed_model import TypedModel
 from matfill.plots import save_figure
 from matfill.series.channels import Channels
 from matfill.series.clock import Clock
@@ -34,10 +35,8 @@ from matfill.series.learning import learned
 
 
 @record("series model", "_table _names _info _suspects _withheld")
-class SeriesModel(TableModel):
+class SeriesModel(TypedModel[SeriesPosterior]):
     """`Model` describes the methods, but for `plot`."""
-
-    _table: SeriesPosterior  # type: ignore[assignment]
 
     def plot(
         self, series: Any = None, *, level: float = 0.9, start: Any = None, end: Any = None, path: Any = None
@@ -72,10 +71,6 @@ class SeriesModel(TableModel):
         return figure
 
     @property
-    def _cells(self) -> SeriesPosterior:  # type: ignore[override]
-        return self._table
-
-    @property
     def _edges(self) -> tuple[Edge, Edge]:
         return Edge(self._table.row_ids, self._table.row_ids[:0]), Edge(self._table.col_ids, self._table.col_ids[:0])
 
@@ -90,12 +85,12 @@ class SeriesModel(TableModel):
         times, series = table.oriented(rows, cols)
         times = self._times(times)
         if (ids.locate(table.time_ids, times, SIDES[table.side]) < 0).any():
-            model = SeriesModel(table.at_times(times.unique()), self._names, self._info)  # type: ignore[arg-type]
+            model = SeriesModel(table.at_times(times.unique()), self._names, self._info)
         return model, *paired_slots(model._edges, *table.oriented(times, series), quiet)
 
     def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
         if j == self.shape[1] or (levels := self._table.types[j].levels) is None:
-            return super(TableModel, self)._chances(rows, j)
+            return super()._chances(rows, j)
         return levels, self._table.chances_at(rows, j)[1]
 
     def _mean_effect(self, rows: Array, cols: Array, effects: Array, level: float) -> tuple[float, float]:
@@ -143,7 +138,7 @@ class SeriesModel(TableModel):
             changes = _relearned(table, entries, kinds, changes["channels"].columns)
         errors = np.pad(old.errors, (0, len(col_ids) - len(old.errors)), "edge")
         table = replace(table, row_ids=row_ids, col_ids=col_ids, types=types, entries=entries, errors=errors, **changes)
-        return self._with_table(table, len(new))  # type: ignore[arg-type, return-value]
+        return self._with_table(table, len(new))
 
 
 def _relearned(table: SeriesPosterior, entries: Array, types: list[ColumnType], columns: Columns) -> dict[str, Any]:

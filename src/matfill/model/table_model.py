@@ -8,21 +8,18 @@ import numpy as np
 import pandas as pd
 
 from matfill.archive import record
-from matfill.arrays import Array, Pair
+from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.observations import SIDES, Observations
-from matfill.data.types import ColumnType
-from matfill.errors import InputError, some
+from matfill.errors import InputError
 from matfill.features.encoding import as_sources
 from matfill.model import active_learning, table_views
-from matfill.model.info import Info
-from matfill.model.model import Model
 from matfill.model.new_entries import read_more
 from matfill.model.posterior import Posterior
-from matfill.model.records import SuspectCells, Withheld
 from matfill.model.side import Edge
 from matfill.model.table_factors import TableFactors
 from matfill.model.table_posterior import TablePosterior
+from matfill.model.typed_model import TypedModel
 
 
 def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None = None) -> tuple[Array, Array | None]:
@@ -45,23 +42,8 @@ def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None
 
 
 @record("table model", "_table _names _info _suspects _withheld")
-class TableModel(Model):
+class TableModel(TypedModel[TablePosterior]):
     """`Model` describes the methods."""
-
-    def __init__(
-        self,
-        table: TablePosterior,
-        names: tuple[Any, Any, Any],
-        info: Info,
-        suspects: SuspectCells | None = None,
-        withheld: Withheld | None = None,
-    ) -> None:
-        self._table, self._names, self._info, self._suspects, self._withheld = table, names, info, suspects, withheld
-        self._certificate = self._penalties = None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self._table.shape
 
     @cached_property
     def _cells(self) -> TablePosterior:
@@ -78,46 +60,8 @@ class TableModel(Model):
         described = latent.posterior.sides[0].described if isinstance(latent, TableFactors) else table.row_ids[:0]
         return Edge(table.row_ids, described), Edge(table.col_ids, table.col_ids[:0])
 
-    @property
-    def _types(self) -> dict[Any, ColumnType]:
-        return {name: kind for name, kind in zip(self.col_ids, self._table.types, strict=True) if kind.kind != "number"}
-
-    @property
-    def factors(self) -> Pair:
-        dense = self.to_dense()
-        mean, deviation = dense.mean(axis=0), dense.std(axis=0) + 1e-300
-        left, values, right = np.linalg.svd((dense - mean) / deviation, full_matrices=False)
-        return np.column_stack([left * values, np.ones(len(left))]), np.column_stack(
-            [right.T * deviation[:, None], mean]
-        )
-
     def to_dense(self) -> Array:
         return super().to_dense()[: self.shape[0]]
-
-    def recommend(self, rows: Any = None, n: int = 10, *, cols: Any = None, **options: Any) -> pd.DataFrame:
-        labelled = self.col_ids[[not kind.is_number for kind in self._table.types]]
-        asked = labelled[:0] if cols is None else labelled[labelled.isin(ids.as_index(cols))]
-        if len(asked) or len(labelled) == self.shape[1]:
-            raise InputError(
-                f"only numbers can be recommended, unlike {some(asked if len(asked) else labelled)}. "
-                "For the chance of a label, see `probabilities`"
-            )
-        return super().recommend(rows, n, cols=cols, **options)
-
-    def _errors(self) -> Array:
-        return self._table.errors
-
-    def _draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
-        return self._cells.draws_at(rows, cols, n, rng)
-
-    def _decoded(self, entries: Array, cols: Array) -> Array:
-        types = self._table.types
-        labelled = [j for j, kind in enumerate(types) if not kind.is_number and (cols == j).any()]
-        out = entries.astype(object) if labelled else entries
-        for j in labelled:
-            own = entries[..., cols == j]
-            out[..., cols == j] = np.asarray(types[j].decoded(own.ravel()), object).reshape(own.shape)
-        return out
 
     def _chances(self, rows: Array, j: int) -> tuple[pd.Index, Array]:
         table = self._cells
@@ -129,9 +73,6 @@ class TableModel(Model):
         out = np.zeros((len(rows), len(levels)))
         out[:, values.astype(int)] = chances
         return levels, out
-
-    def _placebo_reach(self, rows: Array, cols: Array, level: float) -> float:
-        return 0.0
 
     def _for_recommending(self) -> Posterior:
         return table_views.for_recommending(self._cells, self.shape[0])
@@ -163,10 +104,6 @@ class TableModel(Model):
     def _extended(self, data: Any, reading: dict[str, Any]) -> "TableModel":
         new, edges, types = read_more((self.row_ids, self.col_ids), self._table.types, data, reading)
         return self._with_table(self._table.extended(edges, types, *as_table(new, edges)), len(new))
-
-    def _with_table(self, table: TablePosterior, added: int) -> "TableModel":
-        info = replace(self._info, entries=self._info.entries + added)
-        return type(self)(table, self._names, info, self._suspects, self._withheld)
 
     def _for_rows(self, entries: Array) -> tuple["TableModel", int]:
         return self._with_table(self._table.for_rows(entries), 0), 0

@@ -92,7 +92,7 @@ def fit_series(source: InMemory, plan: Plan, axis: TimeAxis, timeless: Callable[
         check=check,
         ordered=NAMES[axis.side],
     )
-    return SeriesModel(posterior, observations.names, info, suspects, source.withheld)  # type: ignore[arg-type]
+    return SeriesModel(posterior, observations.names, info, suspects, source.withheld)
 
 
 def _is_weak(series: Array, check: Check) -> bool:
