@@ -1,5 +1,7 @@
 """matfill as a scikit-learn transformer. Needs the `sklearn` extra."""
 
+import warnings
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, Self
 from zlib import crc32
@@ -13,18 +15,35 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from matfill.arrays import Array
+from matfill.data.ids import repeats_an_hour
+from matfill.data.observations import Observations
 from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
-from matfill.errors import InputError
+from matfill.errors import InputError, MatfillWarning
 from matfill.fitting.complete import complete
 from matfill.frames.containers import as_observations
 from matfill.frames.fill import fill_many, named_in
 from matfill.frames.sheet import as_pandas, from_frame, is_frame
 from matfill.frames.typed import entries
+from matfill.model.model import Model
+from matfill.model.series_filter import with_rows
+from matfill.model.series_model import SeriesModel
+from matfill.series.clock import is_dated
 
 
 def _has_labels(frame: pd.DataFrame) -> bool:
     """Booleans are labels beside other columns, and numbers by themselves, as for `complete`."""
     return not all(map(is_numeric_dtype, frame.dtypes)) or len(set(map(is_bool_dtype, frame.dtypes))) > 1
+
+
+def _times(data: Any) -> pd.Index | None:
+    """The dates of a frame's rows."""
+    if isinstance(data, pd.DataFrame) and is_dated(data.index):
+        return data.index
+    if not is_frame(data):
+        return None
+    whole = isinstance(data, pd.DataFrame)
+    first = data.iloc[:, 0] if whole else as_pandas(nw.from_native(data).select(nw.nth(0)).to_native()).iloc[:, 0]
+    return times if is_dated(times := pd.Index(first)) else None
 
 
 def _whole_days(days: Array, kind: ColumnType) -> Array:
@@ -39,18 +58,23 @@ def _whole_days(days: Array, kind: ColumnType) -> Array:
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills holes. Each row given to `transform` is fitted to the columns learned in `fit`, which stay as they are.
 
+    If the index of a frame holds dates, or else its first column does, the rows are series over time. A hole is then
+    also filled from the earlier rows, those of `fit` included, and never from a later row.
+
     Numbers come back as an array. A frame with categories, booleans, text or dates comes back as a frame, with its
     dtypes.
 
     Args:
         rank, max_rank, scale, bounds, loss, threads: as for `complete`; `bounds` names columns by position.
         types: as for `complete`.
+        ordered: False fills each row by itself, even if the rows have dates.
         add_indicator: append a column that marks the holes, for each column that had any in `fit`.
         sample_posterior: draw the values, noise included, rather than fill in their means.
         random_state: seeds the fit and the draws.
 
     Attributes:
-        model_: the fitted `Model`, whose ids are positions.
+        model_: the fitted `Model` for rows without dates. Its ids are positions.
+        series_: the `Model` for rows with dates, or None if `fit` had no dates or their order did not help.
 
     Example:
         >>> matfill.Imputer().fit(table).transform(table.head(3)).shape
@@ -66,13 +90,14 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         bounds: Any = "auto",
         loss: str = "auto",
         types: dict[Any, Any] | None = None,
+        ordered: bool = True,
         add_indicator: bool = False,
         sample_posterior: bool = False,
         random_state: Any = 0,
         threads: int | None = None,
     ) -> None:
         self.rank, self.max_rank, self.scale, self.bounds, self.loss = rank, max_rank, scale, bounds, loss
-        self.types, self.add_indicator = types, add_indicator
+        self.types, self.ordered, self.add_indicator = types, ordered, add_indicator
         self.sample_posterior, self.random_state, self.threads = sample_posterior, random_state, threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -94,6 +119,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             numbers = self._checked(X, reset=True)
             table, holes = as_observations(numbers, types=self.types), np.isnan(numbers).any(axis=0)
         self.model_ = complete(table, seed=self._seed(), **options)
+        self.series_ = self._fit_series(X, table, options) if self.ordered else None
         self._indicated = np.flatnonzero(holes & self.add_indicator)
         return self
 
@@ -118,6 +144,18 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         state = self.random_state
         return state if isinstance(state, int) else int(check_random_state(state).randint(2**31 - 1))
 
+    def _fit_series(self, X: Any, table: Observations, options: dict[str, Any]) -> SeriesModel | None:
+        """Where dates recur, as in a long table of several shops, the rows are cases and no series."""
+        if (times := _times(X)) is None or times.hasnans or not (times.is_unique or repeats_an_hour(times)):
+            return None
+        series, (steps, distinct) = copy(table), times.factorize()
+        series.rows, series.row_ids = steps[table.row_ids][table.rows].astype(np.int32), distinct
+        if times is not getattr(X, "index", None):  # the first column is the axis, and no series
+            series = series.take(table.col_ids[table.cols] != 0)
+        with warnings.catch_warnings(action="ignore", category=MatfillWarning):  # the first fit gave them
+            model = complete(series, seed=self._seed(), **options)
+        return model if isinstance(model, SeriesModel) else None
+
     def _checked(self, X: Any, reset: bool) -> Array:
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
 
@@ -126,21 +164,21 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self._typed:
             return self._frames(X, n, drawn)
         table = self._checked(X, reset=False)
-        filled = self._numbers(table, n, drawn)
+        filled = self._numbers(table, _times(X), n, drawn)
         if not len(self._indicated):
             return filled
         return np.concatenate([filled, np.repeat(np.isnan(table[None, :, self._indicated]), n, axis=0)], axis=2)
 
-    def _numbers(self, table: Array, n: int, drawn: bool) -> Array:
+    def _numbers(self, table: Array, times: pd.Index | None, n: int, drawn: bool) -> Array:
         """Numbers that `types` makes labels go to the model as their positions among the levels."""
         levels = {j: kind.levels for j, kind in self.model_._types.items() if kind.levels is not None}
         if not levels:
-            return self._entries(table, n, drawn)
+            return self._entries(table, times, n, drawn)
         coded = table.astype(float)
         for j, own in levels.items():
             codes = own.astype(table.dtype).get_indexer(table[:, j])
             coded[:, j] = np.where(codes < 0, np.nan, codes)
-        filled = self._entries(coded, n, drawn)
+        filled = self._entries(coded, times, n, drawn)
         for j, own in levels.items():
             filled[..., j] = own.to_numpy(float)[filled[..., j].astype(int)]
         return np.where(np.isnan(table), filled, table).astype(table.dtype)
@@ -152,7 +190,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         plain = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
         sheet, columns, kinds = from_frame(plain), self._columns, self._kinds
         table = [entries(sheet.columns[at], kind) for at, kind in zip(self.model_.col_ids, kinds, strict=True)]
-        filled, types = self._entries(np.column_stack(table), n, drawn), dict(zip(columns, kinds, strict=True))
+        filled = self._entries(np.column_stack(table), _times(X), n, drawn)
+        types = dict(zip(columns, kinds, strict=True))
         for at in self._daily:  # or it would depend on the other rows whether a date gets a time of day
             filled[..., at] = _whole_days(filled[..., at], kinds[at])
         # Without the other columns, of which the first could be taken for the rows' ids.
@@ -177,14 +216,23 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             for part in parts
         ]
 
-    def _entries(self, table: Array, n: int, drawn: bool) -> Array:
+    def _entries(self, table: Array, times: pd.Index | None, n: int, drawn: bool) -> Array:
         filled, holes = np.repeat(table[None], n, axis=0), np.isnan(table)
-        if len(lines := np.flatnonzero(holes.any(axis=1))):
-            (model, first), (rows, cols) = self.model_._for_rows(table[lines].astype(float)), np.nonzero(holes[lines])
+        for members, model, slots in self._models(table, times):
+            (rows, cols), own = np.nonzero(holes[members]), table[members]
             # The rows have a part in the seed, or rows that come one at a time would all get the same draw.
-            seed = self._seed() << 32 | crc32(np.nan_to_num(table[lines]).tobytes())
-            cells = rows + first, cols
-            filled[:, lines[rows], cols] = (
+            seed = self._seed() << 32 | crc32(np.nan_to_num(own).tobytes())
+            cells = slots[rows], cols
+            filled[:, members[rows], cols] = (
                 model._drawn_at(*cells, n, True, seed) if drawn else model._cells.values_at(*cells)
             )
         return filled
+
+    def _models(self, table: Array, times: pd.Index | None) -> Iterator[tuple[Array, Model, Array]]:
+        """For the rows with dates and for the others: their positions, their model, and their slots in it."""
+        holed, dated = np.isnan(table).any(axis=1), np.zeros(len(table), bool)
+        if self.series_ is not None and times is not None and (holed & (dated := times.notna())).any():
+            yield np.flatnonzero(dated), *with_rows(self.series_, times[dated], table[dated].astype(float))
+        if len(members := np.flatnonzero(holed & ~dated)):
+            model, first = self.model_._for_rows(table[members].astype(float))
+            yield members, model, first + np.arange(len(members))

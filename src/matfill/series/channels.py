@@ -15,6 +15,8 @@ _ALIKE = 5.0  # the most by which a positive series' unit, which follows its lev
 _FEWEST = 3  # values of a series. Fewer do not show how it varies, so it gets no channel
 _SETTLED = 200  # values. A channel that was learned from fewer is learned again when they have doubled
 _PILE, _VISITS = 0.01, 3  # an extreme is a bound if this share of the values have it, on this many occasions
+_FLAT = 1e-3  # a channel's deviation, in its typical change, that only a constant one has
+_FAR = 4.0  # deviations below the mean, which stand in for a value that has no logarithm
 _MOST_LEVELS = 32  # of a category, that get a channel each; a rarer label is never filled in
 _SAMPLE, _VOTERS = 2048, 64  # steps that give a series' level, and series that choose the power
 
@@ -131,10 +133,22 @@ class Channels:
         counts, least, most = np.sum(~np.isnan(entries), axis=0), np.fmin.reduce(entries), np.fmax.reduce(entries)
         new = np.delete(counts, self.owner) >= _FEWEST
         grown = (self.counts < _SETTLED) & (counts[self.owner] >= 2 * self.counts)
-        woken = (self.spread < 1e-3) & (most > least)[self.owner]
+        woken = (self.spread < _FLAT) & (most > least)[self.owner]
         least = least[self.owner] + self.shift
         outside = ((least < 0) & (self.power != 1)) | ((least == 0) & (self.power == 0))
         return not (new.any() or np.any(grown | woken | outside))
+
+    def within_reach(self, entries: Array) -> Array:
+        """New entries as these channels can take them, where nothing may be learned anew.
+
+        A value below its power's range is lifted into it. A series that was constant tells nothing, and gets holes.
+        """
+        out, bent = entries.copy(), self.power != 1
+        least = unpowered(self.centre - _FAR * self.spread * self.scale, self.power) - self.shift
+        own = out[:, self.owner[bent]]
+        out[:, self.owner[bent]] = np.where(own + self.shift[bent] <= 0, least[bent], own)
+        out[:, self.owner[self.spread < _FLAT]] = np.nan
+        return out
 
     def widened(self, entries: Array) -> "Channels":
         """Bounds give way to new values beyond them. Those of new series are left to the data."""

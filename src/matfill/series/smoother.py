@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from matfill.arrays import Array
+from matfill.engine.cpu.filtering import filtered
 from matfill.engine.workers import Workers
 from matfill.series.dynamics import Dynamics
 from matfill.series.processes import Processes
@@ -84,12 +85,28 @@ class Smoother:
         return self.factors.multiply(values) + self.dynamics.factors[0] * values
 
 
+class Filter(Smoother):
+    """The same answers, given only the known cells up to each step. They hold for the holes alone."""
+
+    def mean(self, series: Array, tolerance: float) -> Array:
+        return self._moments(series)[0]
+
+    def variance(self) -> Array:
+        return self._moments(np.zeros(self.known.shape))[1]
+
+    def _moments(self, series: Array) -> Array:
+        own = self.dynamics
+        return filtered(self.moves, np.hstack([own.residuals, own.factors]), own.loadings, self.known, series)
+
+
 class Smoothers:
     """The even average of several models' answers. See `Smoother`."""
 
-    def __init__(self, members: list[Dynamics], times: Array, known: Array, workers: Workers) -> None:
+    def __init__(
+        self, members: list[Dynamics], times: Array, known: Array, workers: Workers, kind: type[Smoother] = Smoother
+    ) -> None:
         moves = members[0].terms.moves(times)
-        self.members = [Smoother(each, moves, known, workers) for each in members]
+        self.members = [kind(each, moves, known, workers) for each in members]
 
     def mean(self, series: Array, tolerance: float) -> Array:
         return self._average(each.mean(series, tolerance) for each in self.members)
