@@ -13,6 +13,7 @@ from matfill.geometry.stiffness import LEAST_DAMPING, Stiffness
 _FIRST_DAMPING = 1e-4  # it falls tenfold after each full step, and rises after a shortened one
 _STEP_TOLERANCE = 0.03  # of each linear solve. A step from a linearisation deserves no more
 _CHECKED = 1e4  # odds beyond which no other link checks a link, so that its residual says nothing of the noise
+_MOST_RAISED = 4.0  # the factor on 1 + odds. A greater one would come from slack parts, which spoil the count
 _CAP, _STRAIN = 9.0, 4.0  # of one link's squared residual; and the standard deviations of their sum that are no chance
 # With precise links, most of a map settles first, and the links of the rest would pass for gross errors. So below this
 # deviation, the noise is kept at the size of the largest change in a step, or else falls by this factor.
@@ -82,14 +83,11 @@ class Layout:
         return Stiffness(self.network, self.points, self.precision, self.free)
 
     def odds(self, stiffness: Stiffness) -> Array:
-        """`Stiffness.odds`, scaled so that the leverages, odds / (1 + odds), sum to the degrees of freedom."""
+        """`Stiffness.odds`, raised so that the links' shares in the redundancy, 1 / (1 + odds), sum to it."""
         odds = stiffness.odds()
         if self.redundancy <= 0:  # parts of the network are slack, and the count says nothing of the others
             return odds
-        for _ in range(3):
-            spare = 1 / (1 + odds)
-            odds = odds * np.exp(np.clip((spare.sum() - self.redundancy) / (spare @ (1 - spare) + 1e-9), 0, 0.5))
-        return odds
+        return (1 + odds) * np.clip(np.sum(1 / (1 + odds)) / self.redundancy, 1, _MOST_RAISED) - 1
 
     def left_out(self, odds: Array) -> tuple[Array, Array]:
         """Which links others check; and their residuals, restored to the size of the noise from what the fit left."""

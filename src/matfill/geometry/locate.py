@@ -10,6 +10,7 @@ from matfill.geometry.growth import ROUGH_NOISE, grow
 from matfill.geometry.multilateration import rivals
 from matfill.geometry.network import Network, components, groups, norms
 from matfill.geometry.noise import Noise
+from matfill.geometry.spreading import NearPairs
 from matfill.geometry.starts import Starts, aligned
 from matfill.progress import Report, silent
 
@@ -27,6 +28,9 @@ _WIDELY = 0.002  # the share of strained points beyond which they are no mere ch
 # A repair can uncover a lesser fold, so up to this many follow while each gains this much for the root of the size.
 _REPAIRS, _REPAIRED = 4, 5.0
 _LOOK_AHEAD = 3  # dimensions, where far pairs were measured, since the fit in the next one may have stuck
+_SPARSE = 6.0  # times the links that pin a point down. With more, the links alone show a fold
+_CROWDED = 6.0  # of chi-squared for a near pair without a link, as if one in twenty such pairs lacked it
+_SPREAD_NOISE = 0.05  # by which links are off in a layout that was spread, where a typical link is 1
 _ANCHOR_LINKS = 8  # from each anchor to the nearest others
 
 
@@ -37,10 +41,12 @@ def locate(
     search = _Search(Starts(_with_anchor_links(network, anchored, anchors), rng), report)
     layout = search.given(dimension) if dimension else search.learned()
     report("adjusting", None)
+    if search.starts.local and network.degree.mean() < _SPARSE * (layout.dimension + 1):
+        layout = _spread(layout, search.starts)
     if len(anchored):
         free = ~np.isin(np.arange(network.size), anchored)
         layout = replace(layout, network=network, points=_on_anchors(layout, anchored, anchors), free=free)
-    layout = _unflipped(_adjusted(layout, _FINE), _FINE)
+    layout = _reheated(_unflipped(_adjusted(layout, _FINE), _FINE))
     return layout if len(anchored) else replace(layout, points=_on_principal_axes(layout))
 
 
@@ -72,6 +78,15 @@ def _unflipped(layout: Layout, effort: tuple[float, int]) -> Layout:
             break
         layout = turned
     return layout
+
+
+def _reheated(layout: Layout) -> Layout:
+    """Where links are exact, those of a part that settles slowly pass for gross errors. They get another chance."""
+    misfit = np.abs(layout.residual[layout.network.incidence.T @ layout.strained > 0])
+    if not layout.noise.exact or not len(slight := misfit[misfit < ROUGH_NOISE]):
+        return layout
+    again = _adjusted(replace(layout, noise=Noise(max(slight.max(), layout.noise.scale))), _FINE)
+    return again if _gain(layout, again) > 0 else layout
 
 
 def _from(network: Network, points: Array) -> Layout:
@@ -106,6 +121,23 @@ def _repaired(layout: Layout) -> Layout:
         if _gain(before, layout, ROUGH_NOISE) < _REPAIRED * np.sqrt(len(layout.points)):
             break
     return layout
+
+
+def _spread(layout: Layout, starts: Starts) -> Layout:
+    """With fewer unlinked points close together, if the links allow it. It starts from the layout, and from anew."""
+    pairs = NearPairs(layout.network)
+    for anew in False, True:
+        if not (crowded := pairs.crowded(layout.points)):
+            break
+        points = pairs.spread(starts.by_all_paths(layout.dimension) if anew else layout.points)
+        other = _unflipped(_adjusted(replace(layout, points=points, noise=_loose(layout.noise)), _ROUGH), _ROUGH)
+        if _gain(layout, other, ROUGH_NOISE) + _CROWDED * (crowded - pairs.crowded(other.points)) > 0:
+            layout = other
+    return layout
+
+
+def _loose(noise: Noise) -> Noise:
+    return replace(noise, scale=max(noise.scale, _SPREAD_NOISE))
 
 
 class _Search:

@@ -11,7 +11,7 @@ EXACT = 1e-10  # the least deviation, of lengths whose mean is 1: far above roun
 _CORE = 3.0  # deviations within which a residual has its full weight, so that Gaussian noise loses next to nothing
 # Candidates for the share of a typical link's variance that grows with its length. The rest keeps the links between
 # nearly coincident points from outweighing all others.
-_GROWTHS = 0.0, 0.5, 0.8, 0.95, 0.99
+_GROWTHS = np.array([0.0, 0.35, 0.6, 0.78, 0.89, 0.96, 0.99])
 _SAMPLE = 4000  # residuals that are enough to tell the deviation to 1%
 _GAUSSIAN_MEDIAN, _GAUSSIAN_CORE = 0.6745, 0.9866  # of |z|; the root mean square of z within the core
 
@@ -27,10 +27,15 @@ def kept_weight(z: Array) -> Array:
     return _CORE**2 / np.maximum(z * z, _CORE**2)
 
 
-def _scale(sizes: Array) -> float:
-    """The deviation of the Gaussian core of these absolute residuals."""
-    rough = float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]) / _GAUSSIAN_MEDIAN
-    return max(float(np.sqrt(np.mean(sizes[sizes <= _CORE * rough] ** 2))) / _GAUSSIAN_CORE, EXACT)
+def _scales(sizes: Array) -> Array:
+    """The deviation of the Gaussian core of each row of absolute residuals."""
+    middle = sizes.shape[1] // 2
+    core = sizes <= _CORE / _GAUSSIAN_MEDIAN * np.partition(sizes, middle)[:, [middle]]
+    return np.maximum(np.sqrt(np.sum(core * sizes**2, axis=1) / core.sum(axis=1)) / _GAUSSIAN_CORE, EXACT)
+
+
+def _shape(growth: Array | float, length: Array) -> Array:
+    return np.sqrt(1 - growth + growth * length**2)
 
 
 @record("distance noise", "scale growth")
@@ -47,18 +52,15 @@ class Noise:
         if not len(residual):
             return cls(EXACT)
         step = 1 + len(residual) // _SAMPLE
-        sizes, length = np.abs(residual[::step]), length[::step]
-
-        def cost(noise: Noise) -> float:
-            deviation = noise.deviation(length)
-            return float(np.sum(loss(sizes / deviation) + 2 * np.log(deviation)))
-
-        candidates = [cls(_scale(sizes / cls(1, growth).deviation(length)), growth) for growth in _GROWTHS]
-        return candidates[0] if candidates[0].exact else min(candidates, key=cost)
+        shapes = _shape(_GROWTHS[:, None], length[::step])
+        scales = _scales(sizes := np.abs(residual[::step]) / shapes)
+        costs = np.sum(loss(sizes / scales[:, None]) + 2 * np.log(shapes * scales[:, None]), axis=1)
+        best = 0 if scales[0] <= EXACT else costs.argmin()
+        return cls(float(scales[best]), float(_GROWTHS[best]))
 
     @property
     def exact(self) -> bool:
         return self.scale <= EXACT
 
     def deviation(self, length: Array) -> Array:
-        return self.scale * np.sqrt(1 - self.growth + self.growth * length**2)
+        return self.scale * _shape(self.growth, length)
