@@ -86,7 +86,7 @@ def test_covariances_are_correlations_in_units(model):
     known[7, 7] = NAN
     with pytest.warns(MatfillWarning, match="1 variance had to be guessed"):
         found = completed(known)
-    assert np.linalg.eigvalsh(found.to_dense() / scale)[0] > 0 and 0.4 < found.predict(7, 7)[0] / scale[7, 7] < 2.5
+    assert np.linalg.eigvalsh(found.to_dense() / scale)[0] > 0 and 0.7 < found.predict(7, 7)[0] / scale[7, 7] < 1.4
 
 
 @pytest.mark.parametrize(
@@ -175,3 +175,31 @@ def test_a_kernel_is_not_hurt_by_noise_on_its_diagonal(nugget):
     )
     assert found.rank == 3 and np.allclose(found.to_dense(), kernel)
     assert any("not fitted" in note for note in found.info.notes) == bool(nugget)
+
+
+@pytest.mark.filterwarnings("ignore:.*had to be guessed")
+def test_a_missing_variance_is_what_the_others_explain_and_the_usual_rest():
+    rng, inside = np.random.default_rng(0), []
+    truth = np.cov(rng.normal(size=(500, 2)) @ rng.normal(size=(2, 10)) + rng.normal(size=(500, 10)), rowvar=False)
+    for j in range(10):
+        given = truth.copy()
+        given[j, j] = NAN
+        found = completed(given)
+        guess, low, high = np.ravel(found.predict_with_interval(j, j)) / truth[j, j]
+        assert 0.7 < guess < 1.3 and low > 1 - 1 / np.linalg.inv(truth)[j, j] / truth[j, j] and high < 2
+        inside.append(low < 1 < high)
+    draws = found.sample(9, 9, n=200) / truth[9, 9]
+    assert sum(inside) >= 8 and 0.8 < np.mean((low < draws) & (draws < high)) < 0.99
+
+
+def test_two_groups_that_were_never_measured_together_have_wide_intervals():
+    group = np.arange(18) // 6
+    truth = 0.2 + 0.4 * (group[:, None] == group) + 0.4 * np.eye(18)
+    truth += (noise := np.triu(np.random.default_rng(0).normal(0, 0.02, truth.shape), 1)) + noise.T
+    spread = np.arange(18) % 3
+
+    def width(part):
+        holes = np.abs(part[:, None] - part) == 2
+        return np.mean(np.diff(completed(np.where(holes, NAN, truth)).interval(*np.nonzero(holes)), axis=0))
+
+    assert width(group) > 2 * width(spread)

@@ -7,12 +7,11 @@ matrix with the given entries that diverges least from that model. Held-out entr
 import math
 import time
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from matfill.arrays import Array, Pair
+from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.errors import count
 from matfill.fitting.pipeline import fit
@@ -20,6 +19,7 @@ from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory
 from matfill.geometry.correlations import KEPT, MATCHED, Nearest, least_divergent, nearest
 from matfill.geometry.network import components, graph
+from matfill.geometry.variances import guess_variances
 from matfill.model.calibration import Scores
 from matfill.model.correlation_model import CorrelationModel, Correlations
 from matfill.model.info import Check, Info
@@ -33,7 +33,10 @@ _LEAST_OWN = 0.02  # the share of its variance that a variable keeps to itself, 
 _FOLDS, _HELD_OUT = 10, 200  # folds are fitted until this many entries have been held out
 # The tolerance and the most steps of a search for the nearest valid matrix: in a fold, and in the end.
 _ROUGH, _FINE = (1e-3, 100), (1e-11, 3000)
-_UNKNOWN_VARIANCE = 0.5  # the relative deviation of one that is guessed, if too few are known to tell
+_TOGETHER = 128  # variables whose absence is allowed for at once. The time grows with the cube of their number
+# How much larger than a partial correlation is that of two parts that no variable was measured with. It gave the best
+# intervals on 13 published matrices, with scattered holes and with whole blocks missing.
+_UNLINKED = 4.0
 _UNIT = 1e-6  # by which a diagonal of correlations may differ from 1
 
 
@@ -56,24 +59,25 @@ class _Entries:
 
 class _HeldOut(NamedTuple):
     trust: float | None  # None if no completion is positive definite
-    cells: Pair
-    errors: Array
+    errors: Array  # in their deviations
     check: Check | None
 
 
 def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, list[str]]:
     """The model, and its warnings."""
     observations = source.sample
-    entries, scale, doubt = _standardised(observations)
+    entries, scale = _standardised(observations)
     plan.report("checking", None)
     held = _held_out(entries, plan)
     plan.report("completing", None)
     common, rank = _common(entries, plan)
     found = _completed(entries, common, held.trust, _FINE)
-    definite = found.definite
+    definite, guessed = found.definite, ~np.diag(entries.known)
+    with_variances, doubt = guess_variances(found.matrix, scale, guessed)
+    found = replace(found, matrix=with_variances)
     deviation = _deviation(entries, found.matrix)
-    scores, check = Scores(np.sort(held.errors / deviation[held.cells]).astype(np.float32)), held.check
-    deviation[np.diag_indices_from(deviation)] = doubt / (scores.typical / Scores().typical)
+    scores, check = Scores(np.sort(held.errors).astype(np.float32)), held.check
+    deviation[np.diag_indices_from(deviation)] = doubt
     suspects = _changed(observations, found.matrix, scale, deviation)
     repaired = len(suspects.rows) > 0
     matrix = found.matrix if repaired else np.where(entries.known, entries.values, found.matrix)
@@ -98,36 +102,34 @@ def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, li
     return CorrelationModel(pairs, observations.names, info, suspects, source.withheld), warnings
 
 
-def _standardised(observations: Observations) -> tuple[_Entries, Array, Array]:
-    """The entries as correlations, each variable's deviation, and the relative error of a guessed variance."""
+def _standardised(observations: Observations) -> tuple[_Entries, Array]:
+    """The entries as correlations, and each variable's deviation. That is only a rough unit if it was not given."""
     values, weight = as_table(observations)[0], np.zeros(observations.shape)
     np.add.at(
         weight, (observations.rows, observations.cols), 1 if observations.weights is None else observations.weights
     )
     variances, values, weight = np.diag(values).copy(), np.nan_to_num(values), weight / np.median(weight[weight > 0])
-    doubt, unknown = np.zeros(len(values)), np.isnan(variances)
+    unknown = np.isnan(variances)
     if not np.any(np.abs(variances - 1) > _UNIT):
         variances[:], unknown[:] = 1, False
     elif unknown.any():
-        guess, error = _guessed(values, weight > 0, variances)
-        variances[unknown], doubt[unknown] = guess[unknown], error
+        variances[unknown] = _rough_variances(values, weight > 0, variances)[unknown]
     scale = np.sqrt(variances)
     values = (values + values.T) / 2 / np.outer(scale, scale)
     np.fill_diagonal(values, ~unknown)
     np.fill_diagonal(weight, np.where(unknown, 0, np.inf))
-    return _Entries(values, weight), scale, doubt
+    return _Entries(values, weight), scale
 
 
-def _guessed(values: Array, known: Array, variances: Array) -> tuple[Array, float]:
-    """The variances at which each variable's correlations would be of the usual size, and their relative error."""
+def _rough_variances(values: Array, known: Array, variances: Array) -> Array:
+    """The variances at which each variable's correlations would be of the usual size."""
     given, known = ~np.isnan(variances), known & ~np.eye(len(values), dtype=bool)
     squares = values[:, given] ** 2 / variances[given] * known[:, given]
     power = squares.sum(axis=1) / np.maximum(known[:, given].sum(axis=1), 1)
     if not len(ratios := np.log((variances / np.where(power > 0, power, np.nan))[given & (power > 0)])):
         ratios = np.log([4.0])
     guess = np.where(power > 0, power * np.exp(ratios.mean()), np.nanmedian(variances))
-    error = float(ratios.std(ddof=1)) if len(ratios) > 3 else _UNKNOWN_VARIANCE
-    return np.maximum(guess, squares.max(axis=1) / (1 - _LEAST_OWN)), error
+    return np.maximum(guess, squares.max(axis=1) / (1 - _LEAST_OWN))
 
 
 def _common(entries: _Entries, plan: Plan) -> tuple[Array, int]:
@@ -150,12 +152,7 @@ def _completed(entries: _Entries, common: Array, trust: float | None, effort: tu
     identity, own = np.eye(len(common)), 1 - np.diag(common)
     if trust is not None:
         precision = trust * np.linalg.inv(common + np.diag(np.maximum(own, _LEAST_OWN))) + (1 - trust) * identity
-        solve = partial(least_divergent, entries.values, entries.known, tolerance=max(effort[0], MATCHED))
-        if (matrix := solve(precision)) is not None and (guessed := ~np.diag(entries.known)).any():
-            # The others should explain as much of a variable without a variance as they do of a typical one.
-            usual = np.median(np.diag(np.linalg.inv(matrix))[~guessed])
-            matrix = solve(precision + np.diag(guessed * np.maximum(usual - np.diag(precision), 0)))
-        if matrix is not None:
+        if (matrix := least_divergent(entries.values, entries.known, precision, max(effort[0], MATCHED))) is not None:
             return Nearest(matrix, 1, True, definite=True)
     return nearest(common + np.diag(np.maximum(own, 0)), entries.values, entries.weight, *effort)
 
@@ -163,22 +160,29 @@ def _completed(entries: _Entries, common: Array, trust: float | None, effort: tu
 def _deviation(entries: _Entries, matrix: Array) -> Array:
     """Of each cell, were it a hole, up to a common factor.
 
-    It is a partial correlation times what is left of both variables, given the others. A partial correlation is the
-    smaller, the more variables it allows for, and those are the ones whose correlations with both are known.
+    It is a partial correlation times what is left of both variables, given those whose correlations with both are
+    known. A partial correlation is the smaller, the more variables it allows for. To that comes what each shares only
+    with variables that the other was not measured with, as when two batteries of tests went to different people.
     """
-    own = 1 / np.sqrt(np.diag(np.linalg.inv(matrix + _LEAST_OWN * np.eye(len(matrix)))))
-    known = (entries.known & ~np.eye(len(matrix), dtype=bool)).astype(np.float32)
-    shared = known @ known
-    return np.outer(own, own) ** (shared / (1 + shared)) / np.sqrt(1 + shared)
+    precision = np.linalg.inv(matrix + _LEAST_OWN * np.eye(len(matrix)))
+    known = entries.known & ~np.eye(len(matrix), dtype=bool)
+    left = np.tile(1 / np.diag(precision), (len(matrix), 1))
+    for own, unknown in zip(left, map(np.flatnonzero, ~known), strict=True):
+        for part in np.split(unknown, range(_TOGETHER, len(unknown), _TOGETHER)):
+            own[part] = np.diag(np.linalg.inv(precision[part[:, None], part]))
+    shared = known.astype(np.float32) @ known.astype(np.float32)
+    apart = np.maximum(left - 1 / np.diag(precision), 0)
+    return np.sqrt((left * left.T) ** (shared / (1 + shared)) / (1 + shared) + _UNLINKED**2 * apart * apart.T)
 
 
 def _held_out(entries: _Entries, plan: Plan) -> _HeldOut:
     """With the trust in the factors that predicts them best."""
     rows, cols = np.nonzero(np.triu(entries.known, 1))
     if entries.known.all() or len(rows) < _FOLDS:
-        return _HeldOut(0.0, (rows[:0], cols[:0]), np.zeros(0), None)
+        return _HeldOut(0.0, np.zeros(0), None)
     folds = np.array_split(np.random.default_rng(plan.seed).permutation(len(rows)), _FOLDS)
-    folds, definite, errors, plain = folds[: math.ceil(_HELD_OUT / len(folds[0]))], True, [], []
+    folds, definite = folds[: math.ceil(_HELD_OUT / len(folds[0]))], True
+    errors, deviations, plain = [], [], []
     for cells in ((rows[fold], cols[fold]) for fold in folds):
         rest = entries.without(*cells)
         common = _common(rest, plan)[0]
@@ -186,13 +190,14 @@ def _held_out(entries: _Entries, plan: Plan) -> _HeldOut:
         definite = first.definite
         others = [_completed(rest, common, trust, _ROUGH) if definite else first for trust in _TRUSTS[1:]]
         errors.append([np.abs(each.matrix - entries.values)[cells] for each in (first, *others)])
+        deviations.append(_deviation(rest, first.matrix)[cells])
         means = (rest.values.sum(axis=0) - np.diag(rest.values)) / np.maximum(rest.known.sum(axis=0) - 1, 1)
         plain.append(entries.values[cells] - means[cells[1]])
-    error, held = np.hstack(errors), np.concatenate(folds)
+    error, deviation = np.hstack(errors), np.concatenate(deviations)
     best = int(np.mean(error**2, axis=1).argmin())
     own, baseline = (float(np.sqrt(np.mean(each**2))) for each in (error[best], np.concatenate(plain)))
-    check = Check(own, baseline, len(held), False)
-    return _HeldOut(_TRUSTS[best] if definite else None, (rows[held], cols[held]), error[best], check)
+    check = Check(own, baseline, len(deviation), False)
+    return _HeldOut(_TRUSTS[best] if definite else None, error[best] / deviation, check)
 
 
 def _changed(observations: Observations, matrix: Array, scale: Array, deviation: Array) -> SuspectCells:
@@ -224,5 +229,7 @@ def _warnings(observations: Observations, entries: _Entries, changed: SuspectCel
             f"{changed.value[worst]:.6g} to {changed.expected[worst]:.6g} at {place}"
         )
     if unknown := int(np.sum(~np.diag(entries.known))):
-        warnings.append(f"{count(unknown, 'variance')} had to be guessed from the size of the covariances")
+        warnings.append(
+            f"{count(unknown, 'variance')} had to be guessed: covariances set only a lower limit. See `interval`"
+        )
     return warnings

@@ -11,6 +11,7 @@ from matfill.archive import record
 from matfill.arrays import Array, Pair
 from matfill.frames.emptied import emptied
 from matfill.geometry.correlations import semidefinite, with_diagonal
+from matfill.geometry.variances import freedom, unexplained
 from matfill.model.calibration import Scores
 from matfill.model.pair_model import PairModel, PairPosterior
 
@@ -22,6 +23,8 @@ _INSIDE = 0.99  # of the way to the edge of the valid matrices, so that a draw s
 @dataclass(frozen=True, eq=False)
 class Correlations(PairPosterior):
     """A cell is `matrix` times the `scale` of both its variables, and so is its `deviation` before calibration.
+
+    On the diagonal, `deviation` is that of the logarithm of a guessed variance's unexplained part.
 
     `known` marks the cells that were given. They have those values, unless the matrix was `repaired`.
     """
@@ -56,24 +59,42 @@ class Correlations(PairPosterior):
         return matrix[rows, cols] * (scale[rows] * scale[cols])
 
     def interval_at(self, rows: Array, cols: Array, level: float) -> tuple[Array, Array, Array]:
+        from scipy.special import stdtrit
+
         matrix, deviation, scale = self._by_slot
         values, reach, variances = matrix[rows, cols], deviation[rows, cols], np.append(np.diag(self.matrix), 1)
-        if (open_ := reach > 0).any():
+        if (open_ := (reach > 0) & ~(guessed := (reach > 0) & (rows == cols) & (rows < len(self.ids)))).any():
             reach[open_] *= self.scores.reach(level) + 1e-300
         most, unit = np.sqrt(variances[rows] * variances[cols]), scale[rows] * scale[cols]
-        low, high = np.where(rows == cols, 0, -most), np.where(rows == cols, np.inf, most)
-        return values * unit, np.maximum(values - reach, low) * unit, np.minimum(values + reach, high) * unit
+        low = np.maximum(values - reach, np.where(rows == cols, 0, -most))
+        high = np.minimum(values + reach, np.where(rows == cols, np.inf, most))
+        if guessed.any():
+            spread = reach[guessed] * stdtrit(self._freedom, 0.5 + level / 2) * np.array([[-1], [1]])
+            low[guessed], high[guessed] = values[guessed] + self._unexplained[rows[guessed]] * np.expm1(spread)
+        return values * unit, low * unit, high * unit
 
     def draws_at(self, rows: Array, cols: Array, n: int, noise: bool, rng: np.random.Generator) -> Array:
         """Each draw is part of one valid matrix."""
         scale, out = self._by_slot[2], np.empty((n, len(rows)))
-        spread = self.stretch * self.deviation if self.deviation.any() else self.deviation
+        spread, doubt = np.triu(self.deviation, 1), np.diag(self.deviation)
+        spread *= self.stretch if spread.any() else 1
         for each in out:
-            change = np.triu(spread * rng.standard_normal(self.shape))
-            drawn = np.pad(self._changed(change + np.triu(change, 1).T), (0, 1))
+            change = spread * rng.standard_normal(self.shape)
+            change += change.T
+            if doubt.any():
+                np.fill_diagonal(change, self._unexplained * np.expm1(doubt * rng.standard_normal(len(doubt))))
+            drawn = np.pad(self._changed(change), (0, 1))
             drawn[:, -1] = rng.uniform(-1, 1, len(drawn))
             each[:] = drawn[rows, cols] * (scale[rows] * scale[cols])
         return out
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        return unexplained(self.matrix)
+
+    @property
+    def _freedom(self) -> int:
+        return freedom(int(np.diag(self.known).sum()))
 
     @cached_property
     def _whitening(self) -> Array | None:
