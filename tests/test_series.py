@@ -326,3 +326,18 @@ def test_a_file_of_local_times_may_repeat_an_hour(cli):
     holed(truth, "blackout").round(2).to_csv("in.csv", date_format="%d.%m.%Y %H:%M")
     assert "the rows are times" in cli("complete", "in.csv", "-o", "out.csv").output
     assert error(truth.reset_index(drop=True), pd.read_csv("out.csv").drop(columns="when")) < 0.2
+
+
+def test_the_last_of_units_that_are_listed_by_size_is_still_a_unit():
+    data = panel(units=10, years=20).reset_index(drop=True).mul(np.geomspace(30, 1, 10), axis=0)
+    assert matfill.complete(data, hide=(9, range(2004, 2010))).info.ordered == "cols"
+
+
+def test_whole_days_of_a_short_series_are_covered_on_average():
+    inside = []
+    for seed in range(8):
+        truth = sensors(24 * 7, 1, seed)
+        gone = np.isin(np.arange(len(truth)) // 24, np.random.default_rng(seed).choice(5, 2, replace=False))
+        low, high = matfill.complete(truth[~gone]).interval(truth.index[gone], "s0")
+        inside.append(np.mean((low <= truth.s0[gone]) & (truth.s0[gone] <= high)))
+    assert 0.8 < np.mean(inside) < 0.98

@@ -11,8 +11,9 @@ from matfill.series.clock import Clock
 from matfill.series.dynamics import Dynamics
 from matfill.series.periods import peak_period
 from matfill.series.processes import Processes
-from matfill.series.smoother import Smoother
+from matfill.series.smoother import Filter, Smoother
 from matfill.series.spikes import find_spikes
+from matfill.series.synthetic import synthetic_trends
 from matfill.series.terms import Terms
 
 RNG = np.random.default_rng(0)
@@ -121,3 +122,24 @@ def test_a_series_with_nearly_all_the_holes_keeps_most_of_its_values():
     known[:, 0] = np.arange(5000) % 60 < 10
     hidden = holes.hidden(known, 0.2 * holes.shares(known), np.random.default_rng(0))
     assert 0.1 < hidden[:, 0].sum() / known[:, 0].sum() < 0.45
+
+
+def test_an_absent_series_follows_the_controls_that_it_was_like():
+    paths = np.cumsum(np.random.default_rng(0).normal(size=(60, 2)), axis=0) + np.outer(np.arange(60), [1, -1])
+    truth = paths[:, [0, 0, 0, 1, 1, 1]] + 10 * np.arange(6)
+    given = truth.copy()
+    given[40:, 0] = np.nan
+    assert np.abs(synthetic_trends(np.arange(60.0), given) - truth).max() < 0.5
+
+
+def test_the_filter_of_one_series_is_the_smoother_of_its_past():
+    rng, terms, times = np.random.default_rng(0), Terms.spanning(30, [7.0]), np.cumsum(np.arange(30) % 3 + 1.0)
+    empty = np.zeros((1 + len(terms), 0))
+    dynamics = Dynamics(terms, empty[:1], empty, rng.random((1 + len(terms), 1)), empty, empty[:1])
+    values, known = rng.normal(size=(30, 1)), rng.random((30, 1)) < 0.6
+    with Workers(1) as workers:
+        causal = Filter(dynamics, terms.moves(times), known, workers)
+        for end in np.flatnonzero(~known) + 1:
+            past = Smoother(dynamics, terms.moves(times[:end]), known[:end], workers)
+            assert np.allclose(causal.mean(values, 0)[end - 1], past.mean(values[:end], 0)[-1])
+            assert np.allclose(causal.variance()[end - 1], past.variance()[-1])

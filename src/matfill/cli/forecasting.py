@@ -18,7 +18,7 @@ from matfill.errors import InputError
 def forecast(model_file: Path, steps: int, output: Path | None, level: float) -> None:
     """Predict the next steps of every series in MODEL.
 
-    The result has a line for each time and series, with prediction, low and high.
+    The result has a row for each time and series, with prediction, low and high.
     """
     import numpy as np
 

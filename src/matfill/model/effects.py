@@ -14,6 +14,10 @@ from matfill.model.posterior import Posterior
 _DRAWS, _DRAWN_CELLS = (200, 2000), 2e7  # the fewest and most draws of the mean, and the cells in them all
 
 
+def _shown(number: float) -> str:
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 @dataclass(frozen=True, repr=False)
 class Effects:
     """Observed minus predicted, in the cells that were withheld from a fit: each in `table`, and their mean."""
@@ -25,10 +29,10 @@ class Effects:
     level: float
 
     def __repr__(self) -> str:
-        interval = f"{self.level:.0%} interval {self.low:.4g} to {self.high:.4g}"
+        interval = f"{self.level:.0%} interval {_shown(self.low)} to {_shown(self.high)}"
         return (
             f"Observed minus predicted in {count(len(self.table), 'withheld cell')}: "
-            f"{self.mean:.4g} on average ({interval})"
+            f"{_shown(self.mean)} on average ({interval})"
         )
 
 
@@ -51,7 +55,7 @@ def placebo_interval(placebos: Array, units: Array, deviations: Array, level: fl
 
 
 def placebo_reach(posterior: Posterior, rows: Array, cols: Array, level: float) -> float:
-    """How far the mean error of these cells reaches, as that of other lines' hidden ends did."""
+    """How far the mean error of these cells reaches, as that of the hidden ends of other rows or columns did."""
     dropout, errors = posterior.calibration.dropout, posterior.calibration.scores.get("dropout means", Scores()).errors
     if dropout is None or errors is None:
         return 0.0

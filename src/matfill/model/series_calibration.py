@@ -15,7 +15,8 @@ from matfill.series.holes import ABSENCE, KINDS
 _FEWEST = 40  # errors of one kind of hole; with fewer, all kinds calibrate it together
 _PRIOR_RUNS = 10  # a channel's own errors decide half of its stretch once it has this many runs of them
 _SURE = 2.0  # standard errors by which the plain answer's share must exceed 0
-_GRID = np.linspace(0, 1, 41)
+_GRID = np.linspace(0.01, 0.99, 50)
+_PRIOR = (_GRID * (1 - _GRID)) ** 2  # Beta(3, 3). Two sound forecasts do best near an even mix, and placebos are few
 FEWEST_PLACEBOS = 5
 
 
@@ -55,9 +56,9 @@ def _shares(held: HeldOut, kind: int) -> Array:
     which = 0 if kind == ABSENCE else int(np.argmax(others @ error / np.sqrt(sizes)))
     share = others[which] @ error / sizes[which]
     doubt = np.linalg.norm(np.bincount(run, (error - share * others[which]) * others[which])) / sizes[which]
-    if kind == ABSENCE:  # the posterior mean under a flat prior
+    if kind == ABSENCE:  # the posterior mean
         log = -0.5 * ((_GRID - share) / (doubt + 1e-3)) ** 2
-        shares[which] = np.average(_GRID, weights=np.exp(log - log.max()))
+        shares[which] = np.average(_GRID, weights=_PRIOR * np.exp(log - log.max()))
     elif share > _SURE * doubt:
         shares[which] = min(share - (_SURE * doubt) ** 2 / share, 1)
     return shares

@@ -16,11 +16,15 @@ def interpolated(times: Array, series: Array) -> Array:
     return out
 
 
+def means(series: Array) -> Array:
+    """Of each series' known values. An empty series gives 0."""
+    return np.nansum(series, axis=0) / np.maximum(np.sum(~np.isnan(series), axis=0), 1)
+
+
 def seasonal_mean(wall: Array, period: float, series: Array) -> Array:
     """The mean at the same point of a cycle, or the overall mean where that has no value."""
-    frame = pd.DataFrame(series)
-    slots = np.rint(wall % period) % np.rint(period)
-    return frame.groupby(slots).transform("mean").fillna(frame.mean()).fillna(0.0).to_numpy()
+    found = pd.DataFrame(series).groupby(np.rint(wall % period) % np.rint(period)).transform("mean").to_numpy()
+    return np.where(np.isnan(found), means(series), found)
 
 
 def plain_fills(steps: Steps, period: float | None, series: Array) -> dict[str, Array]:
@@ -28,7 +32,7 @@ def plain_fills(steps: Steps, period: float | None, series: Array) -> dict[str, 
     found = {"interpolation": interpolated(steps.times, series)}
     if period:
         found["seasonal mean"] = seasonal_mean(steps.wall, period, series)
-    return found | {"column mean": np.broadcast_to(pd.DataFrame(series).mean().fillna(0.0), series.shape)}
+    return found | {"column mean": np.broadcast_to(means(series), series.shape)}
 
 
 def parallel_trends(times: Array, series: Array) -> Array:

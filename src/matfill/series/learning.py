@@ -15,6 +15,7 @@ from matfill.series.cycles import Cycle
 from matfill.series.dynamics import Dynamics, DynamicsFit
 from matfill.series.periods import calendar_periods, peak_period
 from matfill.series.smoother import Smoother, Smoothers
+from matfill.series.synthetic import synthetic_trends
 from matfill.series.terms import Terms
 
 _MOST_FACTORS, _MOST_MOMENTS = 16, 2**23  # the second is on the series times the squared rank, for memory
@@ -65,7 +66,7 @@ class TimePrior:
 
     def plain(self, steps: Steps, series: Array, which: int) -> Array:
         """One of the two simple answers: the series' parallel trends, or their level and cycles alone."""
-        return self.centre(steps) if which else parallel_trends(steps.times, series)
+        return self.centre(steps) if which else synthetic_trends(steps.times, series)
 
     def recentred(self, steps: Steps, filled: Array) -> "TimePrior":
         """With the level and cycles of complete series."""

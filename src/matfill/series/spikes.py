@@ -45,6 +45,6 @@ def find_spikes(series: Array, wall: Array, periods: list[float]) -> Spikes:
 
 def _recurring(wall: Array, periods: list[float]) -> Array:
     found = np.zeros(len(wall), bool)
-    for period in periods:
+    for period in periods if len(wall) > 2 else ():
         found |= sum(np.isin(np.rint(wall + k * period), np.rint(wall)) for k in (-2, -1, 1, 2)) >= 2
     return found

@@ -65,8 +65,9 @@ def relative_gap(upper: float, lower: float) -> float:
 def matching_gap(
     values: Sparse, point: Spectrum, dual: Dual, coordinates: Coordinates, norm: float | None = None
 ) -> tuple[float, float]:
-    """The gap and the relative residual in problem (P1). `norm` is the point's nuclear norm, if it has more lines.
+    """The gap and the relative residual in problem (P1).
 
+    `norm` is the point's nuclear norm, if it has more rows or columns than the entries do.
     The point may miss the entries, so the upper bound is that of the point plus a matrix that makes up the difference.
     """
     x, y = coordinates.lifted(point.factors())

@@ -21,11 +21,8 @@ NAMES = "rows", "cols"
 _FEWEST_STEPS = 4
 _DENSE = 0.03  # the least share of known cells. Sparser entries, such as purchases by day, are no series
 _APART = 0.2  # with a smaller share, sensors may each report at times of their own, which are then rounded
-_ALIKE, _LONG_ENOUGH, _CORNER = (
-    0.8,
-    20,
-    2**16,
-)  # `neighbourliness` that gets a note, its fewest steps, and cells looked at
+_ALIKE, _LONG_ENOUGH = 0.8, 20  # the `neighbourliness` that gets a note, and the fewest steps for one
+_CORNER = 2**16  # cells that are looked at
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,7 @@ def _implied_side(observations: Observations, withheld: Withheld | None) -> int 
     if sides or withheld is None:
         return sides[0] if len(sides) == 1 else None
     sides = [side for side in (0, 1) if _covers_ends(observations, withheld, side)]
-    return max(sides, key=lambda side: _alike(observations, side)) if sides else None
+    return min(sides, key=lambda side: _typical_change(_corner(observations, side))) if sides else None
 
 
 def _covers_ends(observations: Observations, withheld: Withheld, side: int) -> bool:
@@ -129,17 +126,23 @@ def _covers_ends(observations: Observations, withheld: Withheld, side: int) -> b
     return bool(np.all((times[hidden[side]] > last) & np.isfinite(last)))
 
 
-def _alike(observations: Observations, side: int) -> float:
-    """`neighbourliness` along one side, in a corner of the matrix."""
+def _typical_change(series: Array) -> float:
+    """A unit changes less from year to year than from the next unit, even if the units are listed by size."""
+    changes = np.abs(np.diff(series, axis=0))
+    return np.inf if np.isnan(changes).all() else float(np.nanmedian(changes))
+
+
+def _corner(observations: Observations, side: int) -> Array:
+    """A corner of the matrix, with one side in order along the rows."""
     labels, shape = observations.ids[side], [0, 0]
     shape[side] = min(len(labels), int(_CORNER**0.6))
     shape[1 - side] = min(observations.shape[1 - side], _CORNER // shape[side])
     if not (corner := (observations.rows < shape[0]) & (observations.cols < shape[1])).any():
-        return 0.0
+        return np.zeros((0, 0))
     part = observations.take(corner)
     table = as_table(Observations.from_positions(part.rows, part.cols, part.values, (shape[0], shape[1])))[0]
     order = ids.order(labels[: shape[side]]) if ids.kind(labels) != "text" else slice(None)
-    return neighbourliness((table.T if side else table)[order])
+    return (table.T if side else table)[order]
 
 
 def order_notes(observations: Observations, obstacles: Obstacles) -> list[str]:
@@ -149,7 +152,9 @@ def order_notes(observations: Observations, obstacles: Obstacles) -> list[str]:
     for side, (name, obstacle) in enumerate(zip(NAMES, obstacles, strict=True)):
         if obstacle and is_dated(observations.ids[side]):
             return [f"the {SIDES[side]} ids are dates, but a fit with `{obstacle}=` takes no account of time"]
-        if not obstacle and observations.shape[side] >= _LONG_ENOUGH and _alike(observations, side) > _ALIKE:
+        if obstacle or observations.shape[side] < _LONG_ENOUGH:
+            continue
+        if neighbourliness(_corner(observations, side)) > _ALIKE:
             return [
                 f"neighbouring {SIDES[side]}s are alike. If they are in order of time, say so with `ordered={name}`"
             ]

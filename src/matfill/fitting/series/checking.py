@@ -1,10 +1,12 @@
 """A model of time beside the plain answers, on the cells that its rehearsal hid."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.fitting.series.rehearsal import Rehearsal
 from matfill.model.info import Check
 from matfill.model.series_calibration import SeriesCalibration
@@ -20,27 +22,25 @@ class Judge:
     def __init__(self, entries: Array, numbers: Array, channels: Channels, rehearsal: Rehearsal) -> None:
         """`numbers` says which series to judge by."""
         held, known = rehearsal.held, ~np.isnan(entries[:, channels.owner])
-        self.entries, self.channels, self.rehearsal, self.owner = (
-            entries,
-            channels,
-            rehearsal,
-            channels.owner[held.channel],
-        )
+        self.entries, self.channels, self.rehearsal = entries, channels, rehearsal
+        self.owner = channels.owner[held.channel]
         self.truth = self.of(lambda _: entries)
-        deviation = np.array([np.nanstd(entries[:, j]) for j in channels.owner])[held.channel]
+        deviation = pd.DataFrame(entries).std(ddof=0).to_numpy()[self.owner]
         real, counts = holes.shares(known), np.bincount(held.kind, minlength=len(holes.KINDS))
         share = real if real @ counts else np.ones(len(real))
         self.weight = (share / np.maximum(counts, 1))[held.kind] * numbers[self.owner] * (deviation > 0)
         self.deviation = np.where(deviation > 0, deviation, 1)
 
     def of(self, fill: Callable[[Array], Array]) -> Array:
-        """What a way to `fill` entries gives for the hidden cells. It may stack several answers."""
-        found, owner = [], self.channels.owner
+        """What a way to `fill` entries gives for the hidden cells."""
+        return np.concatenate([fill(train)[cells] for train, cells in self._folds()])
+
+    def _folds(self) -> Iterator[tuple[Array, Pair]]:
+        """The entries that each fold kept, and the cells that it hid."""
         for mask in self.rehearsal.masks:
             (steps, channel), train = np.nonzero(mask), self.entries.copy()
-            train[steps, owner[channel]] = np.nan
-            found.append(fill(train)[..., steps, owner[channel]])
-        return np.concatenate(found, axis=-1)
+            train[cells := (steps, self.channels.owner[channel])] = np.nan
+            yield train, cells
 
     def own(self, calibration: SeriesCalibration) -> Array:
         held = self.rehearsal.held
@@ -64,7 +64,9 @@ class Judge:
     def check(self, own: Array, steps: Steps, period: float | None) -> Check | None:
         if not self.weight.any():
             return None
-        names = list(plain_fills(steps.take(slice(1)), period, self.entries[:1]))
-        plain = self.of(lambda train: np.array(list(plain_fills(steps, period, train).values())))
-        errors = dict(zip(names, map(self.error, plain), strict=True))
+        plain = defaultdict(list)
+        for train, cells in self._folds():
+            for name, filled in plain_fills(steps, period, train).items():
+                plain[name].append(filled[cells])
+        errors = {name: self.error(np.concatenate(parts)) for name, parts in plain.items()}
         return Check(self.error(own), errors.pop("column mean"), int(np.count_nonzero(self.weight)), True, errors)
