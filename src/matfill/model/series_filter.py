@@ -1,5 +1,6 @@
 """Filling rows from their own cells and from earlier rows alone, as a pipeline that predicts the future must."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,6 @@ from matfill.engine.workers import Workers
 from matfill.errors import InputError
 from matfill.model.calibration import Scores
 from matfill.model.series_model import SeriesModel
-from matfill.model.series_posterior import SeriesPosterior
 from matfill.series.clock import Steps, is_dated
 from matfill.series.learning import TimePrior
 from matfill.series.smoother import Filter, Smoothers
@@ -28,7 +28,7 @@ def with_rows(model: SeriesModel, times: pd.Index, entries: Array) -> tuple[Seri
 
     The model's rows are times. Its own entries are the history, except at the given `times`.
     """
-    old: SeriesPosterior = model._table
+    old = model._table
     if not is_dated(old.time_ids[:1].append(times := model._times(times))):
         raise InputError(f"the fit had times of the type {old.time_ids.dtype}, but these are {times.dtype}")
     steps, own = old.clock.times(times), old.steps.times
@@ -41,4 +41,6 @@ def with_rows(model: SeriesModel, times: pd.Index, entries: Array) -> tuple[Seri
     # The calibration goes by the length of a gap, and its simple answers interpolate, so both would look ahead.
     tuned, prior = old.calibration, _CausalPrior(old.prior.level, old.prior.cycles, old.prior.dynamics)
     calibration = replace(tuned, scores=[Scores()] * len(tuned.scores), shares=0 * tuned.shares)
-    return model._with_table(replace(table, prior=prior, calibration=calibration), 0), slots
+    model = copy(model)
+    model._table = replace(table, prior=prior, calibration=calibration)
+    return model, slots

@@ -22,10 +22,9 @@ _MOST_FACTORS, _MOST_MOMENTS = 16, 2**23  # the second is on the series times th
 _EM_STEPS = 15  # on each completed table
 _SMALL = 2**17  # cells. Smaller series get a round more, since it costs little and their draws vary more
 _ROUNDS = 1.8, 12  # of completing the series: with every cell known, and at most
-_SAMPLE, _STRETCHES = (
-    (2**20, 2048),
-    8,
-)  # the cells, and the fewest steps, that the dynamics of long series are learned from
+_SAMPLE = 2**20, 2048  # the cells, and the fewest steps, that the dynamics of long series are learned from
+_STRETCHES = 8  # in that sample
+_NARROWEST = 16  # series. Fewer take as long, since the kernels work on that many at once
 _OSCILLATIONS = 2  # at most, since each term adds to the time of every step
 _PEAKS = 2  # periods that are sought beyond the calendar's
 # Tolerances of `Smoother.mean` for draws, while learning, and for answers. They look strict, but slow components, which
@@ -183,7 +182,7 @@ class Learner:
 
 def learning_sample(series: Array) -> Array | slice:
     """The steps to learn from: all, or of very many, evenly spread stretches with some of each series."""
-    steps, wanted = len(series), max(_SAMPLE[0] // series.shape[1], _SAMPLE[1])
+    steps, wanted = len(series), max(_SAMPLE[0] // max(series.shape[1], _NARROWEST), _SAMPLE[1])
     if steps <= 2 * wanted:
         return slice(None)
     length, chosen = wanted // _STRETCHES, np.zeros(steps, bool)

@@ -7,6 +7,8 @@ from matfill.series import holes
 from matfill.series.baselines import parallel_trends
 
 _CONTROLS, _STEPS = 50, 256  # the most alike series, and the known steps, that decide the weights
+_CANDIDATES = 512  # series among which those are sought, so that the time stays linear in their number
+_LONG = 0.03  # of all steps. Over a shorter absence, the weights hardly matter
 _HEAVY = 1e3  # times the largest value: the weight of the equation that the weights sum to 1
 
 
@@ -19,14 +21,15 @@ def _convex_weights(controls: Array, target: Array, ridge: float) -> Array:
 
 
 def synthetic_trends(times: Array, series: Array) -> Array:
-    """As `parallel_trends`, but a series with an absence has a common path of its own.
+    """As `parallel_trends`, but a series with a long absence has a common path of its own.
 
     Its weights and their ridge are those of synthetic difference-in-differences (Arkhangelsky et al., 2021).
     """
     out, known = parallel_trends(times, series), ~np.isnan(series)
     runs = holes.find_runs(known)
-    absent = np.unique(runs.series[runs.kind == holes.ABSENCE])
+    absent = np.unique(runs.series[(runs.kind == holes.ABSENCE) & (runs.length >= _LONG * len(times))])
     controls = np.setdiff1d(np.flatnonzero(known.any(axis=0)), absent)
+    controls = controls[:: 1 + len(controls) // _CANDIDATES]
     for j in absent if len(controls) > 1 else ():
         steps = np.flatnonzero(known[:, j])
         some = steps[:: 1 + len(steps) // _STEPS]
