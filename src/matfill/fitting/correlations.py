@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matfill.arrays import Array
+from matfill.arrays import Array, Pair
 from matfill.data.observations import Observations
 from matfill.errors import count
 from matfill.fitting.pipeline import fit
@@ -59,7 +59,8 @@ class _Entries:
 
 class _HeldOut(NamedTuple):
     trust: float | None  # None if no completion is positive definite
-    errors: Array  # in their deviations
+    cells: Pair
+    errors: Array
     check: Check | None
 
 
@@ -76,7 +77,7 @@ def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, li
     with_variances, doubt = guess_variances(found.matrix, scale, guessed)
     found = replace(found, matrix=with_variances)
     deviation = _deviation(entries, found.matrix)
-    scores, check = Scores(np.sort(held.errors).astype(np.float32)), held.check
+    scores, check = Scores(np.sort(held.errors / deviation[held.cells]).astype(np.float32)), held.check
     deviation[np.diag_indices_from(deviation)] = doubt
     suspects = _changed(observations, found.matrix, scale, deviation)
     repaired = len(suspects.rows) > 0
@@ -166,23 +167,31 @@ def _deviation(entries: _Entries, matrix: Array) -> Array:
     """
     precision = np.linalg.inv(matrix + _LEAST_OWN * np.eye(len(matrix)))
     known = entries.known & ~np.eye(len(matrix), dtype=bool)
-    left = np.tile(1 / np.diag(precision), (len(matrix), 1))
-    for own, unknown in zip(left, map(np.flatnonzero, ~known), strict=True):
-        for part in np.split(unknown, range(_TOGETHER, len(unknown), _TOGETHER)):
-            own[part] = np.diag(np.linalg.inv(precision[part[:, None], part]))
+    left = np.array([_left(precision, np.flatnonzero(~each)) for each in known | np.eye(len(known), dtype=bool)])
     shared = known.astype(np.float32) @ known.astype(np.float32)
-    apart = np.maximum(left - 1 / np.diag(precision), 0)
+    apart = left - 1 / np.diag(precision)
     return np.sqrt((left * left.T) ** (shared / (1 + shared)) / (1 + shared) + _UNLINKED**2 * apart * apart.T)
+
+
+def _left(precision: Array, absent: Array) -> Array:
+    """Each variable's variance, given all others but the `absent` ones."""
+    left = 1 / np.diag(precision)
+    for start in range(0, len(absent), _TOGETHER):
+        rows = precision[part := absent[start : start + _TOGETHER]]
+        covariance = np.linalg.inv(rows[:, part])
+        own = np.diag(precision) - np.einsum("ai,ai->i", covariance @ rows, rows)
+        own[part] = 1 / np.diag(covariance)
+        np.maximum(left, 1 / own, out=left)
+    return left
 
 
 def _held_out(entries: _Entries, plan: Plan) -> _HeldOut:
     """With the trust in the factors that predicts them best."""
     rows, cols = np.nonzero(np.triu(entries.known, 1))
     if entries.known.all() or len(rows) < _FOLDS:
-        return _HeldOut(0.0, np.zeros(0), None)
+        return _HeldOut(0.0, (rows[:0], cols[:0]), np.zeros(0), None)
     folds = np.array_split(np.random.default_rng(plan.seed).permutation(len(rows)), _FOLDS)
-    folds, definite = folds[: math.ceil(_HELD_OUT / len(folds[0]))], True
-    errors, deviations, plain = [], [], []
+    folds, definite, errors, plain = folds[: math.ceil(_HELD_OUT / len(folds[0]))], True, [], []
     for cells in ((rows[fold], cols[fold]) for fold in folds):
         rest = entries.without(*cells)
         common = _common(rest, plan)[0]
@@ -190,14 +199,13 @@ def _held_out(entries: _Entries, plan: Plan) -> _HeldOut:
         definite = first.definite
         others = [_completed(rest, common, trust, _ROUGH) if definite else first for trust in _TRUSTS[1:]]
         errors.append([np.abs(each.matrix - entries.values)[cells] for each in (first, *others)])
-        deviations.append(_deviation(rest, first.matrix)[cells])
         means = (rest.values.sum(axis=0) - np.diag(rest.values)) / np.maximum(rest.known.sum(axis=0) - 1, 1)
         plain.append(entries.values[cells] - means[cells[1]])
-    error, deviation = np.hstack(errors), np.concatenate(deviations)
+    error, held = np.hstack(errors), np.concatenate(folds)
     best = int(np.mean(error**2, axis=1).argmin())
     own, baseline = (float(np.sqrt(np.mean(each**2))) for each in (error[best], np.concatenate(plain)))
-    check = Check(own, baseline, len(deviation), False)
-    return _HeldOut(_TRUSTS[best] if definite else None, error[best] / deviation, check)
+    check = Check(own, baseline, len(held), False)
+    return _HeldOut(_TRUSTS[best] if definite else None, (rows[held], cols[held]), error[best], check)
 
 
 def _changed(observations: Observations, matrix: Array, scale: Array, deviation: Array) -> SuspectCells:
