@@ -31,6 +31,12 @@ PANELS = [
     ("plm", "Parity", "time", "country", "ls", 0.85),
     ("plm", "Cigar", "year", "state", "price", 0.8),
     ("gapminder", "gapminder", "year", "country", "lifeExp", 0.7),
+    ("causaldata", "texas", "year", "state", "bmprison", 0.5),
+    ("causaldata", "texas", "year", "state", "alcohol", 0.6),
+    ("AER", "Guns", "year", "state", "murder", 0.7),
+    ("plm", "Grunfeld", "year", "firm", "inv", 0.7),
+    ("plm", "Produc", "year", "state", "emp", 0.7),
+    ("wooldridge", "prison", "year", "state", "criv", 0.7),
 ]
 
 
@@ -126,6 +132,18 @@ def forecasts(truth):
     return figures | {"ratio": own / min(last, seasonal), "coverage": np.mean(inside)}
 
 
+def pipeline(truth, seed):
+    """`Imputer` is fitted to the first 70% of the steps, and fills scattered holes in the rest."""
+    holed, cut = with_holes(truth, "cells", seed), int(0.7 * len(truth))
+    found = {
+        name: matfill.Imputer(ordered=ordered).fit(holed[:cut]).transform(holed[cut:])
+        for name, ordered in (("Imputer", True), ("row by row", False))
+    }
+    found["last value"], hidden = holed.ffill()[cut:], holed[cut:].isna().to_numpy()
+    errors = {name: rms(((each - truth[cut:]) / truth.std(ddof=0)).to_numpy()[hidden]) for name, each in found.items()}
+    return errors | {"ratio": errors["Imputer"] / min(errors["row by row"], errors["last value"])}
+
+
 def placebos(controls, before):
     """Each unit is hidden in turn after `before` steps, so the true effect is zero."""
     own = [matfill.complete(controls, hide=(unit, controls.columns[before:])).effects() for unit in controls.index]
@@ -192,7 +210,7 @@ def show(title, results):
     metavar="CSV UNIT YEAR",
     help="A row for each unit and a column for each year; the treated unit; its first treated year.",
 )
-@click.option("--only", type=click.Choice(["fills", "forecasts", "placebos", "race", "size"]))
+@click.option("--only", type=click.Choice(["fills", "forecasts", "pipeline", "placebos", "race", "size"]))
 @click.option("--seed", default=0, show_default=True)
 def series(sets, panels, only, seed):
     """Sensor series and policy panels."""
@@ -202,6 +220,8 @@ def series(sets, panels, only, seed):
         show("RMSE in each series' deviations", [row for each in data.items() for row in fills(*each, seed)])
     if only in (None, "forecasts"):
         show(f"{HORIZON} steps ahead from {ORIGINS} origins", {name: forecasts(each) for name, each in data.items()})
+    if only in (None, "pipeline"):
+        show("Later rows, in a pipeline", {name: pipeline(each, seed) for name, each in data.items()})
     if only in (None, "placebos"):
         show("RMSE of placebo effects", {name: placebos(*each) for name, each in panels_of(panels)})
     if only in (None, "race") and "hangzhou-metro" in data:
