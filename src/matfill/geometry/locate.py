@@ -41,7 +41,8 @@ def locate(
     search = _Search(Starts(_with_anchor_links(network, anchored, anchors), rng), report)
     layout = search.given(dimension) if dimension else search.learned()
     report("adjusting", None)
-    if search.starts.local and network.degree.mean() < _SPARSE * (layout.dimension + 1):
+    # A mean over the links' ends, so that a point that is linked to all others does not make all pairs near ones.
+    if search.starts.local and np.average(network.degree, weights=network.degree) < _SPARSE * (layout.dimension + 1):
         layout = _spread(layout, search.starts)
     if len(anchored):
         free = ~np.isin(np.arange(network.size), anchored)
