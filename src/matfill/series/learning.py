@@ -15,16 +15,16 @@ from matfill.series.cycles import Cycle
 from matfill.series.dynamics import Dynamics, DynamicsFit
 from matfill.series.periods import calendar_periods, peak_period
 from matfill.series.smoother import Smoother, Smoothers
+from matfill.series.synthetic import synthetic_trends
 from matfill.series.terms import Terms
 
 _MOST_FACTORS, _MOST_MOMENTS = 16, 2**23  # the second is on the series times the squared rank, for memory
 _EM_STEPS = 15  # on each completed table
 _SMALL = 2**17  # cells. Smaller series get a round more, since it costs little and their draws vary more
 _ROUNDS = 1.8, 12  # of completing the series: with every cell known, and at most
-_SAMPLE, _STRETCHES = (
-    (2**20, 2048),
-    8,
-)  # the cells, and the fewest steps, that the dynamics of long series are learned from
+_SAMPLE = 2**20, 2048  # the cells, and the fewest steps, that the dynamics of long series are learned from
+_STRETCHES = 8  # in that sample
+_NARROWEST = 16  # series. Fewer take as long, since the kernels work on that many at once
 _OSCILLATIONS = 2  # at most, since each term adds to the time of every step
 _PEAKS = 2  # periods that are sought beyond the calendar's
 # Tolerances of `Smoother.mean` for draws, while learning, and for answers. They look strict, but slow components, which
@@ -65,7 +65,7 @@ class TimePrior:
 
     def plain(self, steps: Steps, series: Array, which: int) -> Array:
         """One of the two simple answers: the series' parallel trends, or their level and cycles alone."""
-        return self.centre(steps) if which else parallel_trends(steps.times, series)
+        return self.centre(steps) if which else synthetic_trends(steps.times, series)
 
     def recentred(self, steps: Steps, filled: Array) -> "TimePrior":
         """With the level and cycles of complete series."""
@@ -182,7 +182,7 @@ class Learner:
 
 def learning_sample(series: Array) -> Array | slice:
     """The steps to learn from: all, or of very many, evenly spread stretches with some of each series."""
-    steps, wanted = len(series), max(_SAMPLE[0] // series.shape[1], _SAMPLE[1])
+    steps, wanted = len(series), max(_SAMPLE[0] // max(series.shape[1], _NARROWEST), _SAMPLE[1])
     if steps <= 2 * wanted:
         return slice(None)
     length, chosen = wanted // _STRETCHES, np.zeros(steps, bool)
