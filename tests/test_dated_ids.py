@@ -134,3 +134,10 @@ def test_day_and_month_in_doubt(cli):
 )
 def test_other_text_stays_text(ids):
     assert list(as_observations(DATA[:3].set_axis(ids)).row_ids) == ids
+
+
+def test_a_filtered_frame_keeps_its_column_of_dates_as_the_axis():
+    days = pd.DataFrame({"day": pd.date_range("2024", periods=90), "a": np.arange(90.0), "b": np.arange(90.0) ** 2})
+    given = days[days.index % 9 > 0].assign(a=days.a.drop(40))
+    model = matfill.complete(given)
+    assert model.row_ids.equals(pd.Index(given.day)) and model.fill(given).a[40] == pytest.approx(40, abs=0.5)

@@ -123,12 +123,19 @@ def _crosses_clock_change(column: Column) -> bool:
     return any(repeats_an_hour(dated(pd.Index(column.cells), dayfirst)) for dayfirst in (True, False))
 
 
+def _are_times(first: Column, index: pd.Index, stated: set[Any]) -> bool:
+    """Whether rising dates name the rows, and the index holds only the positions that a filter left of them."""
+    if index.name is not None or index.dtype.kind != "i" or first.name in stated or first.cells.dtype.kind != "M":
+        return False
+    return bool(first.cells.is_unique and first.cells.is_monotonic_increasing)
+
+
 def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]) -> Column | None:
     """The column that names the rows: the first if it can, or else a column of distinct words.
 
     In a `mixed` table, labels and dates may be values, and the columns whose types are `stated` are.
     """
-    if sheet.index is not None or len(columns) == 1:
+    if len(columns) == 1 or (sheet.index is not None and not _are_times(columns[0], sheet.index, stated)):
         return None
     if not (columns := [each for each in columns if not each.is_nested]):
         return None
