@@ -14,6 +14,7 @@ from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory
 from matfill.model.model import Model
+from matfill.priors.regression import RegressionPrior
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import UNCOUNTED
 from matfill.ranking.pairing import pairs_of, pooled
@@ -32,7 +33,13 @@ class CycleSolver(Variational):
     wants_offsets = False
 
 
-SOLVER = CycleSolver(first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS)
+class PlayersPrior(RegressionPrior):
+    """Who meets whom goes by strength, so even a single opponent says much, unlike a single rated film."""
+
+    prior_count = 0.0
+
+
+SOLVER = CycleSolver(prior=PlayersPrior, first_rank=_FIRST_RANK, tolerance=_TOLERANCE, sweeps=_SWEEPS)
 
 
 def entries_of(games: Games) -> Observations:

@@ -137,7 +137,7 @@ def _plan(games: Games, sources: Sources | None, rank: int | None, **options: An
 
 def _ranking(scoring: Scoring, plan: Plan, games: Games, played: Games, half_life: float | None, ties: str) -> Ranking:
     """`played` are all real games, and `games` those to fit."""
-    fitter = Fitter.of(scoring, plan, games, patterned=games.kind == "pairs" and not scoring.mode)
+    fitter = Fitter.of(scoring, plan, games)
     tuned = games.kind == "races" and not scoring.mode
     games = races.from_better_end(games, fitter.plain) if tuned else games
     unfaded, notes = game_weights.by_groups(games, fitter.plain)

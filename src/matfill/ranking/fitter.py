@@ -1,15 +1,17 @@
 """Fitting games under a prior that is learned from them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from matfill.arrays import Array
 from matfill.errors import InputError
 from matfill.fitting.plan import Plan
 from matfill.ranking import races
-from matfill.ranking.cycles import SOLVER, Cycles
-from matfill.ranking.game_weights import Refit, learn_half_life, origins
+from matfill.ranking.cycles import Cycles
+from matfill.ranking.game_weights import Refit, faded, learn_half_life, origins
 from matfill.ranking.games import Games
 from matfill.ranking.priors import Field, Priors
 from matfill.ranking.scoring import Fit, Scoring
@@ -22,8 +24,12 @@ class Fitter:
     field: Field
 
     @classmethod
-    def of(cls, scoring: Scoring, plan: Plan, games: Games, patterned: bool) -> "Fitter":
-        return cls(scoring, plan, Field.of(games, plan.features[0], scoring.workers, plan.seed, patterned))
+    def of(cls, scoring: Scoring, plan: Plan, games: Games) -> "Fitter":
+        return cls(scoring, plan, Field.of(games, plan.features[0], scoring, plan.seed))
+
+    def counting(self) -> "Fitter":
+        """With a prior that also goes by how much each player plays."""
+        return replace(self, field=self.field.counting())
 
     def plain(self, games: Games, priors: Priors | None = None) -> Fit:
         """Scores and coefficients alone."""
@@ -33,10 +39,9 @@ class Fitter:
 
     def with_cycles(self, games: Games, plain: Fit) -> Fit:
         """Scores and coefficients beside a cyclic part, if the games have one."""
-        plan = replace(self.plan, solver=replace(SOLVER, prior=self.field.prior))
-        if plan.rank == 0 or not (found := Cycles.fit(plain.games, plain.shift(plain.games), plan)):
+        if self.plan.rank == 0 or not (found := Cycles.fit(plain.games, plain.shift(plain.games), self.plan)):
             return plain
-        priors, start = Priors(games, self.field, plan.penalty), plain.solution.posterior
+        priors, start = Priors(games, self.field, self.plan.penalty), plain.solution.posterior
         start = start._replace(mean=np.append(found.offsets, start.mean[len(games.players) :]))
         return replace(self.scoring, cycles=found).fit(games, priors.normal(), priors.learn, start)
 
@@ -50,20 +55,26 @@ class Forecasting(NamedTuple):
 
 
 def choose_by_forecasts(usual: Fitter, games: Games, half_life: float | None) -> Forecasting:
-    """The half-life, and whether the prior uses the pattern of the games. Without times, the `usual` fitter stays.
-
-    Whom and how much a player plays often tells its strength. But in a knockout every win brings a further game, so
-    luck would count twice. Only later games can show that.
-    """
+    """The half-life, and whether the prior is `counting`. Without times, the `usual` fitter stays."""
     if half_life is not None and (games.time is None or not half_life > 0):
         raise InputError("`half_life=` is a positive number, and needs `time=`")
     scoring, plan = usual.scoring, usual.plan
     if (scoring.mode and half_life) or not (splits := origins(games)):
         return Forecasting(usual, half_life or np.inf, [])
-    options, judge = [], races.forecast_losses if games.kind == "races" else Fit.losses
-    for patterned in (False,) if scoring.mode else (False, True):
-        earlier: list[Refit] = [Fitter.of(scoring, plan, train, patterned).plain for train, _ in splits]
-        options.append((*learn_half_life(splits, earlier, half_life, judge), patterned, earlier))
-    chosen, _, patterned, earlier = min(options, key=lambda option: option[1])
-    same = patterned == usual.field.prior.uses_pattern
-    return Forecasting(usual if same else Fitter.of(scoring, plan, games, patterned), chosen, earlier)
+    judge = races.forecast_losses if games.kind == "races" else Fit.losses
+
+    def losses(fitters: list[Fitter], half_life: float) -> Array:
+        """Each origin has its own fitter, which knows nothing of the later games, not even who played them."""
+        forecasts = zip(splits, fitters, strict=True)
+        return np.concatenate([judge(each.plain(faded(train, half_life)), test) for (train, test), each in forecasts])
+
+    def tried(whole: Fitter, earlier: list[Fitter]) -> tuple[float, Forecasting]:
+        own = partial(losses, earlier)
+        chosen, found = learn_half_life(games, own) if half_life is None else (half_life, own(half_life))
+        return found.sum(), Forecasting(whole, chosen, [each.plain for each in earlier])
+
+    earlier = [Fitter.of(scoring, plan, train) for train, _ in splits]
+    options = [tried(usual, earlier)]
+    if not scoring.mode:
+        options.append(tried(usual.counting(), [each.counting() for each in earlier]))
+    return min(options, key=lambda option: option[0])[1]

@@ -10,11 +10,14 @@ from matfill.ranking.games import Games
 from matfill.ranking.scoring import Fit
 
 Refit = Callable[[Games], Fit]
-Judge = Callable[[Fit, Games], Array]  # independent losses of a fit's forecasts of some games
-_LATEST = 0.1  # the share of the games on which a half-life is chosen; more would reach too far into the past
-# While the latest games are fewer than this, those before them are forecast too, up to this many times in all. One
-# forecast alone would mostly tell how much its own season changed.
-_ENOUGH_LATEST, _ORIGINS = 5000, 4
+# A forecast reaches over the latest games, until each who plays in them has had about this many, which in most sports is
+# a season or less. A longer one would favour long memories, and so make today's board stale. It never takes more than
+# this share of all games.
+_HORIZON, _LATEST = 10, 0.1
+# Forecasts go back in time until they cover this many games, kept between these shares of all. One alone would mostly
+# tell how much its own season changed.
+_ENOUGH, _SHARES = 5000, np.array([0.02, 1 / 3])
+_ORIGINS, _REFITTED = 12, 200_000  # the most forecasts, and the most games in all of their fits
 _FEWEST_LATEST = 10  # games; with fewer, chance would choose
 # Half-lives fall from the games' whole span by this factor, this many times, or until this many in a row do worse.
 # Each costs a fit.
@@ -51,12 +54,26 @@ def faded(games: Games, half_life: float) -> Games:
     return games if share is None else games.discounted(share)
 
 
+def _horizon(games: Games) -> int:
+    """The number of latest games in which their players appear `_HORIZON` times on average."""
+    assert games.time is not None
+    who = np.hstack(games.sides)[np.argsort(games.time, kind="stable")[::-1][: int(_LATEST * len(games)) + 1]]
+    players, first = np.unique(who, return_index=True)
+    active = np.bincount(first[players >= 0] // who.shape[1], minlength=len(who)).cumsum()
+    reached = np.count_nonzero(who >= 0, axis=1).cumsum() >= _HORIZON * active
+    return int(reached.argmax()) + 1 if reached.any() else len(games)
+
+
 def origins(games: Games) -> list[tuple[Games, Games]]:
     """The earlier games and the latest; then the same among those earlier ones, and so on. It needs times."""
+    if games.time is None:
+        return []
     found: list[tuple[Games, Games]] = []
-    while games.time is not None and len(found) < _ORIGINS and sum(len(test) for _, test in found) < _ENOUGH_LATEST:
+    most, enough = np.clip(_REFITTED // len(games), 1, _ORIGINS), np.clip(_ENOUGH, *_SHARES * len(games))
+    step = max(_horizon(games), enough / most)
+    while len(found) < most and sum(len(test) for _, test in found) < enough:
         age = _ages(games)
-        latest = age <= np.quantile(age, _LATEST)
+        latest = age <= np.quantile(age, min(_LATEST, step / len(games)))
         if latest.all() or latest.sum() < _FEWEST_LATEST:
             break
         found.append((games.take(~latest), games.take(latest)))
@@ -64,22 +81,12 @@ def origins(games: Games) -> list[tuple[Games, Games]]:
     return found
 
 
-def learn_half_life(
-    splits: list[tuple[Games, Games]], fits: list[Refit], given: float | None, judge: Judge
-) -> tuple[float, float]:
-    """The one under which the earlier games of the `origins` best predict the later, unless it is given; and its loss.
-
-    Each origin has its own way to fit, which knows nothing of the later games, not even who played them.
-    """
-
-    def losses(half_life: float) -> Array:
-        forecasts = zip(splits, fits, strict=True)
-        return np.concatenate([judge(fit(faded(train, half_life)), test) for (train, test), fit in forecasts])
-
-    plain = best = losses(given or np.inf)
-    times = np.unique(np.concatenate([each.time for each in splits[0]]))
-    steps = _in_days(np.diff(times))
-    candidates, chosen, worse = steps.sum() * _FALL ** np.arange(0 if given else _CANDIDATES), np.inf, 0
+def learn_half_life(games: Games, losses: Callable[[float], Array]) -> tuple[float, Array]:
+    """The one that gives the least sum of some independent `losses` of forecasts, and those losses."""
+    assert games.time is not None
+    plain = best = losses(np.inf)
+    steps = _in_days(np.diff(np.unique(games.time)))
+    candidates, chosen, worse = steps.sum() * _FALL ** np.arange(_CANDIDATES), np.inf, 0
     for half_life in candidates[candidates >= _SHORTEST * np.median(steps)]:
         found = losses(half_life)
         worse = 0 if found.sum() < best.sum() else worse + 1
@@ -87,7 +94,7 @@ def learn_half_life(
             best, chosen = found, float(half_life)
         elif worse == _PATIENCE:
             break
-    return (chosen, best.sum()) if clear_gain(plain - best) else (given or np.inf, plain.sum())
+    return (chosen, best) if clear_gain(plain - best) else (np.inf, plain)
 
 
 def half_life_in_words(games: Games, half_life: float) -> list[str]:

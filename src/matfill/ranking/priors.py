@@ -12,12 +12,13 @@ from matfill.features.encoding import Encoder, Sources
 from matfill.priors.base import Lines, Prior
 from matfill.priors.fixed import FixedPrior
 from matfill.priors.pattern import pattern_features
-from matfill.priors.regression import RegressionPrior
 from matfill.ranking.covariates import Covariate
+from matfill.ranking.cycles import PlayersPrior
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import unit_of
 from matfill.ranking.pairing import pairs_of
 from matfill.ranking.playing import appearances
+from matfill.ranking.scoring import Scoring
 from matfill.solvers.scores.newton import Normal
 
 _PATTERN = 64  # features of who met whom, as many as `complete` draws from the pattern of a matrix
@@ -27,51 +28,49 @@ _EFFECT = 2.5
 _FAINT = 1e-4  # the least precision of a level's prior, which alone keeps the levels apart from a constant
 
 
-class PlayersPrior(RegressionPrior):
-    """Who meets whom goes by strength, so even a single opponent says much, unlike a single rated film."""
-
-    prior_count = 0.0
-
-
-class UnpatternedPrior(RegressionPrior):
-    uses_pattern = False
-
-
 @dataclass(frozen=True)
 class Field:
-    """What the prior knows of the players: their features and, if `patterned`, whom and how much they played."""
+    """What the prior knows of the players: their features, and among whom they play.
+
+    How much they play often tells their strength too. But in a knockout every win brings a further game, so luck would
+    count twice, and the games alone do not show whether it does. So the `counts` are kept from the prior, until
+    forecasts of later games speak for `counting` them.
+    """
 
     lines: Lines
+    counts: Array
     sources: Sources | None
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, games: Games, sources: Sources | None, workers: Workers, seed: int, patterned: bool) -> "Field":
-        n, rng = len(games.players), np.random.default_rng(seed)
+    def of(cls, games: Games, sources: Sources | None, scoring: Scoring, seed: int) -> "Field":
+        n, rng, workers = len(games.players), np.random.default_rng(seed), scoring.workers
         encoder = Encoder.fit(sources, games.players, rng) if sources else None
         features = encoder.groups(sources, games.players) if encoder and sources else []
-        pattern: Pair | None = (np.zeros((n, 0)), np.zeros((0, 0))) if patterned else None
-        if games.kind == "pairs" and patterned:
-            counts, pattern = _who_met_whom(games, workers, rng)
+        if games.kind == "pairs" and not scoring.mode:
+            counts, circles = _who_met_whom(games, workers, rng)
         else:
-            counts = appearances(replace(games, weight=None))
-        return cls(Lines(0, np.arange(n), np.maximum(counts, 1), features, pattern, workers), sources, encoder)
+            counts, circles = appearances(replace(games, weight=None)), np.zeros((n, 0))
+        lines = Lines(0, np.arange(n), np.ones(n), features, (circles, np.zeros((0, circles.shape[1]))), workers)
+        return cls(lines, np.maximum(counts, 1), sources, encoder)
 
-    @property
-    def prior(self) -> type[RegressionPrior]:
-        return PlayersPrior if self.lines.pattern else UnpatternedPrior
+    def counting(self) -> "Field":
+        return replace(self, lines=replace(self.lines, counts=self.counts))
 
 
-def _who_met_whom(games: Games, workers: Workers, rng: np.random.Generator) -> tuple[Array, Pair]:
-    """Each player's number of opponents, and features of who they were."""
+def _who_met_whom(games: Games, workers: Workers, rng: np.random.Generator) -> Pair:
+    """Each player's number of opponents, and features of who they were that do not tell that number.
+
+    The features are means over the opponents. The pattern's leading direction is left out, since it is how busy one is.
+    """
     n = len(games.players)
     a, b, _ = pairs_of(games.a, games.b, n)
     present, rows = renumbered(np.concatenate([a, b]), n)
     engine = LocalEngine.build(rows, np.roll(rows, len(a)), np.zeros(len(rows)), None, (len(present),) * 2, workers)
-    found = pattern_features(engine, _PATTERN, rng, PlayersPrior.prior_count)[0]
-    counts, features, by_partner = (np.zeros((n, *each.shape[1:]), each.dtype) for each in (engine.counts[0], *found))
-    counts[present], features[present], by_partner[present] = engine.counts[0], *found
-    return counts, (features, by_partner)
+    found = pattern_features(engine, _PATTERN, rng, PlayersPrior.prior_count)[0][0][:, 1:]
+    counts, circles = np.zeros(n), np.zeros((n, found.shape[1]), np.float32)
+    counts[present], circles[present] = engine.counts[0], found / np.sqrt(engine.counts[0])[:, None]
+    return counts, circles
 
 
 class Priors:
@@ -82,7 +81,7 @@ class Priors:
 
     def __init__(self, games: Games, field: Field, penalty: float | None) -> None:
         self.unit, self._logits = unit_of(games) if penalty is None else 1.0, not games.margins
-        self.players = field.prior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
+        self.players = PlayersPrior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
         self._priors = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
         for part in self._priors:
             part.grow(np.ones(1))
