@@ -42,7 +42,6 @@ def test_passes_agree_with_dense_numpy():
         np.testing.assert_allclose(regressors.times(right), dense @ right, atol=1e-12)
         np.testing.assert_allclose(regressors.sums(weight, weight)[0], weight @ dense)
         np.testing.assert_allclose(regressors.gram(weight), gram)
-        np.testing.assert_allclose(regressors.sparse_gram(weight).toarray(), gram)
         np.testing.assert_allclose(regressors.normal_product(weight, right), gram @ right)
 
 

@@ -78,21 +78,13 @@ class Regressors:
         kernels.half_cross_gram(self.columns, self.values, ends, blocks, own, other, half)
         return half + half.T
 
-    def sparse_gram(self, weight: Array) -> Any:
-        """`gram`, as a sparse matrix."""
-        return self._sparse().T @ self.pooled(weight, np.arange(len(self)))
-
     def pooled(self, weight: Array, pools: Array) -> Any:
         """The weighted sum of each pool's lines, as a sparse matrix."""
         from scipy.sparse import csr_array
 
-        return csr_array((weight, (pools, np.arange(len(self))))) @ self._sparse()
-
-    def _sparse(self) -> Any:
-        from scipy.sparse import csr_array
-
         starts = np.arange(0, self.columns.size + 1, len(self.columns))
-        return csr_array((self.values.T.ravel(), self.columns.T.ravel(), starts), (len(self), self.size))
+        whole = csr_array((self.values.T.ravel(), self.columns.T.ravel(), starts), (len(self), self.size))
+        return csr_array((weight, (pools, np.arange(len(self))))) @ whole
 
     def _total(self, kernel: Callable[..., None], shape: tuple[int, ...], *args: Array) -> Array:
         def piece(lines: slice) -> Array:

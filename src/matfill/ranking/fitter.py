@@ -10,6 +10,7 @@ from matfill.arrays import Array
 from matfill.errors import InputError
 from matfill.fitting.plan import Plan
 from matfill.ranking import races
+from matfill.ranking.cycle_screen import without_cycles
 from matfill.ranking.cycles import Cycles
 from matfill.ranking.game_weights import Refit, faded, learn_half_life, origins
 from matfill.ranking.games import Games
@@ -39,9 +40,14 @@ class Fitter:
 
     def with_cycles(self, games: Games, plain: Fit) -> Fit:
         """Scores and coefficients beside a cyclic part, if the games have one."""
-        if self.plan.rank == 0 or not (found := Cycles.fit(plain.games, plain.shift(plain.games), self.plan)):
+        plan, lines = self.plan, self.field.lines
+        assert lines.pattern
+        asked = plan.rank is not None or plan.penalty is not None
+        if plan.rank == 0 or (not asked and without_cycles(plain, [*lines.features, lines.pattern[0]], plan.seed)):
             return plain
-        priors, start = Priors(games, self.field, self.plan.penalty), plain.solution.posterior
+        if not (found := Cycles.fit(plain.games, plain.shift(plain.games), plan)):
+            return plain
+        priors, start = Priors(games, self.field, plan.penalty), plain.solution.posterior
         start = start._replace(mean=np.append(found.offsets, start.mean[len(games.players) :]))
         return replace(self.scoring, cycles=found).fit(games, priors.normal(), priors.learn, start)
 

@@ -50,13 +50,4 @@ def measure(games: Games, regressors: Regressors, held: Held | None = None, pena
         least_noise = 1.0
     count = len(games) if games.discount is None else games.discount.sum()
     outcome = np.asarray(games.outcome, float)
-    return Matches(
-        regressors,
-        likelihood_of(games),
-        outcome,
-        np.asarray(weight, float),
-        held,
-        least_noise,
-        count,
-        games.kind == "teams",
-    )
+    return Matches(regressors, likelihood_of(games), outcome, np.asarray(weight, float), held, least_noise, count)

@@ -45,7 +45,6 @@ class Matches:
     held: Held | None = None
     least_noise: float | None = None
     count: float = 0.0
-    teams: bool = False
 
     def expand(self, mean: Array, variance: Array, information: bool = False) -> Expansion:
         regressors = self.regressors
@@ -57,7 +56,6 @@ class Matches:
             *regressors.sums(slope, weight),
             product=(lambda right: whole() @ right) if dense else partial(regressors.normal_product, weight),
             matrix=whole,
-            sparse=partial(regressors.sparse_gram, weight) if self.teams else None,
             cheap=dense,
             noise=max(misfit[0].sum() / self.count, self.least_noise or 0) if misfit else 1.0,
         )

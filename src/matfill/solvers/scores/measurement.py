@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from matfill.arrays import Array
 from matfill.engine.regressors import Regressors
@@ -17,7 +17,6 @@ class Expansion:
         gradient: its derivative by each unknown.
         diagonal, product, matrix: its curvature, which is minus its Hessian: about the diagonal, the product with a
             vector, and the whole.
-        sparse: the whole as a sparse matrix, where some unknowns may mostly be read together, as partners are.
         cheap: whether a product costs much less than a pass over the lines.
         noise: the noise variance that the residuals suggest, or 1 if the likelihood fixes it.
     """
@@ -27,7 +26,6 @@ class Expansion:
     diagonal: Array
     product: Callable[[Array], Array]
     matrix: Callable[[], Array]
-    sparse: Callable[[], Any] | None = None
     cheap: bool = False
     noise: float = 1.0
 
