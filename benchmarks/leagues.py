@@ -100,6 +100,18 @@ def races(rng, players=40, races=200, entrants=10):
     return League(frame, {"covariates": ["lane"]}, pd.Series(scores), {"lane": 0.3})
 
 
+def knockouts(rng, players=400, events=40, entrants=32):
+    """Undated tournaments that one leaves on losing, so that winners play more games."""
+    scores, games = rng.normal(0, 0.6, players), []
+    for _ in range(events):
+        left = rng.choice(players, entrants, replace=False)
+        while len(left) > 1:
+            a, b = left.reshape(2, -1)
+            games.append(_played(rng, scores[a] - scores[b], a=a, b=b))
+            left = np.where(games[-1].outcome, a, b)
+    return League(pd.concat(games, ignore_index=True), {}, pd.Series(scores), {})
+
+
 def like(ranking, counts, rng):
     """The same pairs meet as often as `counts` says, with the logits of a ranking as the truth."""
     x, y = ranking.model.factors
@@ -110,4 +122,4 @@ def like(ranking, counts, rng):
     return League(counts[["a", "b"]].assign(wins_a=wins, wins_b=games - wins), {}, logits.mean(axis=1), {})
 
 
-KINDS = {each.__name__: each for each in (pairs, cycles, covariates, hosts, teams, races)}
+KINDS = {each.__name__: each for each in (pairs, cycles, covariates, hosts, teams, races, knockouts)}

@@ -22,17 +22,27 @@ GAMES = {
     "LLMFAO": "llmfao/comparisons.csv.gz",
 }
 ARENA, FORMULA1 = "chatbot-arena-2024-08/pair_counts.csv", "formula1/results.csv.gz"
+RIDGES = np.geomspace(0.01, 30, 15)
+
+
+def _split(frame):
+    """Every fifth game, or voted pair of answers, is held out."""
+    held, real = np.asarray(frame.get("pair", frame.index)) % 5 == 4, frame.a != frame.b
+    return frame[real & ~held], frame[real & held]
+
+
+def _forecast(train, test, **options):
+    with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # of unseen players
+        chances = matfill.fit_ranking(train.a, train.b, train.outcome, **options).win_probability(test.a, test.b)
+    return log_loss(chances, test.outcome)
 
 
 def loss(data, **_):
-    """Every fifth game, or voted pair of answers, is held out."""
+    """Bradley-Terry gets the ridge that is best on the held-out games themselves, which favours it."""
     for name, path in {**{name: data / file for name, file in GAMES.items() if data}, "Football": FOOTBALL}.items():
-        frame = pd.read_csv(path)
-        held, real = np.asarray(frame.get("pair", frame.index)) % 5 == 4, frame.a != frame.b
-        train, test = frame[real & ~held], frame[real & held]
-        with warnings.catch_warnings(action="ignore", category=matfill.MatfillWarning):  # of unseen players
-            chances = matfill.fit_ranking(train.a, train.b, train.outcome).win_probability(test.a, test.b)
-        print(f"{name}: log loss {log_loss(chances, test.outcome):.4f}", flush=True)
+        train, test = _split(pd.read_csv(path))
+        plain = min(_forecast(train, test, rank=0, penalty=each) for each in RIDGES)
+        print(f"{name}: log loss {_forecast(train, test):.4f}; Bradley-Terry {plain:.4f}", flush=True)
 
 
 def _cover(name, make, replicates):

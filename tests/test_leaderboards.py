@@ -43,7 +43,7 @@ def dated():
 
 @pytest.mark.parametrize("kind", leagues.KINDS)
 def test_intervals_cover_in_simulation(kind):
-    made = [league(kind, seed) for seed in range(15 if kind == "cycles" else 30)]
+    made = [league(kind, seed) for seed in range({"cycles": 15, "knockouts": 10}.get(kind, 30))]
     scores, coefficients = map(np.concatenate, zip(*(each.covered(each.fit()) for each in made), strict=True))
     assert 0.87 <= scores.mean() <= 0.93
     assert not len(coefficients) or coefficients.mean() >= 0.7  # there are few here; the benchmark has more
@@ -67,8 +67,8 @@ def test_many_players_get_about_the_same_intervals(kind, monkeypatch):
     monkeypatch.setattr(covariance, "JOINT", 10)
     monkeypatch.setattr("matfill.ranking.scoring.JOINT", 10)
     rough = league(kind).fit()
-    assert rough.score_root.ndim == 1
-    assert np.median(rough.score_root / np.linalg.norm(exact.score_root, axis=1)) == pytest.approx(1, abs=0.25)
+    widths = [(each.table().high - each.table().low).sort_index() for each in (rough, exact)]
+    assert np.median(widths[0] / widths[1]) == pytest.approx(1, abs=0.25)
     np.testing.assert_allclose(rough.coefficients, exact.coefficients, atol=0.05)
 
 
@@ -262,7 +262,7 @@ def test_the_command_answers_alike_from_games_and_from_a_saved_ranking(cli):
     cli("leaderboard", "r", "--history", "h.csv", "--for-player", "Japan", "--coefficients", "c.csv")
     assert pd.read_csv("h.csv").player.unique().tolist() == ["Japan"]
     assert pd.read_csv("c.csv").covariate.tolist() == ["home"]
-    assert "is for fitting" in cli("leaderboard", "r", "--rank", 0, code=2).stderr
+    assert "is fitted already" in cli("leaderboard", "r", "--rank", 0, code=2).stderr
     assert "also an input" in cli("leaderboard", "r", "--html", "r", code=1).stderr
 
     Path("next.csv").write_text(
@@ -338,3 +338,54 @@ def test_luck_in_knockouts_does_not_count_twice():
     table = matfill.fit_ranking(winners, losers, time=weeks).table().sort_index()
     assert rms(table.score - skill) < 0.33
     assert np.mean((table.low < skill) & (skill < table.high)) > 0.85
+
+
+def test_luck_in_undated_knockouts_does_not_count_twice():
+    cups = league("knockouts")
+    table = cups.fit().table()
+    truth = cups.scores[table.index]
+    assert np.polyfit(table.score, truth, 1)[0] == pytest.approx(1, abs=0.3)
+    assert rms(table.score - truth) < 0.9 * truth.std()
+
+
+def test_a_long_history_does_not_make_the_board_stale():
+    """For 60 seasons, 16 teams play 20 games each, and keep 70% of their strength from one season to the next."""
+    rng, seasons, skill = np.random.default_rng(0), [], np.zeros(16)
+    lasting = rng.normal(0, 0.3, 16)
+    for season in range(60):
+        skill = 0.7 * skill + rng.normal(0, 0.5, 16)
+        games = league("pairs", season, players=16, games=160).frame
+        won = rng.random(160) < expit((skill + lasting)[games.a] - (skill + lasting)[games.b])
+        seasons.append(games.assign(outcome=won, season=season + np.arange(160) / 160))
+    assert matfill.fit_ranking(pd.concat(seasons), rank=0).half_life < 1.5
+
+
+def test_many_clubs_that_rarely_meet_share_their_errors(monkeypatch):
+    rng, games = np.random.default_rng(0), league("pairs", players=400, games=16_000).frame
+    games["b"] = np.where(rng.random(len(games)) < 0.01, games.b, games.a // 20 * 20 + games.b % 20)
+    exact = np.linalg.norm(matfill.fit_ranking(games, rank=0).score_root, axis=1)
+    monkeypatch.setattr(covariance, "JOINT", 10)
+    ratio = matfill.fit_ranking(games, rank=0).score_root / exact
+    np.testing.assert_allclose(np.quantile(ratio, [0.1, 0.5, 0.9]), 1, atol=0.07)
+
+
+@pytest.mark.parametrize("strength", [0, 1.2])
+def test_a_large_fit_searches_for_cycles_only_if_they_leave_a_trace(strength, monkeypatch):
+    rng, games = np.random.default_rng(0), league("pairs", players=600, games=15_000).frame
+    u, v = rng.normal(size=(2, 600))
+    games["outcome"] = rng.random(len(games)) < expit(strength * (u[games.a] * v[games.b] - u[games.b] * v[games.a]))
+    games = games[~pd.DataFrame(np.sort(games[["a", "b"]])).duplicated()]
+    monkeypatch.setattr("matfill.ranking.cycle_screen._MANY", 0)
+    stages = []
+    ranking = matfill.fit_ranking(games, progress=lambda stage, _: stages.append(stage))
+    assert any(stage.startswith("sweep") for stage in stages) == bool(strength)
+    assert ranking.rank == 2 * bool(strength)
+
+
+@pytest.mark.parametrize("options", [{"home": True}, {"covariates": ["surface"]}, {"covariates": ["minutes"]}])
+def test_what_always_favours_the_winner_is_refused(options):
+    games = pd.DataFrame({"winner": list("xyz") * 10, "loser": list("yzxzxy") * 5, "surface": ["clay", "grass"] * 15})
+    games = games.assign(minutes=np.arange(30) + 60, taller=[1, 1, 1, 1, -1] * 6)
+    with pytest.raises(matfill.InputError, match="the first side won every game"):
+        matfill.fit_ranking(games, **options)
+    assert matfill.fit_ranking(games, covariates=["taller"]).coefficients.estimate.item() > 0

@@ -118,7 +118,7 @@ def _of_recommender(recommender: Any, n: int, given: dict[str, Any]) -> Any:
 def recommend(file: Path, n: int, output: Path | None, save: Path | None, **given: Any) -> None:
     """List the items that each user will choose next.
 
-    FILE has events, one a line, to which a recommender is fitted first; or it is a saved recommender. For a model
+    FILE has events, one in each row, to which a recommender is fitted first; or it is a saved recommender. For a model
     saved by `matfill complete`, the lists hold the unseen cells with the highest predicted values.
     """
     from matfill.archive import is_archive

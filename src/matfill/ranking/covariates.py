@@ -61,6 +61,10 @@ class Covariate:
         """Whether it is one number in every line, and not 0."""
         return self.levels is None and bool(self.values.min() == self.values.max() != 0)
 
+    def given(self) -> Array | pd.Index:
+        """The numbers, or the labels."""
+        return self.values if self.levels is None else self.levels[self.values]
+
     def take(self, which: Any) -> "Covariate":
         return replace(self, values=self.values[which])
 

@@ -15,16 +15,16 @@ from matfill.fitting.plan import Plan, make_plan
 from matfill.likelihoods.columns import Columns
 from matfill.progress import Report, reporting
 from matfill.ranking import cycles, game_weights, races
+from matfill.ranking.assemble import standings, with_draws
 from matfill.ranking.boards import as_anchors
 from matfill.ranking.categories import fit_categories
 from matfill.ranking.fitter import Fitter, choose_by_forecasts
-from matfill.ranking.game_forms import as_games
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import likelihood_of
 from matfill.ranking.playing import playable
 from matfill.ranking.priors import Priors
+from matfill.ranking.reading.forms import as_games
 from matfill.ranking.result import Ranking
-from matfill.ranking.scores import standings, with_draws
 from matfill.ranking.scoring import Fit, Scoring, deviations, score_root
 from matfill.ranking.timeline import Timeline
 from matfill.structures.skew import SkewSymmetric

@@ -10,10 +10,10 @@ from matfill.errors import some
 from matfill.frames.columns import Column, typed_ids
 from matfill.frames.sheet import Sheet
 from matfill.ranking.covariates import HOME, like
-from matfill.ranking.game_columns import Roles, find_entrants, find_sides
-from matfill.ranking.game_details import home_of
-from matfill.ranking.lineups import lineups
-from matfill.ranking.race_tables import contests
+from matfill.ranking.reading.details import home_of
+from matfill.ranking.reading.lineups import lineups
+from matfill.ranking.reading.races import contests
+from matfill.ranking.reading.roles import Roles, find_entrants, find_sides
 from matfill.ranking.result import Ranking
 
 

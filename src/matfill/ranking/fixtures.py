@@ -12,7 +12,7 @@ from matfill.errors import InputError, count, warn
 from matfill.frames import vectors
 from matfill.ranking.covariates import EXTRA_PLAYER, HOME, Covariate
 from matfill.ranking.games import game
-from matfill.ranking.lineups import as_teams
+from matfill.ranking.reading.lineups import as_teams
 from matfill.ranking.standings import Standings
 from matfill.ranking.views import categories_of
 

@@ -10,9 +10,9 @@ from matfill.ranking.games import Games
 from matfill.ranking.scoring import Fit
 
 Refit = Callable[[Games], Fit]
-# A forecast reaches over the latest games, until each who plays in them has had about this many, which in most sports is
-# a season or less. A longer one would favour long memories, and so make today's board stale. It never takes more than
-# this share of all games.
+# A forecast reaches over the latest games, until each who plays in them has had about this many, which is a season or
+# less in most sports. A longer one would favour long memories, and so make today's board stale. It never takes more
+# than this share of all games.
 _HORIZON, _LATEST = 10, 0.1
 # Forecasts go back in time until they cover this many games, kept between these shares of all. One alone would mostly
 # tell how much its own season changed.
@@ -54,8 +54,8 @@ def faded(games: Games, half_life: float) -> Games:
     return games if share is None else games.discounted(share)
 
 
-def _horizon(games: Games) -> int:
-    """The number of latest games in which their players appear `_HORIZON` times on average."""
+def horizon(games: Games) -> int:
+    """How many games to forecast at once: the latest, until their players appear `_HORIZON` times on average."""
     assert games.time is not None
     who = np.hstack(games.sides)[np.argsort(games.time, kind="stable")[::-1][: int(_LATEST * len(games)) + 1]]
     players, first = np.unique(who, return_index=True)
@@ -64,13 +64,18 @@ def _horizon(games: Games) -> int:
     return int(reached.argmax()) + 1 if reached.any() else len(games)
 
 
+def most_origins(games: Games) -> int:
+    """How many fits to these games can be afforded for forecasts."""
+    return int(np.clip(_REFITTED // len(games), 1, _ORIGINS))
+
+
 def origins(games: Games) -> list[tuple[Games, Games]]:
     """The earlier games and the latest; then the same among those earlier ones, and so on. It needs times."""
     if games.time is None:
         return []
     found: list[tuple[Games, Games]] = []
-    most, enough = np.clip(_REFITTED // len(games), 1, _ORIGINS), np.clip(_ENOUGH, *_SHARES * len(games))
-    step = max(_horizon(games), enough / most)
+    most, enough = most_origins(games), np.clip(_ENOUGH, *_SHARES * len(games))
+    step = max(horizon(games), enough / most)
     while len(found) < most and sum(len(test) for _, test in found) < enough:
         age = _ages(games)
         latest = age <= np.quantile(age, min(_LATEST, step / len(games)))

@@ -6,9 +6,11 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.connectivity import connected_players
-from matfill.errors import InputError, count, some
-from matfill.ranking.covariates import EXTRA_PLAYER, Covariate, check_covariates
+from matfill.errors import InputError, count, show, some
+from matfill.ranking.covariates import EXTRA_PLAYER, HOME, Covariate, check_covariates
 from matfill.ranking.games import Games
+
+_ONE_SIDED = 20  # wins in a row of the favoured side, which chance does not explain
 
 
 def drawn(games: Games) -> Array:
@@ -26,7 +28,23 @@ def playable(given: Games, ties: str, unfinished: str) -> tuple[Games, Games, li
     home = games.home if games.home is not None and games.home.any() else None
     games = replace(games, home=home, covariates=tuple(covariates))
     check_covariates(games.terms)
+    _check_sides(games)
     return played, games, notes
+
+
+def _check_sides(games: Games) -> None:
+    """If the winner is always listed first, whatever always favours the first side would explain every game."""
+    if games.kind == "races" or games.margins or not (games.outcome == 1).all():
+        return
+    for each in games.terms:
+        sign = np.sign(each.values) if each.levels is None else np.ones(len(games))
+        if each.name != EXTRA_PLAYER and abs(sign.sum()) == np.count_nonzero(sign) >= _ONE_SIDED:
+            found = "`home=`" if each.name == HOME else f"the covariate {show(each.name)}"
+            raise InputError(
+                f"the first side won every game, so {found} would explain all the results and leave nothing to the "
+                "scores. With the winner first, give a number that changes its sign with the sides, such as 1 if the "
+                "winner was at home and -1 if the loser was. For a board for each kind of game, use `category=`"
+            )
 
 
 def _matches(given: Games, ties: str) -> tuple[Games, Games, list[str]]:
@@ -41,9 +59,8 @@ def _matches(given: Games, ties: str) -> tuple[Games, Games, list[str]]:
     notes = []
     if dropped := round(given.weights[own].sum()):
         notes.append(f"dropped {count(dropped, 'game')} of a player against itself")
-    if not given.margins and given.counted:
-        draws = count(round(played.weights[drawn(played)].sum()), "draw")
-        notes.append(f"{draws}: " + ("each counts as half a win" if ties == "half" else "left out"))
+    if not given.margins and given.counted and (draws := round(played.weights[drawn(played)].sum())):
+        notes.append(f"{count(draws, 'draw')}: " + ("each counts as half a win" if ties == "half" else "left out"))
     return played, games, notes
 
 
@@ -79,6 +96,11 @@ def appearances(games: Games) -> Array:
     n, weight = len(games.players), games.weight
     counts = [np.bincount(who, None if weight is None else weight[lines], n) for who, lines, _ in games.appearances()]
     return np.sum(counts, axis=0)
+
+
+def contests(games: Games) -> float:
+    """The number of games or races."""
+    return float(games.weights.sum() if games.contest is None else len(np.unique(games.contest)))
 
 
 def newcomer_shares(games: Array) -> Array:

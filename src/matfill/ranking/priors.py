@@ -26,6 +26,8 @@ _PATTERN = 64  # features of who met whom, as many as `complete` draws from the 
 # finite if the covariate decides every game (Gelman, Jakulin, Pittau and Su, 2008, use this scale).
 _EFFECT = 2.5
 _FAINT = 1e-4  # the least precision of a level's prior, which alone keeps the levels apart from a constant
+_TEMPERED = 2  # players' worth of evidence that `Prior.temper` adds on a variance
+_LEAST_DECIDED = 0.15  # limits how far a step on a variance is lengthened, since the games' curvature changes with it
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,10 @@ class Priors:
         columns = np.array([posterior.mean, posterior.variance / self.unit, prior.mean])[..., None] / self.unit
         stops = np.cumsum([len(part.lines.counts) for part in self._priors])
         for part, own in zip(self._priors, np.split(columns, stops[:-1], axis=1), strict=True):
+            before = part.variance.copy()
             part.learn(*own)
             part.temper(1, 1.0, self._logits)
+            # That step goes only as far as the games decide the unknowns, so it is lengthened, as in MacKay's rule.
+            decided = 1 - np.mean(own[1]) / before + _TEMPERED / (_TEMPERED + len(own[1]))
+            part.variance = before * (part.variance / before) ** (1 / np.clip(decided, _LEAST_DECIDED, 1))
         return self.normal()

@@ -31,15 +31,21 @@ def from_better_end(races: Games, fit: Refit) -> Games:
     return backward if clear_gain(gains - _EVEN) else races
 
 
+def rivals(races: Games) -> Pair:
+    """A sample of the pairs of entrants who came in different positions of one race. Each has the earlier row first."""
+    assert races.contest is not None
+    first = np.repeat(np.arange(len(races)), _RIVALS)[:: 1 + len(races) * _RIVALS // _PAIRS]
+    opens, stops = (np.searchsorted(races.contest, races.contest[first], side) for side in ("left", "right"))
+    second = np.random.default_rng(0).integers(opens, stops)
+    ahead = (first < second) & (races.outcome[first] != races.outcome[second])
+    return first[ahead], second[ahead]
+
+
 def _forecasts(earlier: Fit, test: Games) -> Pair:
     """For pairs of entrants in one race, the logit that was given to the order in which they came; and that race."""
     assert test.contest is not None
     mean, variance = earlier.scoring.measure(test).regressors.map(lambda _, *both: both, *earlier.forecast())
-    first = np.repeat(np.arange(len(test)), _RIVALS)[:: 1 + len(test) * _RIVALS // _PAIRS]
-    opens, stops = (np.searchsorted(test.contest, test.contest[first], side) for side in ("left", "right"))
-    second = np.random.default_rng(0).integers(opens, stops)
-    ahead = (first < second) & (test.outcome[first] != test.outcome[second])  # in the order of the fit's stages
-    first, second = first[ahead], second[ahead]
+    first, second = rivals(test)
     logit = (mean[first] - mean[second]) * moderation(variance[first] + variance[second])
     return logit, np.unique(test.contest[first], return_inverse=True)[1]
 

@@ -82,8 +82,7 @@ class Ranking(Standings):
             >>> (ranking.win_probability("bob", ["ann", "cy"]) > 0.5).tolist()
             [False, True]
         """
-        chance = self._chance(a, b, home, covariates, category)
-        return chance if self.ties == "half" else 0.5 + (chance - 0.5) * (1 - draw_probability(chance, self.draw_odds))
+        return self._expected(self._chance(a, b, home, covariates, category))
 
     def outcome_probabilities(
         self, a: Any, b: Any, home: Any = 0, *, covariates: Any = None, category: Any = None
@@ -91,7 +90,7 @@ class Ranking(Standings):
         """The probabilities that `a` wins, draws and loses, with the arguments and errors of `win_probability`.
 
         Returns:
-            A frame of `win`, `draw` and `loss`, with a line for each pair.
+            A frame of `win`, `draw` and `loss`, with a row for each pair.
 
         Example:
             >>> ranking = matfill.fit_ranking(["ann", "ann", "bob"] * 10, ["bob", "cy", "cy"] * 10)
@@ -271,7 +270,7 @@ class Ranking(Standings):
 
         Args:
             path: a file to write the picture to.
-            top: how many lines of the leaderboard to show.
+            top: how many players of the leaderboard to show.
             view: `category`, `as_of` and `active_since`, as for `table`. The matchups are always the present ones.
 
         Returns:

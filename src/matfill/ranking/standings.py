@@ -16,6 +16,8 @@ from matfill.ranking.categories import Categories
 from matfill.ranking.covariates import HOME, Coefficients, Covariate
 from matfill.ranking.timeline import Timeline
 
+AS_LOGITS = np.sqrt(8 / np.pi)  # a margin of one standard deviation, in logits
+
 
 def draw_probability(expected: Array, odds: float) -> Array:
     """Davidson's model, draw^2 = odds^2 * win * loss, for the expected result win + draw / 2."""
@@ -86,6 +88,10 @@ class Standings:
         mean, variance = (np.append(each[:, 0], 0)[slots].sum(axis=1) for each in (side.factor, side.variances))
         return mean, variance
 
+    def _expected(self, chance: Array) -> Array:
+        """The expected result, a draw counting half, from the result of `_chance_at`."""
+        return chance if self.ties == "half" else 0.5 + (chance - 0.5) * (1 - draw_probability(chance, self.draw_odds))
+
     def _chance_at(self, a: Array, b: Array, shift: Array | float = 0.0) -> Array:
         """At the model's slots, or rows of teams' slots, under the tie rule of the fit. `a` gains `shift`."""
         posterior = self._posterior
@@ -97,6 +103,5 @@ class Standings:
             deviation = posterior.deviation_at(np.minimum(a, b), np.maximum(a, b))
         if not posterior.likelihood.learns_noise:
             return expit(self.sharpness * (mean + shift) * moderation(deviation**2))
-        from scipy.special import ndtr
-
-        return ndtr((mean + shift) / np.maximum(deviation, 1e-300))
+        # Margins have heavier tails than a Gaussian, so this is the logistic curve with a Gaussian's slope.
+        return expit(AS_LOGITS * (mean + shift) / np.maximum(deviation, 1e-150))

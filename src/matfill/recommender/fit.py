@@ -60,7 +60,7 @@ def fit_recommender(
     If it does not beat the most popular items on those, it recommends the most popular, and warns.
 
     Args:
-        events: a frame or file with a line for each click, play, purchase or rating; or a SciPy sparse matrix of
+        events: a frame or file with a row for each click, play, purchase or rating; or a SciPy sparse matrix of
             counts, with a row for each user. Repeated events add up.
         row, col: the columns of users and of items. They may be left out if there are no other columns, or if they
             have usual names such as "user_id" and "product". No further column is used unless it is named.

@@ -43,7 +43,7 @@ def _columns(sheet: Sheet, roles: dict[str, Any]) -> dict[str, Column]:
     free, open_roles = sheet.without(list(found.values())), [role for role in _NAMES if role not in found]
     if len(free) < len(open_roles) or (open_roles and len(free) > len(open_roles) and sheet.header):
         raise InputError(
-            "events have a line for each choice. Name the column of users with `row=` and that of items with "
+            "events have a row for each choice. Name the column of users with `row=` and that of items with "
             f"`col=`, out of {some((each.name for each in sheet.columns), 12)}"
         )
     found |= dict(zip(open_roles, free, strict=False))
@@ -146,7 +146,7 @@ def as_events(data: Any, roles: dict[str, Any], client: Any = None) -> Events:
         raise InputError("pass these entries' `to_frame()`, and name their values with `counts=` or `ratings=`")
     else:
         raise InputError(
-            "events are a frame with a line for each choice, a file of one, or a SciPy sparse matrix of users by "
+            "events are a frame with a row for each choice, a file of one, or a SciPy sparse matrix of users by "
             f"items; not {type(data).__name__}"
         )
     if not len(events):

@@ -1,4 +1,4 @@
-"""Games from tables as people keep them: a line for each game or pair, or a matrix."""
+"""Games from tables as people keep them: a row for each game or pair, or a matrix."""
 
 import os
 from collections.abc import Mapping
@@ -20,13 +20,13 @@ from matfill.frames.containers import from_matrix
 from matfill.frames.layout import arrange, blank_records, without_blank_records, without_records
 from matfill.frames.sheet import Sheet
 from matfill.io.read import holds_matrix, naming, read_matrix, read_sheet
-from matfill.ranking import games as parts
-from matfill.ranking.game_columns import Roles, find_roles
-from matfill.ranking.game_details import DETAILS, details_of, with_details
-from matfill.ranking.game_names import MARGIN, OUTCOME, RACE, names_players
-from matfill.ranking.games import Games, plain_word
-from matfill.ranking.lineups import lineups
-from matfill.ranking.race_tables import from_entrants
+from matfill.ranking.games import Games
+from matfill.ranking.reading.details import DETAILS, details_of, with_details
+from matfill.ranking.reading.lineups import joined, lineups
+from matfill.ranking.reading.names import MARGIN, OUTCOME, RACE, names_players
+from matfill.ranking.reading.outcomes import from_scores, outcomes, plain_word
+from matfill.ranking.reading.races import from_entrants
+from matfill.ranking.reading.roles import Roles, find_roles
 
 _RESULTS = "outcome", "score_a", "score_b", "wins_a", "wins_b", "draws"
 OPTIONS = "a", "b", *_RESULTS, *RACE, *DETAILS, "neutral", "members", "types", "ignore"  # on the columns of a table
@@ -51,7 +51,7 @@ def from_matrix_entries(entries: Observations, margins: bool | None) -> tuple[Ga
             f"the rows ({some(rows, 3)}) and the columns ({some(cols, 3)}) "
             "of a matrix of results must name the same players"
         )
-    players, a, b = parts.joined((entries.rows, rows), (entries.cols, cols))
+    players, a, b = joined((entries.rows, rows), (entries.cols, cols))
     games = Games(players, a, b, entries.values, entries.weights).take(a != b)
     values = games.outcome
     cells = pd.Series(values, cell_keys(games.a, games.b, len(players))).groupby(level=0).mean()
@@ -141,16 +141,15 @@ def _two_sides(sheet: Sheet, roles: Roles, words: Mapping[Any, float] | None, me
     sides = [lineups(roles.columns(role), members) for role in ("a", "b")]
     if sheet.from_text and ids.kind(sides[0][1]) != ids.kind(sides[1][1]):
         sides = [(codes, labels.astype(str)) for codes, labels in sides]
-    players, a, b = parts.joined(*sides)
+    players, a, b = joined(*sides)
     outcome = np.ones(len(sheet))
     if "score_a" in found:
-        outcome = _numbers(found["score_a"], "score_a") - _numbers(found["score_b"], "score_b")
-        outcome = outcome if margins else (np.sign(outcome) + 1) / 2
+        outcome = from_scores(_numbers(found["score_a"], "score_a"), _numbers(found["score_b"], "score_b"), margins)
     elif margins and "outcome" in found:
         outcome = _numbers(found["outcome"], "outcome")
     elif column := found.get("outcome"):
         cells = column.cells if column.parsed[1].any() else column.parsed[0]
-        outcome = parts.outcomes(cells, (players, a, b), words, column.place, roles.reading)
+        outcome = outcomes(cells, (players, a, b), words, column.place, roles.reading)
     elif margins:
         raise InputError("`loss=squared` needs margins or two scores")
     return Games(players, a, b, outcome, margins=margins)
@@ -211,7 +210,7 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
     """Read games from a file, for `fit_ranking`. Usual column names are recognised.
 
     Args:
-        path: a table with a line for each game, pair or entrant of a race, or a matrix of players against players.
+        path: a table with a row for each game, pair or entrant of a race, or a matrix of players against players.
         options: the keywords that name columns, `words` and `loss`, as for `fit_ranking`; and those on how the file
             is spelt, such as `header`, `missing`, `separator`, `decimal` and `sheet`, as for `read`.
 
@@ -224,6 +223,6 @@ def read_games(path: str | os.PathLike[str], **options: Any) -> Games:
     Example:
         >>> pd.DataFrame({"winner": ["ann", "bob"], "loser": ["bob", "cy"]}).to_csv("games.csv", index=False)
         >>> matfill.read_games("games.csv")
-        <Games: 2 lines among 3 players>
+        <Games: 2 rows among 3 players>
     """
     return read_game_file(Path(path), **options)[0]

@@ -15,8 +15,8 @@ from matfill.frames import vectors
 from matfill.frames.columns import Column
 from matfill.frames.sheet import Sheet
 from matfill.ranking.covariates import Covariate, as_columns
-from matfill.ranking.game_columns import Roles
 from matfill.ranking.games import Games, game
+from matfill.ranking.reading.roles import Roles
 
 DETAILS = "weights", "home", "time", "groups", "category", "covariates"
 _DAYS = 1e7, 3e7  # between which a whole number in a column called "date" is one such as 20240131
@@ -77,13 +77,13 @@ def _times(column: Column) -> Array:
 
 def home_of(roles: Roles) -> Array | float | None:
     """1 where the first side is at home, if the columns say so."""
-    first = -1.0 if roles.swapped and roles.family == "venue" else 1.0
+    first = -1.0 if roles.reading.swapped and roles.reading.family == "venue" else 1.0
     if "neutral" in roles.found:
         column = roles.found["neutral"]
         return first * (1 - vectors.numbers(flags(column), len(column.cells), "neutral", column.place, 0, 1))
     if "home" in roles.found:
         return flags(roles.found["home"])
-    return first if roles.family == "venue" else None
+    return first if roles.reading.family == "venue" else None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
 from matfill.frames.sheet import Sheet
-from matfill.ranking.game_names import (
+from matfill.ranking.reading.names import (
     DATES,
     DRAWS,
     MARGIN,
@@ -23,7 +23,7 @@ from matfill.ranking.game_names import (
     side_of,
     words_of,
 )
-from matfill.ranking.games import OutcomeReading, plain_word
+from matfill.ranking.reading.outcomes import OutcomeReading, plain_word
 
 # The roles that have one column, and those that may have several.
 _SINGLE = "outcome score_a score_b wins_a wins_b weights home neutral time groups category position".split()  # noqa: SIM905
@@ -41,20 +41,12 @@ class Roles:
         found: the column for each role.
         lists: all the columns of a role that may have several, such as a team.
         margins: whether the outcome is a margin.
-        reversed, family, swapped, named: see `OutcomeReading`.
     """
 
     found: dict[str, Column]
     lists: dict[str, list[Column]] = field(default_factory=dict)
     margins: bool = False
-    reversed: bool = False
-    family: str | None = None
-    swapped: bool = False
-    named: bool = False
-
-    @property
-    def reading(self) -> OutcomeReading:
-        return OutcomeReading(self.reversed, self.family, self.swapped, self.named)
+    reading: OutcomeReading = field(default_factory=lambda: OutcomeReading(named=False))
 
     def columns(self, role: str) -> list[Column]:
         return self.lists.get(role) or ([self.found[role]] if role in self.found else [])
@@ -107,8 +99,8 @@ def _find_race(sheet: Sheet, roles: Roles) -> bool:
 
 def _find_players(sheet: Sheet, roles: Roles) -> None:
     found = roles.found
-    roles.named = "a" in found and "b" in found
-    if roles.named:
+    roles.reading.named = "a" in found and "b" in found
+    if roles.reading.named:
         titles = side_names(found["a"].name, found["b"].name, len(roles.columns("a")) + len(roles.columns("b")) > 2)
     else:
         free = sheet.without([each for role in found.keys() - {"a", "b"} for each in roles.columns(role)])
@@ -130,7 +122,7 @@ def _find_players(sheet: Sheet, roles: Roles) -> None:
             )
     first, second = map(side_of, titles)
     if sheet.header and first.family == second.family and first.second != second.second:
-        roles.family, roles.swapped = first.family, bool(first.second)
+        roles.reading.family, roles.reading.swapped = first.family, bool(first.second)
 
 
 def _find_circumstances(sheet: Sheet, roles: Roles, given: dict[str, Any]) -> None:
@@ -139,7 +131,7 @@ def _find_circumstances(sheet: Sheet, roles: Roles, given: dict[str, Any]) -> No
     if (
         not given.keys() & {"home", "neutral"}
         and "a" in roles.found
-        and roles.family != "result"
+        and roles.reading.family != "result"
         and (column := _called(free, NEUTRAL))
     ):
         roles.found["neutral"] = column
@@ -153,13 +145,13 @@ def _find_circumstances(sheet: Sheet, roles: Roles, given: dict[str, Any]) -> No
 def _find_result(sheet: Sheet, roles: Roles, margins: bool | None) -> None:
     free, found = sheet.without(roles.used()), roles.found
     plain = {plain_word(column.name): column for column in free}
-    family = roles.family or "order"
+    family = roles.reading.family or "order"
 
     def sided(words: tuple[str, ...]) -> dict[int, Column]:
         """The columns, such as `home_goals`, that have one of these words, by the player whom they are about."""
         sides = ((side_of(column.name), column) for column in free)
         return {
-            side.second ^ roles.swapped: column
+            side.second ^ roles.reading.swapped: column
             for side, column in sides
             if side.family == family and len(rest := set(side.rest) - set(PLAYER)) == 1 and rest <= set(words)
         }
@@ -180,12 +172,12 @@ def _find_result(sheet: Sheet, roles: Roles, margins: bool | None) -> None:
         found["score_a"], found["score_b"] = both[0], both[1]
     elif flags:
         (found["outcome"],) = flags.values()
-    elif roles.family == "result":
-        if roles.swapped:
-            losers, roles.swapped = roles.columns("a"), False
+    elif roles.reading.family == "result":
+        if roles.reading.swapped:
+            losers, roles.reading.swapped = roles.columns("a"), False
             roles.assign("a", roles.columns("b"))
             roles.assign("b", losers)
-    elif free or not roles.named:
+    elif free or not roles.reading.named:
         raise _refusal(sheet, "who won")
 
 
@@ -237,8 +229,9 @@ def find_roles(sheet: Sheet, given: dict[str, Any], margins: bool | None) -> Rol
         _find_result(sheet, roles, margins)
     if column := found.get("outcome"):
         name, side = plain_word(column.name), side_of(column.name)
-        about_second = side.family == roles.family and side.second != roles.swapped and set(side.rest) & set(WON)
-        roles.reversed = name == "loser" or bool(about_second)
+        reading = roles.reading
+        about_second = side.family == reading.family and side.second != reading.swapped and set(side.rest) & set(WON)
+        reading.reversed = name == "loser" or bool(about_second)
         if name in ("winner", "loser") and "outcome" not in given and column.is_whole and column.parsed[0].max() <= 1:
             raise InputError(
                 f"the column {show(column.name)} holds 0 and 1, which do not say who that is. "

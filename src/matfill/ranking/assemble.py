@@ -19,7 +19,7 @@ from matfill.ranking.measuring import likelihood_of
 from matfill.ranking.priors import Field, Priors
 from matfill.ranking.result import Ranking
 from matfill.ranking.scoring import Fit
-from matfill.ranking.standings import draw_probability
+from matfill.ranking.standings import AS_LOGITS, draw_probability
 
 _LOG_ODDS, _BISECTIONS = 12.0, 30  # the search for the odds of a draw: from next to none to nearly all, to 7 digits
 _SAMPLE = 20_000  # games on which those odds are found, since each bisection goes over them
@@ -105,7 +105,6 @@ def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games,
         )
     if league.max():
         notes.append(f"{league.max() + 1:,} groups of players never met, and each is ranked by itself")
-    contests = played.weights.sum() if played.contest is None else len(np.unique(played.contest))
     return Ranking(
         model=model._with(model._posterior, notes=tuple(notes), effect=coefficients.of(HOME)),
         scores=scores,
@@ -114,9 +113,9 @@ def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games,
         games=playing.appearances(played).astype(float),
         last_played=playing.last_played(played),
         intransitivity=cyclic / (cyclic + ladder or 1),
-        logits=float(np.sqrt(8 / np.pi / (model.info.noise**2 + cyclic))) if games.margins else 1.0,
+        logits=float(AS_LOGITS / np.sqrt(model.info.noise**2 + cyclic)) if games.margins else 1.0,
         plain_scores=plain_scores,
         effects=coefficients,
         kind=games.kind,
-        contests=float(contests),
+        contests=playing.contests(played),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from matfill.ranking.games import plain_word
+from matfill.ranking.reading.outcomes import plain_word
 
 # The ways to tell two sides apart, with the words for the first and for the second.
 _FAMILIES = {

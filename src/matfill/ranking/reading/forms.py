@@ -12,12 +12,12 @@ from matfill.data.observations import Observations
 from matfill.frames import vectors
 from matfill.frames.containers import from_matrix
 from matfill.frames.sheet import from_frame, is_frame
-from matfill.ranking import games as parts
-from matfill.ranking.game_details import DETAILS, with_details
-from matfill.ranking.game_names import RACE
-from matfill.ranking.game_tables import OPTIONS, from_matrix_entries, from_sheet, wants_margins
-from matfill.ranking.games import Games
-from matfill.ranking.lineups import as_teams, lineups
+from matfill.ranking.games import Games, game
+from matfill.ranking.reading.details import DETAILS, with_details
+from matfill.ranking.reading.lineups import as_teams, joined, lineups
+from matfill.ranking.reading.names import RACE
+from matfill.ranking.reading.outcomes import from_scores, outcomes
+from matfill.ranking.reading.tables import OPTIONS, from_matrix_entries, from_sheet, wants_margins
 
 
 def as_games(data: Any, second: Any, columns: dict[str, Any], words: Mapping[Any, float] | None, loss: str) -> Games:
@@ -63,18 +63,17 @@ def _side(given: Any, what: str) -> tuple[Array, pd.Index]:
 def _from_sides(
     first: Any, second: Any, columns: dict[str, Any], words: Mapping[Any, float] | None, margins: bool
 ) -> Games:
-    players, a, b = parts.joined(_side(first, "first player's"), _side(second, "second player's"))
+    players, a, b = joined(_side(first, "first player's"), _side(second, "second player's"))
 
     def numbers(role: str) -> Array:
-        return vectors.numbers(columns.get(role), len(a), role, parts.game)
+        return vectors.numbers(columns.get(role), len(a), role, game)
 
     if "score_a" in columns or "score_b" in columns:
-        outcome = numbers("score_a") - numbers("score_b")
-        outcome = outcome if margins else (np.sign(outcome) + 1) / 2
+        outcome = from_scores(numbers("score_a"), numbers("score_b"), margins)
     elif margins:
         outcome = numbers("outcome")
     elif columns.get("outcome") is None:
         outcome = np.ones(len(a))
     else:
-        outcome = parts.outcomes(columns["outcome"], (players, a, b), words, parts.game)
+        outcome = outcomes(columns["outcome"], (players, a, b), words, game)
     return Games(players, a, b, outcome, margins=margins)

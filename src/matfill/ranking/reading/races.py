@@ -8,9 +8,10 @@ import pandas as pd
 from matfill.arrays import Array
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
-from matfill.ranking.game_columns import Roles
-from matfill.ranking.games import Games, plain_word
-from matfill.ranking.lineups import lineups
+from matfill.ranking.games import Games
+from matfill.ranking.reading.lineups import lineups
+from matfill.ranking.reading.outcomes import plain_word
+from matfill.ranking.reading.roles import Roles
 
 _UNFINISHED = (
     "dnf, dsq, dq, ret, retired, r, nc, n, d, e, ex, otl, pu, f, ur, did not finish, disqualified, not classified"

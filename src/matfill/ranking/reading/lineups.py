@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
+from matfill.data import ids
 from matfill.errors import InputError, show
 from matfill.frames.columns import Column
 from matfill.frames.sheet import as_pandas, is_frame
@@ -73,3 +74,22 @@ def lineups(columns: Sequence[Column], separator: str | None = None) -> tuple[Ar
         at = int(twice.any(axis=1).argmax())
         raise InputError(f"{first.place(at)}: {show(players[ordered[at, twice[at].argmax()]])} is twice in one team")
     return found, players
+
+
+def joined(first: tuple[Array, pd.Index], second: tuple[Array, pd.Index]) -> tuple[pd.Index, Array, Array]:
+    """From two factorized sides: the players, and each side's positions among them. Teams' rows are padded with -1."""
+    if len(first[0]) != len(second[0]):
+        raise InputError(f"each game needs two players, but there are {len(first[0]):,} and {len(second[0]):,}")
+    if not len(first[0]):
+        raise InputError("there are no games")
+    if ids.kind(first[1]) != ids.kind(second[1]):
+        raise InputError(
+            f"the players on one side are {ids.kind(first[1])}, "
+            f"and on the other {ids.kind(second[1])}; convert one to the other's type"
+        )
+    codes, players = ids.factorize(first[1].append(second[1]), "player")
+    a, b = (
+        np.append(own, np.int32(-1))[side].reshape(len(side), -1)
+        for own, side in zip(np.split(codes, [len(first[1])]), (first[0], second[0]), strict=True)
+    )
+    return (players, a[:, 0], b[:, 0]) if a.shape[1] == b.shape[1] == 1 else (players, a, b)

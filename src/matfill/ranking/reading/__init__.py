@@ -1,0 +1,1 @@
+"""From the forms in which people keep games and races to `Games`."""
