@@ -174,13 +174,16 @@ def large(events, seed, threads, settings):
         line(f"ALS, {each}", matrix.of_als(model), f"{peer:.1f} s: matfill is {peer / seconds:.1f}x sooner")
 
 
-def latency(events, threads):
+def latency(events, ratings, threads):
     """The median over users, of one call each."""
+    rated = matfill.fit_recommender(ratings.astype(dict.fromkeys(PAIR, str)), ratings="rating")
+    names = rated.row_ids.tolist()
     recommender, matrix = matfill.fit_recommender(events), Matrix(events, None)
     model, baskets = matrix.als(64, 2, 40, threads)[0], events.groupby("user").item.agg(list)[:1000]
     rows = [matrix.chosen[at] for at in range(len(baskets))]
     calls = {
         "matfill, a user": lambda at: recommender.recommend(baskets.index[at], N),
+        "matfill, a user, with ratings and text ids": lambda at: rated.recommend(names[at], N),
         "matfill, a user's items as a basket": lambda at: recommender.recommend_for(baskets.iloc[at], N),
         "matfill, a basket of three": lambda at: recommender.recommend_for(baskets.iloc[at][:3], N),
         "ALS of 64 factors, a user": lambda at: model.recommend(at, rows[at], N),
@@ -209,7 +212,7 @@ def clicks(only, data, movielens, events, als, seed, threads):
         if name == "simulated":
             large(events, seed, threads, als or SIMULATED)
         elif name == "latency":
-            latency(load("ml-1m", data, movielens), threads)
+            latency(load("ml-1m", data, movielens), load("ml-1m-ratings", data, movielens), threads)
         else:
             ratio = real(name, load(name, data, movielens), seed, threads)
             ratios += [ratio] * (name != "ml-1m-ratings")

@@ -389,3 +389,9 @@ def test_what_always_favours_the_winner_is_refused(options):
     with pytest.raises(matfill.InputError, match="the first side won every game"):
         matfill.fit_ranking(games, **options)
     assert matfill.fit_ranking(games, covariates=["taller"]).coefficients.estimate.item() > 0
+
+
+def test_one_game_between_outsiders_does_not_settle_who_is_better():
+    table = matfill.fit_ranking(pd.read_csv(FOOTBALL), half_life=np.inf, rank=0).table()
+    assert table.games["Andalusia"] == table.games["Madrid"] == 1
+    assert table.low["Andalusia"] < 0 < table.score["Andalusia"]

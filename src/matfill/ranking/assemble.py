@@ -92,7 +92,7 @@ def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games,
     games, cycles, league = fit.games, fit.scoring.cycles, playing.leagues(fit.games)
     model = cycles.with_offsets(fit.offsets) if cycles else _model_of_scores(fit, field, priors)
     model = _with_newcomer(model, played)
-    scores, (root, coefficients) = fit.scores(league), fit.uncertainty(league)
+    scores, (root, coefficients) = fit.scores(league), fit.uncertainty(league, priors.mean_root())
     cyclic, ladder, plain_scores, notes = 0.0, 1.0, None, list(notes)
     if model.rank:
         gap, plain_scores = scores[games.a] - scores[games.b], plain.scores(league)

@@ -173,7 +173,7 @@ def _timeline(games: Games, fit: Fit, ranking: Ranking) -> Timeline | None:
     if games.time is None:
         return None
     n, added = len(games.players), np.zeros(len(games.players))
-    if ranking.rank:
+    if ranking.rank or not fit.scoring.mode:
         if_known = deviations(score_root(fit.errors().head(n), ranking.league))
         added = np.maximum(deviations(ranking.score_root) ** 2 - if_known**2, 0).astype(float)
     return Timeline(replace(games, group=None), *fit.solution.prior, fit.scoring.mode, bool(fit.scoring.cycles), added)

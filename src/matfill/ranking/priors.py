@@ -63,13 +63,14 @@ class Field:
 def _who_met_whom(games: Games, workers: Workers, rng: np.random.Generator) -> Pair:
     """Each player's number of opponents, and features of who they were that do not tell that number.
 
-    The features are means over the opponents. The pattern's leading direction is left out, since it is how busy one is.
+    The features are means over the opponents, shrunk if those are few. The pattern's leading direction is left out,
+    since it only says how busy a player is.
     """
     n = len(games.players)
     a, b, _ = pairs_of(games.a, games.b, n)
     present, rows = renumbered(np.concatenate([a, b]), n)
     engine = LocalEngine.build(rows, np.roll(rows, len(a)), np.zeros(len(rows)), None, (len(present),) * 2, workers)
-    found = pattern_features(engine, _PATTERN, rng, PlayersPrior.prior_count)[0][0][:, 1:]
+    found = pattern_features(engine, _PATTERN, rng)[0][0][:, 1:]
     counts, circles = np.zeros(n), np.zeros((n, found.shape[1]), np.float32)
     counts[present], circles[present] = engine.counts[0], found / np.sqrt(engine.counts[0])[:, None]
     return counts, circles
@@ -83,7 +84,8 @@ class Priors:
 
     def __init__(self, games: Games, field: Field, penalty: float | None) -> None:
         self.unit, self._logits = unit_of(games) if penalty is None else 1.0, not games.margins
-        self.players = PlayersPrior(field.lines) if penalty is None else FixedPrior(field.lines, penalty)
+        self._learned = PlayersPrior(field.lines) if penalty is None else None
+        self.players = self._learned or FixedPrior(field.lines, penalty or 0)
         self._priors = [self.players, *(self._of(each, games, field.lines, penalty) for each in games.terms)]
         for part in self._priors:
             part.grow(np.ones(1))
@@ -103,6 +105,12 @@ class Priors:
         means = [part.offsets() for part in self._priors]
         variances = [np.full(len(mean), part.variance[0]) for mean, part in zip(means, self._priors, strict=True)]
         return Normal(self.unit * np.concatenate(means, dtype=float), self.unit**2 * np.concatenate(variances))
+
+    def mean_root(self) -> Array:
+        """R with R R' the covariance of the players' prior means, which are themselves learned from the games."""
+        if self._learned is None:
+            return np.zeros((len(self.players.lines.counts), 0))
+        return self.unit * self._learned.design.columns[:, 1:] * np.sqrt(self._learned.weight_variance[1:, 0])
 
     def learn(self, posterior: Normal, prior: Normal) -> Normal:
         columns = np.array([posterior.mean, posterior.variance / self.unit, prior.mean])[..., None] / self.unit

@@ -85,8 +85,11 @@ class Fit:
         """Of the unknowns, if any cyclic part were known."""
         return errors_of(self.measurement, self.solution, len(self.offsets))
 
-    def uncertainty(self, league: Array) -> tuple[Array, Coefficients]:
-        """R with R R' the scores' covariance, or for many players only their deviations; and the coefficients."""
+    def uncertainty(self, league: Array, mean_root: Array) -> tuple[Array, Coefficients]:
+        """R with R R' the scores' covariance, or for many players only their deviations; and the coefficients.
+
+        A score follows the error of its prior mean, which is `mean_root`, as far as its games leave it to the prior.
+        """
         games, cycles, (mean, _) = self.games, self.scoring.cycles, self.solution.posterior
         n, size = len(league), len(mean)
         if cycles and cycles.model.rank and size + n * cycles.model.rank <= JOINT:
@@ -101,7 +104,8 @@ class Fit:
             estimate[-1] += mean[:n].mean()
             of_coefficients[-1] += root[:n].mean(axis=0)
         coefficients = Coefficients.of_fit(games.terms, estimate, of_coefficients, games.kind == "races")
-        return score_root(Errors(root[:n], own[:n]), league), coefficients
+        undecided = (self.solution.posterior.variance / self.solution.prior.variance)[:n, None]
+        return score_root(Errors(np.hstack([root[:n], undecided * mean_root]), own[:n]), league), coefficients
 
     def _errors_with(self, cycles: Cycles) -> Errors:
         """Of the unknowns, and then of the cyclic part's components."""

@@ -48,7 +48,7 @@ class Timeline:
     Attributes:
         mode: see `Scoring`.
         cyclic: whether the ranking's model is one of `Cycles`.
-        cyclic_variance: what not knowing that part adds to the variance of each score.
+        cyclic_variance: what not knowing that part, or the prior, adds to the variance of each score.
     """
 
     games: Games
