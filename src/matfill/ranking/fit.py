@@ -15,16 +15,16 @@ from matfill.fitting.plan import Plan, make_plan
 from matfill.likelihoods.columns import Columns
 from matfill.progress import Report, reporting
 from matfill.ranking import cycles, game_weights, races
+from matfill.ranking.assemble import standings, with_draws
 from matfill.ranking.boards import as_anchors
 from matfill.ranking.categories import fit_categories
 from matfill.ranking.fitter import Fitter, choose_by_forecasts
-from matfill.ranking.game_forms import as_games
 from matfill.ranking.games import Games
 from matfill.ranking.measuring import likelihood_of
 from matfill.ranking.playing import playable
 from matfill.ranking.priors import Priors
+from matfill.ranking.reading.forms import as_games
 from matfill.ranking.result import Ranking
-from matfill.ranking.scores import standings, with_draws
 from matfill.ranking.scoring import Fit, Scoring, deviations, score_root
 from matfill.ranking.timeline import Timeline
 from matfill.structures.skew import SkewSymmetric
@@ -137,7 +137,7 @@ def _plan(games: Games, sources: Sources | None, rank: int | None, **options: An
 
 def _ranking(scoring: Scoring, plan: Plan, games: Games, played: Games, half_life: float | None, ties: str) -> Ranking:
     """`played` are all real games, and `games` those to fit."""
-    fitter = Fitter.of(scoring, plan, games, patterned=games.kind == "pairs" and not scoring.mode)
+    fitter = Fitter.of(scoring, plan, games)
     tuned = games.kind == "races" and not scoring.mode
     games = races.from_better_end(games, fitter.plain) if tuned else games
     unfaded, notes = game_weights.by_groups(games, fitter.plain)
@@ -173,7 +173,7 @@ def _timeline(games: Games, fit: Fit, ranking: Ranking) -> Timeline | None:
     if games.time is None:
         return None
     n, added = len(games.players), np.zeros(len(games.players))
-    if ranking.rank:
+    if ranking.rank or not fit.scoring.mode:
         if_known = deviations(score_root(fit.errors().head(n), ranking.league))
         added = np.maximum(deviations(ranking.score_root) ** 2 - if_known**2, 0).astype(float)
     return Timeline(replace(games, group=None), *fit.solution.prior, fit.scoring.mode, bool(fit.scoring.cycles), added)
