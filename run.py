@@ -21,7 +21,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 # After the public names come the module of Imputer, which needs an extra, and the types that public calls return.
 DOCUMENTED = """
 matfill matfill.imputer matfill.model.info matfill.model.effects matfill.model.series_model matfill.model.distance_model
-matfill.report.evaluation matfill.report.diagnosis matfill.recommender.evaluation
+matfill.report.evaluation matfill.report.diagnosis matfill.recommender.evaluation matfill.ranking.evaluation
 """.split()  # noqa: SIM905
 PDOC = "--docformat google --no-show-source --template-directory docs/reference --output-directory build/reference"
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from matfill.model.model import Model
     from matfill.priors.base import Prior
     from matfill.ranking.fit import fit_ranking
-    from matfill.ranking.game_tables import read_games
     from matfill.ranking.games import Games
+    from matfill.ranking.reading.tables import read_games
     from matfill.ranking.result import Ranking
     from matfill.recommender.fit import fit_recommender
     from matfill.recommender.result import Recommender
@@ -47,7 +47,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "read_games": "ranking.game_tables",
+    "read_games": "ranking.reading.tables",
     "Games": "ranking.games",
     "Observations": "data.observations",
     "example": "data.examples",

@@ -33,7 +33,10 @@ from matfill.cli.terminal import tell, working
 @options.reading
 @options.fitting
 def evaluate(file: Path, time: str | None, by_column: bool, as_json: bool, page: Path | None, **given: Any) -> None:
-    """Hide some of FILE's entries, fill them, and show the error beside baselines."""
+    """Hide some of FILE's entries, fill them, and show the error beside baselines.
+
+    For games or races, use `matfill leaderboard FILE --evaluate`.
+    """
     from matfill.cli import files, fitting
     from matfill.report.splits import entry_times
 

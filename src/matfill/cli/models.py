@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import matfill
-from matfill.cli import options, rankings, recommending
+from matfill.cli import options, ranking_options, rankings, recommending
 from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
 
@@ -26,7 +26,7 @@ _lines = options.together(
 @options.level
 @options.features
 @options.ids
-@rankings.sides
+@ranking_options.sides
 @options.spelling
 def predict(
     model_file: Path,
@@ -51,7 +51,7 @@ def predict(
     files.check_destinations([model_file, path, *files.side_files(given)], [output], table=output)
     with working():
         saved, features = matfill.load(model_file), files.feature_tables(given)
-        sides = {name: each for name in rankings.SIDE_OPTIONS if (each := given.pop(name))}
+        sides = {name: each for name in ranking_options.SIDE_OPTIONS if (each := given.pop(name))}
         if isinstance(saved, matfill.Recommender):
             raise click.UsageError("a recommender scores pairs with `matfill recommend MODEL --candidates PAIRS`")
         if isinstance(saved, matfill.Ranking):

@@ -17,6 +17,7 @@ from matfill.model.pair_model import PairModel
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import as_table
 from matfill.model.typed_model import TypedModel
+from matfill.ranking.evaluation import evaluate_games, is_about_games
 from matfill.recommender.evaluation import check_holdout, evaluate_lists, is_about_lists
 from matfill.report import columns
 from matfill.report.evaluation import Errors, Evaluation
@@ -57,8 +58,9 @@ def evaluate(
     mean, and labels with its mode. Series are also compared with interpolation and the seasonal mean.
 
     Args:
-        data, options: those of `method`, which is `complete`, `complete_nuclear` or `fit_recommender`. A frame of
-            nothing but ids and times is taken for events. `data` may also be a `Recommender`, for its own events.
+        data, options: those of `method`, which is `complete`, `complete_nuclear`, `fit_recommender` or
+            `fit_ranking`. A frame of nothing but ids and times is taken for events. `data` may also be `Games`, or a
+            `Recommender` for its own events.
         holdout: the share of the known cells to hide.
         split: "entry" hides scattered cells, "block" the ends of rows, "row" or "col" whole rows or
             columns, and "time" the latest cells. With a time axis, "gap" hides stretches of one series, and
@@ -71,6 +73,7 @@ def evaluate(
     Returns:
         An evaluation that prints as a report: the `verdict`, `errors`, `misclassified`, `coverage` and `by_column`.
         For events, it has the `recall`, `ndcg` and catalogue `coverage` of lists of `n=20`, beside the most popular.
+        For games, it has the `log_loss`, `accuracy` and `calibration` of forecasts, beside win rates and a coin.
 
     Raises:
         InputError: as for `method`, or if there are too few entries to hold some out, or `hide=` or `start=` is given.
@@ -84,6 +87,8 @@ def evaluate(
     """
     check_level(level)
     check_holdout(holdout)
+    if is_about_games(data, method):
+        return evaluate_games(data, holdout=holdout, split=split, time=time, seed=seed, **options)
     if is_about_lists(data, method, time, options):
         return evaluate_lists(data, holdout=holdout, split=split, time=time, seed=seed, **options)
     if options.get("hide") is not None or options.get("start") is not None:

@@ -18,11 +18,13 @@ from matfill.model.model import Model
 from matfill.model.series_model import SeriesModel
 from matfill.model.table_model import TableModel
 from matfill.plots import label, new_figure
-from matfill.recommender.evaluation import is_about_lists
+from matfill.ranking.evaluation import is_about_games
+from matfill.recommender.evaluation import check_holdout, is_about_lists
 from matfill.report import markup, pairwise, table_sections
 from matfill.report.diagnose import diagnose
 from matfill.report.evaluate import evaluate
 from matfill.report.evaluation import Evaluation
+from matfill.report.ranking import write_ranking_report
 from matfill.report.recommending import write_list_report
 from matfill.report.splits import take_timed
 
@@ -144,7 +146,8 @@ def write_report(
 
     It has held-out error, calibration, missingness, suspect entries and the features' worth. For a table it goes
     column by column, and plots filled against known values. For a matrix it has the diagnosis and the spectrum.
-    For events it has the lists' accuracy, by users' histories and by items' popularity.
+    For events it has the lists' accuracy, by users' histories and by items' popularity. For games it has the
+    forecasts' accuracy and calibration.
 
     Args:
         data, holdout, split, time, level, method, options: as for `evaluate`.
@@ -161,6 +164,9 @@ def write_report(
         >>> matfill.write_report(table, "report.html", model=model).split
         'entry'
     """
+    if is_about_games(data, method):
+        check_holdout(holdout)
+        return write_ranking_report(data, path, holdout=holdout, split=split, time=time, **options)
     if is_about_lists(data, method, time, options):
         return write_list_report(data, path, holdout=holdout, split=split, time=time, **options)
     observations, time = take_timed(data, time, options)
