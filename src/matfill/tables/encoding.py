@@ -98,9 +98,11 @@ class Encoding:
         margins = self.categorical.values()
         edges = np.cumsum([0, *(margin.width + 1 for margin in margins)])
         codes = np.zeros((edges[-1], max((margin.width for margin in margins), default=1)))
-        for low, margin in zip(edges, margins, strict=False):
+        origin = np.zeros(self.width)
+        for low, (j, margin) in zip(edges, self.categorical.items(), strict=False):
             codes[low : low + margin.width + 1, : margin.width] = margin.codes
-        return Categories(self.first[list(self.categorical)].astype(np.int64), edges.astype(np.int64), codes)
+            origin[self.span(j)] = margin.codes[-1]
+        return Categories(self.first[list(self.categorical)].astype(np.int64), edges.astype(np.int64), codes, origin)
 
     @cached_property
     def groups(self) -> dict[int, slice]:

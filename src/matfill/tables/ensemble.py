@@ -99,7 +99,7 @@ class Ensemble:
 
     def covariances(self, table: Array) -> Array:
         """Of each row's holes, under the plain Gaussian. They are zero at the known cells."""
-        holes, precision = np.isnan(table), self._plain.precision[0]
+        holes, precision = np.isnan(table), np.linalg.inv(self.members[0].covariance[0])
         both = holes[:, :, None] & holes[:, None]
         return np.linalg.inv(np.where(both, precision, np.eye(len(precision)))) * both
 

@@ -5,7 +5,6 @@ follow clusters and curves, each being linear in its own neighbourhood.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -37,11 +36,10 @@ class Mixture:
         return cls(np.ones(1), np.zeros((1, encoding.width)), encoding.independent[None])
 
     @classmethod
-    def of_sums(cls, counts: Array, sums: Array, squares: Array, encoding: Encoding) -> "Mixture":
-        """The M step."""
+    def shrunk(cls, counts: Array, mean: Array, scatter: Array, encoding: Encoding) -> "Mixture":
+        """The M step. Components with next to no rows are dropped."""
         live, d = counts > min(0.5, counts.max() / 2), encoding.width
-        counts, mean = counts[live], sums[live] / counts[live, None]
-        scatter = squares[live] - sums[live, :, None] * mean[:, None]
+        counts, mean, scatter = counts[live], mean[live], scatter[live]
         within, n, independent, pooled = scatter.sum(axis=0), counts.sum(), _TO_INDEPENDENCE * d, _TO_POOLED * (d + 10)
         if len(counts) == 1:
             return cls(counts, mean, ((within + independent * encoding.independent) / (n + independent))[None])
@@ -60,13 +58,14 @@ class Mixture:
             nearest = np.argmax(np.round(points @ centres.T - np.sum(centres**2, axis=1) / 2, 8), axis=1)
             members = np.eye(size)[nearest]
             centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
-        squares = np.array([(own := table[nearest == k]).T @ own for k in range(size)])
-        squares += (members.T @ start.variance)[:, None] * np.eye(encoding.width)
-        return cls.of_sums(members.sum(axis=0), members.T @ table, squares, encoding)
+        counts = members.sum(axis=0)
+        mean = members.T @ table / np.maximum(counts, 1)[:, None]
+        scatter = np.array([(own := table[nearest == k] - mean[k]).T @ own for k in range(size)])
+        scatter += (members.T @ start.variance)[:, None] * np.eye(encoding.width)
+        return cls.shrunk(counts, mean, scatter, encoding)
 
-    @cached_property
-    def _natural(self) -> tuple[Array, Array]:
-        return np.linalg.inv(self.covariance), np.log(self.counts) - np.linalg.slogdet(self.covariance)[1] / 2
+    def forms(self, encoding: Encoding) -> Array:
+        return mixtures.quadratic_forms(self.counts, self.mean, self.covariance, encoding.categories.origin)
 
     def improved(
         self, table: Array, limits: Array | None, encoding: Encoding, steps: int, weights: Array | None = None
@@ -74,8 +73,8 @@ class Mixture:
         """After `steps` of EM."""
         mixture, weights = self, np.ones(len(table)) if weights is None else weights
         for _ in range(steps):
-            components = Components(mixture.mean, *mixture._natural, np.empty((0, 0)), np.array([0, len(mixture.mean)]))
-            mixture = Mixture.of_sums(
+            components = Components.of([mixture.forms(encoding)], np.empty((0, 0)))
+            mixture = Mixture.shrunk(
                 *mixtures.expect(table, limits, weights, components, encoding.categories), encoding
             )
         return mixture
@@ -84,7 +83,6 @@ class Mixture:
 def stacked(members: list[Mixture], encoding: Encoding) -> Components:
     """An average of mixtures, in the form that the kernels take."""
     mean, covariance = (np.concatenate([getattr(each, name) for each in members]) for name in ("mean", "covariance"))
-    precision, constant = (np.concatenate([each._natural[at] for each in members]) for at in (0, 1))
     logits = np.empty((len(mean), len(encoding.categories.codes)))
     for j, margin in encoding.categorical.items():
         own = encoding.span(j)
@@ -93,8 +91,7 @@ def stacked(members: list[Mixture], encoding: Encoding) -> Components:
         logits[:, encoding.groups[j]] = (
             np.log(chances) + np.sum(away @ np.linalg.inv(covariance[:, own, own]) * away, axis=2) / 2
         )
-    edges = np.cumsum([0, *(len(each.mean) for each in members)])
-    return Components(mean, precision, constant, logits, edges)
+    return Components.of([each.forms(encoding) for each in members], logits)
 
 
 def conditioned(components: Components, table: Array, limits: Array | None, encoding: Encoding) -> Moments:

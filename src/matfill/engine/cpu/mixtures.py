@@ -1,6 +1,8 @@
 """Conditioning Gaussian mixtures on the known cells of a table's rows.
 
-Components are in precision form, so a row costs one Cholesky factor of the size of its holes.
+Components are in precision form, so a row costs one Cholesky factor of the size of its holes. A vector's lanes hold
+neighbouring components, which all take the same steps. Rows are measured from an origin at which most indicators of
+labels are zero, and zeros are skipped.
 """
 
 import math
@@ -10,34 +12,83 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cpu.jit import helper, kernel
+from matfill.engine.cpu.operations import aligned
+from matfill.engine.cpu.simd import LANES, broadcast, fill, load, maximum, padded, sqrt, store
 
 EXPECT, PREDICT, DRAW = range(3)
 _NEGLIGIBLE = 2e-3  # a component's share of a row; most have less, and skipping them halves the time
 
 
-class Components(NamedTuple):
-    """Of several mixtures: mixture m has components `edges[m]:edges[m + 1]`. They count equally.
-
-    `constant` is a component's log weight plus half the log determinant of its precision. `logits` holds its log odds
-    for each level of each category, less the log density that its Gaussian gives the level's code.
-    """
-
-    mean: Array
-    precision: Array
-    constant: Array
-    logits: Array
-    edges: Array
-
-
 class Categories(NamedTuple):
     """Category c has the latent columns from `first[c]`, and the levels `edges[c]:edges[c + 1]`: one more than those.
 
-    Row l of `codes` is what level l puts in those columns.
+    Row l of `codes` is what level l puts in those columns. `origin` is a latent row with each category's last level.
     """
 
     first: Array
     edges: Array
     codes: Array
+    origin: Array
+
+
+class Components(NamedTuple):
+    """Of several mixtures: mixture m has components `edges[m]:edges[m + 1]`. They count equally.
+
+    `forms` holds each mixture's `quadratic_forms` in turn. `logits` holds a component's log odds for each level of each
+    category, less the log density that its Gaussian gives the level's code.
+    """
+
+    forms: Array
+    logits: Array
+    edges: Array
+
+    @classmethod
+    def of(cls, forms: list[Array], logits: Array) -> "Components":
+        flat = aligned((sum(each.size for each in forms) + LANES,), float)  # the last vector overshoots
+        np.concatenate([each.ravel() for each in forms], out=flat[:-LANES])
+        return cls(flat, logits, np.cumsum([0, *(each.shape[2] for each in forms)]))
+
+
+def quadratic_forms(weights: Array, mean: Array, covariance: Array, origin: Array) -> Array:
+    """Q, such that component k's weight times its density is exp(-z' Q[:, :, k] z / 2) at z = (row - origin, 1)."""
+    (size, d), precision, centre = mean.shape, np.linalg.inv(covariance), mean - origin
+    forms, pull = np.empty((d + 1, d + 1, size)), np.einsum("kab,kb->ak", precision, centre)
+    forms[:d, :d], forms[:d, d], forms[d, :d] = precision.transpose(1, 2, 0), -pull, -pull
+    forms[d, d] = np.sum(pull * centre.T, axis=0) + np.linalg.slogdet(covariance)[1] - 2 * np.log(weights)
+    return forms
+
+
+class _Scratch(NamedTuple):
+    """For one row.
+
+    Attributes:
+        z: the row as `quadratic_forms` takes it, with zeros in its holes.
+        cells: the columns where z is not zero.
+        holes: the columns of its holes; `place` gives a column's position among them.
+        weights: each component's share of the row.
+        means, covariances: of the holes, for each vector of components. `mean` and `covariance` are one component's.
+    """
+
+    z: Array
+    cells: Array
+    holes: Array
+    place: Array
+    weights: Array
+    means: Array
+    covariances: Array
+    lanes: Array
+    mean: Array
+    y: Array
+    chances: Array
+    covariance: Array
+    factor: Array
+
+    @classmethod
+    def of(cls, d: int, size: int) -> "_Scratch":
+        blocks, z = padded(size) // LANES, aligned((padded(d + 1),), float)
+        means, covariances = aligned((blocks, d * LANES), float), aligned((blocks + 1, d * d * LANES), float)
+        weights, vectors, squares = np.empty(padded(size)), np.empty((3, d + 1)), np.empty((2, d, d))
+        return cls(z, *np.empty((3, d + 1), np.intp), weights, means, covariances, covariances[-1], *vectors, *squares)
 
 
 @helper
@@ -54,102 +105,6 @@ def _quantile(p: float) -> float:
         mass = _below(z)
         z -= math.log(mass / tail) * mass / (0.3989422804014327 * math.exp(-0.5 * z * z))
     return z if p < 0.5 else -z
-
-
-@helper
-def _cholesky(matrix: Array, index: Array, first: int, n: int, factor: Array) -> float:
-    """Of `matrix` at index[first : first + n], with reciprocals on its diagonal. Returns their product."""
-    product = 1.0
-    for a in range(n):
-        for b in range(a + 1):
-            s = matrix[index[first + a], index[first + b]]
-            for c in range(b):
-                s -= factor[a, c] * factor[b, c]
-            factor[a, b] = s * factor[b, b] if b < a else 1 / math.sqrt(max(s, 1e-12))
-        product *= factor[a, a]
-    return product
-
-
-@helper
-def _condition(
-    x: Array, mean: Array, precision: Array, holes: Array, h: int, r: Array, factor: Array, y: Array
-) -> float:
-    """Put the row, with its holes at their conditional mean, in `r`. Returns the log density of its known cells."""
-    d, square = len(x), 0.0
-    for a in range(d):
-        r[a] = x[a] - mean[a]
-    for a in range(h):
-        r[holes[a]] = 0.0
-    at = 0
-    for a in range(d):
-        s = 0.0
-        for b in range(d):
-            s += precision[a, b] * r[b]
-        square += s * r[a]
-        if at < h and holes[at] == a:
-            y[at] = s
-            at += 1
-    product = _cholesky(precision, holes, 0, h, factor)
-    for a in range(h):
-        s = y[a]
-        for c in range(a):
-            s -= factor[a, c] * y[c]
-        y[a] = s * factor[a, a]
-        square -= y[a] * y[a]
-    for a in range(h - 1, -1, -1):
-        s = y[a]
-        for c in range(a + 1, h):
-            s -= factor[c, a] * y[c]
-        y[a] = s * factor[a, a]
-        r[holes[a]] = -y[a]
-    for a in range(d):
-        r[a] += mean[a]
-    return math.log(product + 1e-300) - 0.5 * square
-
-
-@helper
-def _covariance(factor: Array, h: int, inverse: Array, out: Array) -> None:
-    """Of the holes, from the Cholesky factor of their precision."""
-    for a in range(h):
-        inverse[a, a] = factor[a, a]
-        for b in range(a):
-            s = 0.0
-            for c in range(b, a):
-                s -= factor[a, c] * inverse[b, c]
-            inverse[b, a] = s * factor[a, a]
-    for a in range(h):
-        for b in range(a + 1):
-            s = 0.0
-            for c in range(a, h):
-                s += inverse[a, c] * inverse[b, c]
-            out[a, b] = out[b, a] = s
-
-
-@helper
-def _observe(r: Array, covariance: Array, holes: Array, h: int, a: int, move: float, share: float, y: Array) -> None:
-    """Move hole `a`, and take this share off its variance. The other holes follow."""
-    variance = max(covariance[a, a], 1e-12)
-    for b in range(h):
-        y[b] = covariance[a, b]
-    for b in range(h):
-        r[holes[b]] += y[b] * move / variance
-        for c in range(h):
-            covariance[b, c] -= share * y[b] * y[c] / variance
-
-
-@helper
-def _censor(limits: Array, r: Array, covariance: Array, holes: Array, h: int, y: Array) -> float:
-    """Match the moments of each hole that lies below a limit, in turn. Returns the log chance that they all do."""
-    total = 0.0
-    for a in range(h):
-        if limits[holes[a]] < np.inf:
-            deviation = math.sqrt(max(covariance[a, a], 1e-12))
-            z = (limits[holes[a]] - r[holes[a]]) / deviation
-            mass = _below(max(z, -30.0))
-            ratio = 0.3989422804014327 * math.exp(-0.5 * z * z) / mass if z > -30 else -z - 1 / z
-            _observe(r, covariance, holes, h, a, -deviation * ratio, min(ratio * (ratio + z), 1 - 1e-6), y)
-            total += math.log(mass)
-    return total
 
 
 @helper
@@ -174,21 +129,182 @@ def _chosen(chances: Array, n: int, uniform: float) -> int:
 
 
 @helper
-def _chances(
-    r: Array, covariance: Array, at: int, codes: Array, logits: Array, count: Array, factor: Array, y: Array, out: Array
-) -> None:
-    """Of a missing category's levels, by discriminant analysis. `r` has its columns, which are holes from `at` on."""
-    m = len(r)
-    _cholesky(covariance, count, at, m, factor)
+def _read(row: Array, origin: Array, s: _Scratch) -> tuple[int, int]:
+    """Returns the numbers of `cells` and of `holes`."""
+    d, n, h = len(row), 0, 0
+    for a in range(d):
+        hole = row[a] != row[a]
+        s.z[a] = 0.0 if hole else row[a] - origin[a]
+        s.cells[n], s.holes[h], s.place[a] = a, a, h
+        n += s.z[a] != 0
+        h += hole
+    s.z[d], s.cells[n] = 1.0, d
+    return n + 1, h
+
+
+@helper
+def _condition(forms: Array, size: int, width: int, block: int, n: int, h: int, s: _Scratch) -> None:
+    """For one vector of components, put the log density of the known cells in `weights`, and the holes' `means`.
+
+    `covariances` gets the Cholesky factor of the holes' precision, with reciprocals on its diagonal.
+    """
+    y, factor, zero, one = s.means[block], s.covariances[block], fill(forms, 0.0), fill(forms, 1.0)
+    half, product = zero, one
+    for a in range(n):
+        at = s.cells[a] * width
+        own = load(forms, (at + s.cells[a]) * size) * fill(forms, s.z[s.cells[a]] / 2)
+        for b in range(a):
+            own += load(forms, (at + s.cells[b]) * size) * broadcast(s.z, s.cells[b])
+        half += own * broadcast(s.z, s.cells[a])
+    for a in range(h):
+        at, pull = s.holes[a] * width, zero
+        for b in range(n):
+            pull -= load(forms, (at + s.cells[b]) * size) * broadcast(s.z, s.cells[b])
+        for b in range(a + 1):
+            own = load(forms, (at + s.holes[b]) * size)
+            for c in range(b):
+                own -= load(factor, (a * h + c) * LANES) * load(factor, (b * h + c) * LANES)
+            if b < a:
+                own *= load(factor, (b * h + b) * LANES)
+                pull -= own * load(y, b * LANES)
+            else:
+                own = one / sqrt(maximum(own, fill(forms, 1e-12)))
+                pull *= own
+                product *= own
+            store(factor, (a * h + b) * LANES, own)
+        store(y, a * LANES, pull)
+        half -= pull * pull * fill(forms, 0.5)
+    for a in range(h - 1, -1, -1):
+        own = load(y, a * LANES)
+        for c in range(a + 1, h):
+            own -= load(factor, (c * h + a) * LANES) * load(y, c * LANES)
+        store(y, a * LANES, own * load(factor, (a * h + a) * LANES))
+    store(s.weights, block * LANES, half)
+    store(s.lanes, 0, product)
+    for lane in range(min(LANES, size - block * LANES)):
+        s.weights[block * LANES + lane] = math.log(s.lanes[lane] + 1e-300) - s.weights[block * LANES + lane]
+
+
+@helper
+def _invert(factor: Array, h: int, inverse: Array) -> None:
+    """Replace one vector of Cholesky factors of precisions with the lower triangles of the covariances."""
+    for a in range(h):
+        diagonal = load(factor, (a * h + a) * LANES)
+        store(inverse, (a * h + a) * LANES, diagonal)
+        for b in range(a):
+            own = fill(factor, 0.0)
+            for c in range(b, a):
+                own -= load(factor, (a * h + c) * LANES) * load(inverse, (b * h + c) * LANES)
+            store(inverse, (b * h + a) * LANES, own * diagonal)
+    for a in range(h):
+        for b in range(a + 1):
+            own = fill(factor, 0.0)
+            for c in range(a, h):
+                own += load(inverse, (a * h + c) * LANES) * load(inverse, (b * h + c) * LANES)
+            store(factor, (a * h + b) * LANES, own)
+
+
+@helper
+def _pick(k: int, h: int, origin: Array, s: _Scratch) -> None:
+    """Take component k's `mean` and `covariance` out of their lanes."""
+    block, lane = k // LANES, k % LANES
+    for a in range(h):
+        s.mean[a] = s.means[block, a * LANES + lane] + origin[s.holes[a]]
+        for b in range(a + 1):
+            s.covariance[a, b] = s.covariance[b, a] = s.covariances[block, (a * h + b) * LANES + lane]
+
+
+@helper
+def _observe(a: int, move: float, share: float, h: int, s: _Scratch) -> None:
+    """Move hole `a`, and take this share off its variance. The other holes follow."""
+    variance = max(s.covariance[a, a], 1e-12)
+    for b in range(h):
+        s.y[b] = s.covariance[a, b]
+    for b in range(h):
+        s.mean[b] += s.y[b] * move / variance
+        step = share * s.y[b] / variance
+        for c in range(h):
+            s.covariance[b, c] -= step * s.y[c]
+
+
+@helper
+def _censor(limits: Array, h: int, s: _Scratch) -> float:
+    """Match the moments of each hole that lies below a limit, in turn. Returns the log chance that they all do."""
+    total = 0.0
+    for a in range(h):
+        if limits[s.holes[a]] < np.inf:
+            deviation = math.sqrt(max(s.covariance[a, a], 1e-12))
+            z = (limits[s.holes[a]] - s.mean[a]) / deviation
+            mass = _below(max(z, -30.0))
+            ratio = 0.3989422804014327 * math.exp(-0.5 * z * z) / mass if z > -30 else -z - 1 / z
+            _observe(a, -deviation * ratio, min(ratio * (ratio + z), 1 - 1e-6), h, s)
+            total += math.log(mass)
+    return total
+
+
+@helper
+def _chances(at: int, codes: Array, logits: Array, s: _Scratch) -> None:
+    """Of a missing category's levels, by discriminant analysis. Its columns are the holes from `at` on."""
+    m, factor, y = len(codes) - 1, s.factor, s.y
+    for a in range(m):
+        for b in range(a + 1):
+            own = s.covariance[at + a, at + b]
+            for c in range(b):
+                own -= factor[a, c] * factor[b, c]
+            factor[a, b] = own * factor[b, b] if b < a else 1 / math.sqrt(max(own, 1e-12))
     for level in range(m + 1):
-        out[level] = logits[level]
+        s.chances[level] = logits[level]
         for a in range(m):
-            s = codes[level, a] - r[a]
+            own = codes[level, a] - s.mean[at + a]
             for c in range(a):
-                s -= factor[a, c] * y[c]
-            y[a] = s * factor[a, a]
-            out[level] -= 0.5 * y[a] * y[a]
-    _normalise(out, m + 1)
+                own -= factor[a, c] * y[c]
+            y[a] = own * factor[a, a]
+            s.chances[level] -= 0.5 * y[a] * y[a]
+    _normalise(s.chances, m + 1)
+
+
+@helper
+def _add_squares(out: Array, weight: float, n: int, h: int, origin: Array, s: _Scratch) -> None:
+    """Add the lower triangle of the expected z z' to `out`, a flat matrix whose rows are as long as z."""
+    width = len(s.z)
+    for a in range(h):
+        s.z[s.holes[a]] = s.mean[a] - origin[s.holes[a]]
+    for at in range(n + h):
+        a = s.cells[at] if at < n else s.holes[at - n]
+        scale = fill(out, weight * s.z[a])
+        for b in range(0, a + 1, LANES):
+            store(out, a * width + b, load(out, a * width + b) + scale * load(s.z, b))
+    for a in range(h):
+        for b in range(a + 1):
+            out[s.holes[a] * width + s.holes[b]] += weight * s.covariance[a, b]
+
+
+@helper
+def _draw_numbers(uniform: Array, floors: Array, limits: Array, h: int, s: _Scratch) -> None:
+    for turn in range(2):  # the holes with limits come first, since these say most about the others
+        for a in range(h):
+            floor, top = floors[s.holes[a]], limits[s.holes[a]]
+            if (top < np.inf) == (turn == 0) and s.covariance[a, a] > 1e-11:
+                deviation, centre = math.sqrt(s.covariance[a, a]), s.mean[a]
+                least, most = _below((floor - centre) / deviation), _below((top - centre) / deviation)
+                value = centre + deviation * _quantile(least + uniform[s.holes[a]] * (most - least))
+                _observe(a, min(max(value, floor), top) - centre, 1.0, h, s)
+
+
+@helper
+def _weigh(forms: Array, size: int, n: int, h: int, limits: Array, origin: Array, s: _Scratch) -> bool:
+    """Condition one mixture's components, and find their `weights`. Returns whether any hole has a limit."""
+    censored = False
+    for a in range(h):
+        censored |= limits[s.holes[a]] < np.inf
+    for block in range(-(-size // LANES)):
+        _condition(forms[block * LANES :], size, len(origin) + 1, block, n, h, s)
+        _invert(s.covariances[block], h, s.lanes)
+    for k in range(size if censored and size > 1 else 0):
+        _pick(k, h, origin, s)
+        s.weights[k] += _censor(limits, h, s)
+    _normalise(s.weights, size)
+    return censored
 
 
 @kernel
@@ -200,128 +316,102 @@ def _rows(
     floors: Array,
     components: Components,
     categories: Categories,
-    whole: Array,
-    rows: Array,
-    factors: Array,
-    vectors: Array,
-    squares: Array,
+    s: _Scratch,
     first: Array,
     second: Array,
     third: Array,
 ) -> None:
     """See `expect`, `predict` and `draw` for what is `given`, and for the three results."""
-    d, holes, place, count = table.shape[1], whole[0], whole[1], whole[2]
-    logs, y, chances, covariance, scratch = vectors[0], vectors[1], vectors[2], squares[0], squares[1]
-    for i in range(len(table)):
-        x, h, censored = table[i], 0, False
-        for a in range(d):
-            if x[a] != x[a]:
-                holes[h], place[a] = a, h
-                h += 1
-                censored |= len(limits) > 0 and limits[i, a] < np.inf
-        for m in range(len(components.edges) - 1 if h or mode == EXPECT else 0):
-            start, size = components.edges[m], components.edges[m + 1] - components.edges[m]
+    d, origin = table.shape[1], categories.origin
+    for m in range(len(components.edges) - 1):  # one mixture at a time stays in the cache
+        start, size = components.edges[m], components.edges[m + 1] - components.edges[m]
+        for i in range(len(table)):
+            (n, h), tops = _read(table[i], origin, s), limits[min(i, len(limits) - 1)]
+            if not h and mode != EXPECT:
+                continue
+            censored = _weigh(components.forms[start * (d + 1) ** 2 :], size, n, h, tops, origin, s)
+            drawn = _chosen(s.weights, size, given[i, d]) if mode == DRAW else -1
             for k in range(size):
-                own = components.mean[start + k], components.precision[start + k]
-                logs[k] = components.constant[start + k] + _condition(
-                    x, own[0], own[1], holes, h, rows[k], factors[k], y
-                )
-                if censored and size > 1:
-                    _covariance(factors[k], h, scratch, covariance)
-                    for a in range(d):
-                        chances[a] = rows[k, a]
-                    logs[k] += _censor(limits[i], chances, covariance, holes, h, y)
-            _normalise(logs, size)
-            drawn = _chosen(logs, size, given[i, d]) if mode == DRAW else -1
-            for k in range(size):
-                if k != drawn if mode == DRAW else logs[k] < _NEGLIGIBLE:
+                weight = s.weights[k]
+                if k != drawn if mode == DRAW else weight < _NEGLIGIBLE:
                     continue
-                r, weight = rows[k], logs[k]
-                _covariance(factors[k], h, scratch, covariance)
+                _pick(k, h, origin, s)
                 if censored and mode != DRAW:
-                    _censor(limits[i], r, covariance, holes, h, y)
+                    _censor(tops, h, s)
                 if mode == EXPECT:
-                    weight *= given[i, 0]
-                    third[k, 0] += weight
-                    for a in range(d):
-                        first[k, a] += weight * r[a]
-                        s, out = weight * r[a], second[k * d + a]
-                        for b in range(d):
-                            out[b] += s * r[b]
-                    for a in range(h):
-                        for b in range(h):
-                            second[k * d + holes[a], holes[b]] += weight * covariance[a, b]
+                    _add_squares(first[k], weight * given[i, 0], n, h, origin, s)
                     continue
                 for c in range(len(categories.first)):
                     column, low, high = categories.first[c], categories.edges[c], categories.edges[c + 1]
-                    if x[column] == x[column]:
+                    if table[i, column] == table[i, column]:
                         continue
-                    part, codes = r[column : column + high - low - 1], categories.codes[low:high]
-                    logits = components.logits[start + k, low:high]
-                    _chances(part, covariance, place[column], codes, logits, count, scratch, y, chances)
+                    at, codes = s.place[column], categories.codes[low:high]
+                    _chances(at, codes, components.logits[start + k, low:high], s)
                     if mode == PREDICT:
                         for level in range(high - low):
-                            third[i, low + level] += weight * chances[level]
+                            third[i, low + level] += weight * s.chances[level]
                     else:
-                        level = _chosen(chances, high - low, given[i, column])
-                        for a in range(len(part)):
-                            _observe(r, covariance, holes, h, place[column] + a, codes[level, a] - part[a], 1.0, y)
+                        level = _chosen(s.chances, high - low, given[i, column])
+                        for a in range(high - low - 1):
+                            _observe(at + a, codes[level, a] - s.mean[at + a], 1.0, h, s)
                 if mode == PREDICT:
                     third[i, third.shape[1] - 1] += weight
                     for a in range(h):
-                        first[i, holes[a]] += weight * r[holes[a]]
-                        second[i, holes[a]] += weight * (r[holes[a]] ** 2 + covariance[a, a])
-                    continue
-                for turn in range(2):  # the holes with limits come first, since these say most about the others
+                        first[i, s.holes[a]] += weight * s.mean[a]
+                        second[i, s.holes[a]] += weight * (s.mean[a] ** 2 + s.covariance[a, a])
+                else:
+                    _draw_numbers(given[i], floors, tops, h, s)
                     for a in range(h):
-                        top = limits[i, holes[a]] if censored else np.inf
-                        if (top < np.inf) == (turn == 0) and covariance[a, a] > 1e-11:
-                            deviation, centre = math.sqrt(covariance[a, a]), r[holes[a]]
-                            least, most = (
-                                _below((floors[holes[a]] - centre) / deviation),
-                                _below((top - centre) / deviation),
-                            )
-                            value = centre + deviation * _quantile(least + given[i, holes[a]] * (most - least))
-                            _observe(
-                                r, covariance, holes, h, a, min(max(value, floors[holes[a]]), top) - centre, 1.0, y
-                            )
-                for a in range(h):
-                    first[i, holes[a]] = r[holes[a]]
+                        first[i, s.holes[a]] = s.mean[a]
 
 
-def _run(mode: int, table: Array, limits: Array | None, given: Array, floors: Array, *rest: object) -> None:
-    components, categories, *results = rest
-    assert isinstance(components, Components)
-    d, size = table.shape[1], int(np.diff(components.edges).max())
-    scratch = np.tile(np.arange(d), (3, 1)), np.empty((size, d)), np.empty((size, d, d)), np.empty((3, size + d + 1))
-    limits = np.empty((0, d)) if limits is None else np.require(limits, float, ["C", "W"])
-    table = np.require(table, float, ["C", "W"])
-    _rows(mode, table, limits, given, floors, components, categories, *scratch, np.empty((2, d, d)), *results)
+def _run(
+    mode: int,
+    table: Array,
+    limits: Array | None,
+    components: Components,
+    categories: Categories,
+    results: tuple[Array, ...],
+    given: Array | None = None,
+    floors: Array | None = None,
+) -> None:
+    d, unused = table.shape[1], np.empty((0, 0))
+    limits = np.full((1, d), np.inf) if limits is None else limits
+    _rows(
+        mode,
+        *(np.require(each, float, ["C", "W"]) for each in (table, limits)),
+        unused if given is None else given,
+        np.empty(0) if floors is None else floors,
+        components,
+        categories,
+        _Scratch.of(d, int(np.diff(components.edges).max())),
+        *(*results, unused, unused)[:3],
+    )
 
 
 def expect(
     table: Array, limits: Array | None, weights: Array, components: Components, categories: Categories
 ) -> tuple[Array, Array, Array]:
-    """The E step for one mixture: each component's expected weight of rows, their sum, and that of their squares.
+    """The E step for one mixture: each component's expected weight of rows, their mean, and their scatter about it.
 
     `table` has NaN in its holes. `limits` has its shape, and says below what each hole lies.
     """
-    size, d = components.mean.shape
-    sums, squares, counts = np.zeros((size, d)), np.zeros((size * d, d)), np.zeros((size, 1))
-    _run(EXPECT, table, limits, weights.reshape(-1, 1), np.empty(0), components, categories, sums, squares, counts)
-    return counts[:, 0], sums, squares.reshape(size, d, d)
+    size, d = components.edges[-1], table.shape[1]
+    flat = aligned((size, (d + 1) * padded(d + 1)), float)
+    _run(EXPECT, table, limits, components, categories, (flat,), weights.reshape(-1, 1))
+    lower = flat.reshape(size, d + 1, -1)
+    counts, sums = lower[:, d, d], lower[:, d, :d]
+    squares = np.where(np.tri(d, dtype=bool), lower[:, :d, :d], lower[:, :d, :d].transpose(0, 2, 1))
+    mean = sums / (counts[:, None] + 1e-300)
+    return counts, mean + categories.origin, squares - sums[:, :, None] * mean[:, None]
 
 
 def predict(
     table: Array, limits: Array | None, components: Components, categories: Categories
 ) -> tuple[Array, Array, Array]:
     """Each hole's mean and variance, and the chances of the levels of each missing category. They are 0 elsewhere."""
-    mean, square, chances = (
-        np.zeros(table.shape),
-        np.zeros(table.shape),
-        np.zeros((len(table), len(categories.codes) + 1)),
-    )
-    _run(PREDICT, table, limits, np.empty((0, 0)), np.empty(0), components, categories, mean, square, chances)
+    (mean, square), chances = np.zeros((2, *table.shape)), np.zeros((len(table), len(categories.codes) + 1))
+    _run(PREDICT, table, limits, components, categories, (mean, square, chances))
     total = np.maximum(chances[:, -1:], 1e-300)
     return mean / total, np.maximum(square / total - (mean / total) ** 2, 0), chances[:, :-1] / total
 
@@ -335,6 +425,6 @@ def draw(
     rng: np.random.Generator,
 ) -> Array:
     """The table with one joint draw from one mixture in each row's holes, above each column's floor."""
-    out, uniform, unused = table.copy(), rng.random((len(table), table.shape[1] + 1)), np.empty((0, 0))
-    _run(DRAW, table, limits, uniform, floors, components, categories, out, unused, unused)
+    out, uniform = table.copy(), rng.random((len(table), table.shape[1] + 1))
+    _run(DRAW, table, limits, components, categories, (out,), uniform, floors)
     return out
