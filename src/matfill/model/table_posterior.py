@@ -111,7 +111,9 @@ class TablePosterior:
         out = np.zeros((len(rows), len(values)))
         for _, _, at, moments, where in self._columns(rows, np.full(len(rows), j)):
             if isinstance(margin, CategoryMargin):
-                out[at] = self._chances(j, margin, moments, where)[:, margin.group] * margin.within
+                out[at] = margin.spread(
+                    self._chances(j, margin, moments, where), *self._favourites(j, margin, rows[at])
+                )
             else:
                 mean, deviation = (each[:, None] for each in self.encoding.gaussian(j, moments, where))
                 out[at] = np.diff(ndtr((margin.encode(values[1:] - 0.5).T - mean) / deviation), prepend=0, append=1)
@@ -130,16 +132,27 @@ class TablePosterior:
         keys, line = np.unique((rows.astype(np.int64) << 32) + again * (rows >= self.shape[0]), return_inverse=True)
         lines, out, encoding = keys >> 32, np.empty((n, len(rows))), self.encoding
         entries, limits = self._rows(lines)
+        holes = np.isnan(entries)
         entries[line, cols] = np.nan
-        columns = [(j, at, self._limits(rows[at], j)) for j, at in _by_column(cols)]
-        tables = self.latent.draws(lines, encoding.encode(entries), encoding.encode_limits(limits), n, rng)
-        for drawn, table in zip(out, tables, strict=True):
+        table, limits = encoding.encode(entries), encoding.encode_limits(limits)
+        columns, donors = [(j, at, self._limits(rows[at], j)) for j, at in _by_column(cols)], self.latent.donors
+        moved = {each.column for each in donors} - set(encoding.categorical)
+        if moved := moved.intersection(cols.tolist()):
+            before = self.latent.moments(lines, table, limits)
+            after = self._with_donors(Moments(*(each.copy() for each in before)), lines, entries, holes)
+        for drawn, whole in zip(out, self.latent.draws(lines, table, limits, n, rng), strict=True):
             for j, at, top in columns:
-                margin, latent = encoding.margins[j], table[line[at], encoding.span(j)]
-                if isinstance(margin, CategoryMargin):
-                    drawn[at] = margin.drawn(latent, rng)
-                else:
+                margin, own = encoding.margins[j], line[at]
+                latent = whole[own, encoding.span(j)]
+                if j in moved:
+                    (old, spread), (new, left) = (encoding.gaussian(j, each, own) for each in (before, after))
+                    latent = (new + (latent[:, 0] - old) * left / spread)[:, None]
+                if isinstance(margin, NumericMargin):
                     drawn[at] = margin.drawn(latent, top)
+                    continue
+                drawn[at] = margin.drawn(latent, rng)
+                for each in (each for each in donors if each.column == j):
+                    drawn[at] = each.drawn(drawn[at], np.where(holes[own, j], entries[own, each.key], np.nan), rng)
         return out
 
     def dense(self) -> Array:
@@ -183,7 +196,7 @@ class TablePosterior:
         margin, encoding = self.encoding.margins[j], self.encoding
         if self.types[j].levels is not None:
             if isinstance(margin, CategoryMargin):
-                return margin.likeliest(self._chances(j, margin, moments, where))
+                return margin.likeliest(self._chances(j, margin, moments, where), *self._favourites(j, margin, rows))
             return np.rint(margin.decode(moments.mean[where, encoding.first[j]]))
         values = (1 - self.doubt[j]) * encoding.expected(j, moments, where) + self.doubt[j] * margin.mean
         if self.limits is not None and isinstance(margin, NumericMargin):
@@ -207,10 +220,31 @@ class TablePosterior:
 
     def _moments(self, rows: Array, without: int | None = None) -> Moments:
         (entries, limits), encoding = self._rows(rows), self.encoding
-        if without is not None:
+        if without is not None:  # a known cell is among its own donors, so it gets none
             entries[:, without] = np.nan
-        condition = self.latent.moments if without is None else self.latent.left_out
-        return condition(rows, encoding.encode(entries), encoding.encode_limits(limits))
+            return self.latent.left_out(rows, encoding.encode(entries), encoding.encode_limits(limits))
+        moments = self.latent.moments(rows, encoding.encode(entries), encoding.encode_limits(limits))
+        return self._with_donors(moments, rows, entries, np.isnan(entries))
+
+    def _with_donors(self, moments: Moments, rows: Array, entries: Array, holes: Array) -> Moments:
+        """The same moments, changed in place in these `holes`."""
+        encoding, plain = self.encoding, moments.mean
+        if any(each.slope for each in self.latent.donors):
+            plain = self.latent.left_out(rows, encoding.encode(entries), None).mean
+        for each in self.latent.donors:
+            own = np.flatnonzero(holes[:, each.column] & np.isinf(self._limits(rows, each.column)))
+            each.update(encoding, moments, plain, own, entries[own, each.key])
+        return moments
+
+    def _favourites(self, j: int, margin: CategoryMargin, rows: Array) -> tuple[Array, Array]:
+        """What the donors of these rows' holes say about the rare labels; see `CategoryMargin.spread`."""
+        favourite, part = np.zeros(len(rows), int), np.zeros(len(rows))
+        for each in self.latent.donors:
+            if each.column == j and len(margin.values) > margin.width + 1:
+                entries = self._rows(rows)[0]
+                found = each.favourites(np.where(np.isnan(entries[:, j]), entries[:, each.key], np.nan))
+                favourite, part = (np.where(found[1] > 0, *pair) for pair in zip(found, (favourite, part), strict=True))
+        return favourite, part
 
     @cached_property
     def _all(self) -> Moments:

@@ -142,6 +142,10 @@ class Encoding:
         variance = b.variance + own * (a.variance - b.variance + (1 - own) * step**2)
         return Moments(b.mean + own * step, variance, b.chances + by_group * (a.chances - b.chances))
 
+    def estimates(self, j: int, moments: Moments) -> Array:
+        """A view of column `j`'s part of the moments: its groups' chances, or its latent mean."""
+        return moments.chances[:, self.groups[j]] if j in self.groups else moments.mean[:, self.span(j)]
+
     def expected(self, j: int, moments: Moments, rows: Array) -> Array:
         """The mean entry of column `j` in these rows of `moments`."""
         margin, at = self.margins[j], self.first[j]

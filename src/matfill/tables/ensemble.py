@@ -1,6 +1,6 @@
 """An average of Gaussian mixtures, as the model of how a table's columns go together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from matfill.arrays import Array, Pair
 from matfill.engine.cpu import mixtures
 from matfill.engine.cpu.mixtures import Components
 from matfill.engine.workers import Workers, spans
+from matfill.tables.donors import Donors
 from matfill.tables.encoding import Encoding, Moments
 from matfill.tables.margins import NumericMargin
 from matfill.tables.mixture import Mixture, conditioned, stacked
@@ -21,12 +22,12 @@ _MATCHED, _HIDDEN_IN = 2000, 10  # draws for each column from which its quantile
 _PART = 2048  # rows that a thread conditions at a time
 
 
-@record("ensemble", "encoding members shares training training_limits")
+@record("ensemble", "encoding members shares training training_limits donors")
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """The first member is the plain Gaussian, which has `shares` of each column's estimates. The rest share equally.
 
-    `training` are the latent rows that the members were fitted to.
+    `training` are the latent rows that the members were fitted to. `donors` correct the members' estimates.
     """
 
     encoding: Encoding
@@ -35,6 +36,7 @@ class Ensemble:
     training: Array
     training_limits: Array | None
     threads: int | None = None
+    donors: Sequence[Donors] = ()
 
     name = "mixtures"
 
@@ -46,6 +48,7 @@ class Ensemble:
             for each in self.members
         ]
         fitting += [len(each.counts) > 0 for each in self.members]
+        fitting += [0 <= j < len(order) for each in self.donors for j in (each.column, each.key)]
         fitting += [
             each.shape == (len(self.training), d) for each in (self.training, self.training_limits) if each is not None
         ]
@@ -66,23 +69,11 @@ class Ensemble:
 
     def moments(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """Of the holes of a latent `table`, whose `rows` are their positions in the model."""
-        if len(table) <= _PART:
-            return self._averaged(table, limits)
-        widths = (table.shape[1], table.shape[1], len(self.encoding.categories.codes))
-        out = Moments(*(np.empty((len(table), width)) for width in widths))
-
-        def condition(part: slice) -> None:
-            found = self._averaged(table[part], None if limits is None else limits[part])
-            for whole, own in zip(out, found, strict=True):
-                whole[part] = own
-
-        with Workers(self.threads) as workers:
-            workers.map(condition, spans(len(table), _PART))
-        return out
+        return self._in_parts(self._averaged, table, limits)
 
     def left_out(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """`moments` for a table in which a known cell was just hidden. Only the plain Gaussian is cheap enough."""
-        return conditioned(self._plain, table, limits, self.encoding)
+        return self._in_parts(lambda *part: conditioned(self._plain, *part, self.encoding), table, limits)
 
     def draws(
         self, rows: Array, table: Array, limits: Array | None, n: int, rng: np.random.Generator
@@ -127,7 +118,22 @@ class Ensemble:
             ]
             completed = np.column_stack([completed, np.where(known, column, completed @ slopes + level)])
         shares = np.pad(self.shares, (0, len(encoding.order) - len(self.shares)), constant_values=self.shares.mean())
-        return Ensemble(encoding, members, shares, table[:: 1 + len(table) // (2 * len(self.training))], None)
+        training = table[:: 1 + len(table) // (2 * len(self.training))]
+        return Ensemble(encoding, members, shares, training, None, donors=self.donors)
+
+    def _in_parts(self, condition: Callable[..., Moments], table: Array, limits: Array | None) -> Moments:
+        if len(table) <= _PART:
+            return condition(table, limits)
+        widths = (table.shape[1], table.shape[1], len(self.encoding.categories.codes))
+        out = Moments(*(np.empty((len(table), width)) for width in widths))
+
+        def fill(part: slice) -> None:
+            for whole, own in zip(out, condition(table[part], None if limits is None else limits[part]), strict=True):
+                whole[part] = own
+
+        with Workers(self.threads) as workers:
+            workers.map(fill, spans(len(table), _PART))
+        return out
 
     def _averaged(self, table: Array, limits: Array | None) -> Moments:
         plain = conditioned(self._plain, table, limits, self.encoding)

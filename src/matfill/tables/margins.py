@@ -94,6 +94,8 @@ class NumericMargin:
     def encode(self, values: Array) -> Array:
         return np.interp(values, self.values, self.latent)[:, None]
 
+    targets = encode  # what `Encoding.estimates` aim at
+
     def decode(self, latent: Array) -> Array:
         return np.clip(np.interp(latent, self.latent, self.values), self.low, self.high)
 
@@ -202,6 +204,8 @@ class CategoryMargin:
         """Of the groups of values that occur."""
         return np.eye(self.width + 1)[self.group[np.searchsorted(self.values, values)]]
 
+    targets = indicators  # what `Encoding.estimates` aim at
+
     def implied(self, latent: Array) -> Array:
         """The groups' shares where the indicators have these means. They add up to 1, but may be negative."""
         some = latent * np.sqrt(self.shares * (1 - self.shares))[:-1] + self.shares[:-1]
@@ -217,10 +221,22 @@ class CategoryMargin:
         """Each value's share of its group."""
         return self.counts / np.bincount(self.group, self.counts)[self.group]
 
-    def likeliest(self, chances: Array) -> Array:
-        """The value with the best chance, given those of the groups."""
+    def likeliest(self, chances: Array, favourite: Array, part: Array) -> Array:
+        """The value with the best chance, given those of the groups. See `spread` for the rest."""
         best = np.lexsort([-self.counts, self.group])[np.searchsorted(np.sort(self.group), np.arange(self.width + 1))]
-        return self.values[best[np.argmax(chances * self.within[best], axis=1)]]
+        own = chances * self.within[best]
+        own[:, -1] *= 1 - part
+        favoured = (part > 0) & (chances[:, -1] * (part + (1 - part) * self.within[favourite]) > own.max(axis=1))
+        return self.values[np.where(favoured, favourite, best[np.argmax(own, axis=1)])]
+
+    def spread(self, chances: Array, favourite: Array, part: Array) -> Array:
+        """The chances of the values, from those of the groups.
+
+        In each row, one `favourite` value gets a `part` of the last group's. The rest go by the values' frequencies.
+        """
+        out = chances[:, self.group] * self.within * (1 - part[:, None] * (self.group == self.width))
+        out[np.arange(len(out)), favourite] += part * chances[:, -1]
+        return out
 
     def drawn(self, latent: Array, rng: np.random.Generator) -> Array:
         """A value for each drawn code."""

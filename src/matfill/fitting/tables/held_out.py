@@ -7,6 +7,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.fitting.self_check import losing
+from matfill.fitting.tables.donors_fit import fit_donors
 from matfill.fitting.tables.table import Learned, Table
 from matfill.model.calibration import Calibration, Scores
 from matfill.model.info import Check
@@ -46,16 +47,7 @@ def best_shares(encoding: Encoding, held: Held, members: int) -> Array:
     sums = np.zeros((2, len(encoding.margins)))
     for j in np.flatnonzero(held.hidden.any(axis=0)).tolist():
         rows, margin = np.flatnonzero(held.hidden[:, j]), encoding.margins[j]
-        if isinstance(margin, CategoryMargin):
-            truth, (plain, a, b) = (
-                margin.indicators(held.entries[rows, j]),
-                (each.chances[rows, encoding.groups[j]] for each in held[2:]),
-            )
-        else:
-            truth, (plain, a, b) = (
-                margin.encode(held.entries[rows, j]),
-                (each.mean[rows, encoding.span(j)] for each in held[2:]),
-            )
+        truth, (plain, a, b) = margin.targets(held.entries[rows, j]), (encoding.estimates(j, m)[rows] for m in held[2:])
         step, error = (a + b) / 2 - plain, truth - plain
         noise = np.mean((error - step / 2) ** 2) + 1e-12
         steady = np.sum(step**2) - np.sum((a - b) ** 2) * (1 / 4 - 1 / (2 * members))
@@ -124,19 +116,22 @@ def _doubted(encoding: Encoding, held: Held, moments: Moments) -> tuple[Array, M
 
 
 def _stretched(table: Table, encoding: Encoding, held: Held, moments: Moments) -> Encoding:
-    margins = list(encoding.margins)
+    margins, censored = list(encoding.margins), table.censored
     for j, margin in enumerate(margins):
         if len(rows := np.flatnonzero(held.hidden[:, j])) < 2:
             continue
         if isinstance(margin, CategoryMargin):
             margins[j] = margin.stretched(moments.chances[rows, encoding.groups[j]], held.entries[rows, j])
-        elif margin.skewed and (table.limits is None or np.isinf(table.limits[:, j]).all()):
+        elif margin.skewed and not censored[j]:
             margins[j] = margin.stretched(encoding.expected(j, moments, rows), held.entries[rows, j], table.tails[j])
     return Encoding(margins, encoding.order)
 
 
 def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned:
     moments, width = held.blended(ensemble.encoding, ensemble.shares), len(table.types)
+    ensemble = replace(
+        ensemble, donors=fit_donors(table, ensemble, held.entries, held.hidden, held.plain.mean, moments)
+    )
     encoding = _stretched(table, ensemble.encoding, held, moments)
     doubt, moments = _doubted(encoding, held, moments)
     ensemble, (cols, own, trivial) = replace(ensemble, encoding=encoding), _squared_errors(encoding, held, moments)
@@ -146,8 +141,7 @@ def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned
     at_mean, unit = np.zeros(width, bool), (sums / np.maximum(n, 1) + 1e-300)[cols]
     at_mean[n > 0] = losing(cols, own / unit, trivial / unit, n > 0) if len(cols) else False
     at_mean &= [kind.levels is None for kind in table.types]  # weak evidence still picks better labels than the mode
-    if table.limits is not None:  # its mean is that of the values above the limit
-        at_mean &= ~np.isfinite(table.limits).any(axis=0)
+    at_mean &= ~table.censored  # its mean is that of the values above the limit
     own, varied = np.where(at_mean[cols], trivial, own), sums[cols] > 0
     check = Check(float(np.sqrt(np.mean((own / unit)[varied]))), 1.0, int(varied.sum()), True) if varied.any() else None
     errors = np.sqrt(np.bincount(cols, own, width) / np.maximum(n, 1))

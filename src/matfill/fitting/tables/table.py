@@ -57,6 +57,11 @@ class Table:
         ties = np.sum(values == low, axis=0), np.sum(values == high, axis=0)
         return Summary(count, np.nanmean(values, axis=0), np.nanvar(values, axis=0) * count, low, high, *ties)
 
+    @property
+    def censored(self) -> Array:
+        """Whether each column has a hole below a limit."""
+        return np.zeros(len(self.types), bool) if self.limits is None else np.isfinite(self.limits).any(axis=0)
+
     def take(self, rows: Array) -> "Table":
         return replace(self, entries=self.entries[rows], limits=None if self.limits is None else self.limits[rows])
 
