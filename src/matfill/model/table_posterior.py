@@ -93,7 +93,7 @@ class TablePosterior:
             else:
                 mean, deviation = own.encoding.gaussian(j, moments, where)
                 ends = margin.decode(mean + reach("scattered") * np.outer([-1, 1], deviation))
-                ends = np.rint(ends) if kind == "ordinal" else ends
+                ends = np.rint(ends) if kind in ("ordinal", "count") else ends
             low[at] = np.minimum(ends[0], values[at])
             high[at] = np.minimum(np.maximum(ends[1], values[at]), own._limits(rows[at], j))
         return values, low, high
@@ -202,7 +202,7 @@ class TablePosterior:
         if self.limits is not None and isinstance(margin, NumericMargin):
             censored = np.isfinite(self._limits(rows, j))
             values[censored] = margin.decode(moments.mean[where[censored], encoding.first[j]])
-        return values
+        return np.rint(values) if self.types[j].kind == "count" else values
 
     def _chances(self, j: int, margin: CategoryMargin, moments: Moments, where: Array) -> Array:
         return margin.adjusted(moments.chances[where, self.encoding.groups[j]], self.doubt[j])

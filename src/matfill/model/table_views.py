@@ -43,9 +43,11 @@ def for_recommending(table: TablePosterior, height: int) -> Posterior:
         table.values_at(np.full(len(numbers), size), numbers),
     )
     values[:, -1] = np.median(values[-1, :-1]) if len(numbers) else 0.0
-    rows = _side(table.row_ids, values, none, np.zeros((size + 1, 0)))
+    # The shorter side's factors pick its own cells, so that no array is larger than the table.
+    left, right = (values, np.eye(len(numbers) + 1)) if len(numbers) <= size else (np.eye(size + 1), values.T.copy())
+    rows = _side(table.row_ids, left, none, np.zeros((size + 1, 0)))
     rows = replace(rows, ids=table.row_ids[:height], described=table.row_ids[height:])
-    cols = _side(table.col_ids[numbers], np.eye(len(numbers) + 1), none, np.zeros((len(numbers) + 1, 0)))
+    cols = _side(table.col_ids[numbers], right, none, np.zeros((len(numbers) + 1, 0)))
     seen = np.nonzero(~np.isnan(table.entries[:, numbers]))
     return Posterior((rows, cols), seen=(seen[0], seen[1]))
 

@@ -22,12 +22,13 @@ _MATCHED, _HIDDEN_IN = 2000, 10  # draws for each column from which its quantile
 _PART = 2048  # rows that a thread conditions at a time
 
 
-@record("ensemble", "encoding members shares training training_limits donors")
+@record("ensemble", "encoding members shares training training_limits donors tailed")
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """The first member is the plain Gaussian, which has `shares` of each column's estimates. The rest share equally.
 
-    `training` are the latent rows that the members were fitted to. `donors` correct the members' estimates.
+    `training` are the latent rows that the members were fitted to. `tailed` are the same before any long tails were
+    drawn in, and `donors` correct the members' estimates.
     """
 
     encoding: Encoding
@@ -37,6 +38,7 @@ class Ensemble:
     training_limits: Array | None
     threads: int | None = None
     donors: Sequence[Donors] = ()
+    tailed: Array | None = None
 
     name = "mixtures"
 
@@ -50,7 +52,9 @@ class Ensemble:
         fitting += [len(each.counts) > 0 for each in self.members]
         fitting += [0 <= j < len(order) for each in self.donors for j in (each.column, each.key)]
         fitting += [
-            each.shape == (len(self.training), d) for each in (self.training, self.training_limits) if each is not None
+            each.shape == (len(self.training), d)
+            for each in (self.training, self.training_limits, self.tailed)
+            if each is not None
         ]
         if (
             not all(fitting)
@@ -173,9 +177,11 @@ class Ensemble:
         for j, margin in enumerate(encoding.margins):
             column = encoding.first[j]
             if isinstance(margin, NumericMargin) and hidden[..., column].any():
-                model, data = np.sort(drawn[..., column][hidden[..., column]]), np.sort(self.training[:, column])
-                data = data[~np.isnan(data)]
-                found[int(column)] = model, data[np.arange(len(model)) * len(data) // len(model)]
+                model = np.sort(drawn[..., column][hidden[..., column]])
+                data = (self.training if self.tailed is None else self.tailed)[:, column]
+                data = np.sort(data[~np.isnan(data)])
+                edges = np.arange(len(model) + 1) * len(data) // len(model)
+                found[int(column)] = model, np.add.reduceat(data, edges[:-1]) / np.maximum(np.diff(edges), 1)
         return found
 
     def _draw(self, refit: int, table: Array, limits: Array | None, rng: np.random.Generator) -> Array:

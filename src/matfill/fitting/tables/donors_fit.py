@@ -15,8 +15,9 @@ from matfill.tables.ensemble import Ensemble
 from matfill.tables.margins import CategoryMargin
 
 _SCREENED = 2000  # held-out cells of a column on which its keys are looked for
-# A key is worth a trial if the errors of neighbouring cells correlate by this many standard errors, and by this much.
-_HINT, _LEAST_CORRELATION = 1.5, 0.07
+# A key is worth a trial if the errors of neighbouring cells correlate by some standard errors. In a table of the first
+# many rows a trial is cheap. In one of the second it is dear, and any effect that matters is plain to see.
+_ROWS, _HINTS = (1000, 5000), (1.5, 3.3)
 _TRIED = 3  # keys for each column. Five gain 0.2% on the corpus, and take twice as long
 _REACHES, _PRIORS, _SLOPES = (0, 1, 3, 10, 30), np.array([0, 0.3, 1, 3, 10, 30]), (0.0, 0.5, 1.0)  # see `Donors`
 _CLEAR = 2.2  # standard errors of the gain. Many settings are tried, so chance often gives less
@@ -39,6 +40,7 @@ def _hints(keys: Array, errors: Array, ordered: Array) -> Array:
     Such rows have equal keys, or neighbouring ones if the column is `ordered`.
     """
     errors = errors / np.sqrt(np.linalg.norm(errors, axis=1, keepdims=True) + 1e-300)  # or a few would decide
+    errors -= errors.mean(axis=0)
     order = np.argsort(keys, axis=0, kind="stable")
     steps, errors = np.diff(np.take_along_axis(keys, order, 0), axis=0), errors[order]
     products = np.einsum("ikg,ikg->ik", errors[1:], errors[:-1])
@@ -106,7 +108,7 @@ def fit_donors(
         some = rng.permutation(len(rows))[:_SCREENED]
         hints = _hints(keys[rows[some]][:, order], (truth - estimates[rows])[some], ordered[order]).round(6)
         best = np.argsort(-hints, kind="stable")[:_TRIED]
-        if not len(best := best[hints[best] > max(_HINT, _LEAST_CORRELATION * np.sqrt(len(some)))]):
+        if not len(best := best[hints[best] > np.interp(len(table.entries), _ROWS, _HINTS)]):
             continue
         known = np.flatnonzero(~np.isnan(table.entries[:, j]))
         given, own = (table.entries[known, j], in_table(j, known)), evidence(margin, entries[rows, j], in_held(j, rows))

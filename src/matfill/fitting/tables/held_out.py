@@ -16,6 +16,7 @@ from matfill.tables.ensemble import Ensemble
 from matfill.tables.margins import CategoryMargin
 
 _SPREAD = 0.2  # how far the best shares of one table's columns lie apart
+_CLEAR = 1.0  # standard errors. A fit to unrelated columns does worse than the mean, so chance seldom gives this gain
 _MOST_DOUBT = 0.5  # beyond this the mode would nearly always win, though weak evidence picks better labels
 
 
@@ -123,8 +124,19 @@ def _stretched(table: Table, encoding: Encoding, held: Held, moments: Moments) -
         if isinstance(margin, CategoryMargin):
             margins[j] = margin.stretched(moments.chances[rows, encoding.groups[j]], held.entries[rows, j])
         elif margin.skewed and not censored[j]:
-            margins[j] = margin.stretched(encoding.expected(j, moments, rows), held.entries[rows, j], table.tails[j])
+            margins[j] = margin.stretched(encoding.expected(j, moments, rows), held.entries[rows, j], table.tail(j))
     return Encoding(margins, encoding.order)
+
+
+def _informative(encoding: Encoding, held: Held, moments: Moments) -> Array:
+    """The columns whose latent errors are clearly less than their mean's. A long tail hides that in their own units."""
+    clear = np.zeros(len(encoding.margins), bool)
+    for j in np.flatnonzero(held.hidden.any(axis=0)).tolist():
+        rows = np.flatnonzero(held.hidden[:, j])
+        truth = encoding.margins[j].targets(held.entries[rows, j])
+        gains = np.sum((truth - truth.mean(axis=0)) ** 2 - (truth - encoding.estimates(j, moments)[rows]) ** 2, axis=1)
+        clear[j] = gains.sum() > _CLEAR * np.linalg.norm(gains)
+    return clear
 
 
 def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned:
@@ -141,6 +153,7 @@ def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned
     at_mean, unit = np.zeros(width, bool), (sums / np.maximum(n, 1) + 1e-300)[cols]
     at_mean[n > 0] = losing(cols, own / unit, trivial / unit, n > 0) if len(cols) else False
     at_mean &= [kind.levels is None for kind in table.types]  # weak evidence still picks better labels than the mode
+    at_mean &= ~_informative(encoding, held, moments)
     at_mean &= ~table.censored  # its mean is that of the values above the limit
     own, varied = np.where(at_mean[cols], trivial, own), sums[cols] > 0
     check = Check(float(np.sqrt(np.mean((own / unit)[varied]))), 1.0, int(varied.sum()), True) if varied.any() else None

@@ -15,17 +15,20 @@ from matfill.frames.typed import by_column
 from matfill.limits import require_memory
 from matfill.model.calibration import Calibration
 from matfill.model.info import Check
+from matfill.model.records import SuspectCells
 from matfill.model.table_factors import TableFactors
 from matfill.model.table_model import as_table
 from matfill.tables.encoding import Encoding
 from matfill.tables.ensemble import Ensemble
+
+_GROSS = 0.01  # a suspect that kept less of its weight has nothing left to say
 
 
 @dataclass(frozen=True)
 class Table:
     """See `TablePosterior`. `order` is that of the columns by content, and `bounds` has each column's two.
 
-    `tails` is what each column's mean lost when its most extreme values were drawn in.
+    `tailed` has the entries as they were before the far ends of long tails were drawn in, if any were.
     """
 
     entries: Array
@@ -33,11 +36,11 @@ class Table:
     types: list[ColumnType]
     order: Array
     bounds: Array
-    tails: Array
+    tailed: Array | None = None
 
     @classmethod
     def of(cls, observations: Observations, plan: Plan, order: Array) -> "Table":
-        """Raises `InputError` for a value outside its bounds."""
+        """Raises `InputError` for a value outside its bounds, and for a count that is not whole."""
         (height, width), labelled = observations.shape, observations.labelled
         require_memory(40.0 * height * width, f"a table of {height:,} x {width:,} cells")
         types = [observations.types.get(name, NUMBER) for name in observations.col_ids]
@@ -49,7 +52,11 @@ class Table:
         if np.isfinite([plan.columns.low, plan.columns.high]).any() and not labelled[observations.cols].all():
             plan.columns.forward(observations.take(~labelled[observations.cols]))
         entries, limits = as_table(observations)
-        return cls(entries, limits, types, order, bounds, np.zeros(width))
+        counts = np.array([kind.kind == "count" for kind in types])
+        if counts.any() and len(wrong := np.flatnonzero(counts[observations.cols] & (observations.values % 1 != 0))):
+            name, value = observations.col_ids[observations.cols[wrong[0]]], observations.values[wrong[0]]
+            raise InputError(f"the column {show(name)} is typed as a count, but holds {value:g}, which is not whole")
+        return cls(entries, limits, types, order, bounds)
 
     def summary(self, columns: Array) -> Summary:
         values = self.entries[:, columns]
@@ -63,7 +70,31 @@ class Table:
         return np.zeros(len(self.types), bool) if self.limits is None else np.isfinite(self.limits).any(axis=0)
 
     def take(self, rows: Array) -> "Table":
-        return replace(self, entries=self.entries[rows], limits=None if self.limits is None else self.limits[rows])
+        limits, tailed = (None if each is None else each[rows] for each in (self.limits, self.tailed))
+        return replace(self, entries=self.entries[rows], limits=limits, tailed=tailed)
+
+    def screened(self, suspects: SuspectCells | None) -> "Table":
+        """Mixtures have no weights for single cells. So a gross error becomes a hole, and any other suspect moves
+        towards its expected value."""
+        if suspects is None or suspects.tail is None:
+            return self
+        entries, rows, cols, weight = self.entries.copy(), suspects.rows, suspects.cols, suspects.weight
+        moved = suspects.expected + weight * (suspects.value - suspects.expected)
+        dropped = (weight == 0) | (weight < _GROSS) & ~suspects.tail
+        for j in np.unique(cols[weight < 1]):  # to a value that the column has, so that counts and piles stay such
+            own, values = (cols == j) & (weight < 1), np.unique(entries[~np.isnan(entries[:, j]), j])
+            if len(values) > 2:  # of two, the rare one is no error
+                nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, moved[own])]
+                entries[rows[own], j] = np.where(dropped[own], np.nan, nearest)
+        tailed = None
+        if (tail := suspects.tail & ~dropped).any():
+            tailed = entries.copy()
+            tailed[rows[tail], cols[tail]] = suspects.value[tail]
+        return replace(self, entries=entries, tailed=tailed)
+
+    def tail(self, j: int) -> float:
+        """What the mean of column `j` lost when its tail was drawn in."""
+        return 0.0 if self.tailed is None else float(np.nanmean(self.tailed[:, j] - self.entries[:, j]))
 
     def encoding(self, curve: float) -> Encoding:
         nominal = np.array([kind.kind == "category" for kind in self.types])
