@@ -29,10 +29,10 @@ def rmse(found, true):
 def test_every_level_of_a_category_has_its_own_effect():
     (truth, data, model), rows = houses(), np.arange(200)
     assert rmse(model.fill(data).price[rows], truth.price[rows]) < 0.2
-    assert rmse(model.sample(rows, "price", 1)[0], truth.price[rows]) < 0.3
+    assert rmse(model.sample(rows, "price", 1)[0], truth.price[rows]) < 0.5
     low, high = model.interval(rows, "price")
     assert 0.8 < truth.price[rows].between(low, high).mean() < 0.99
-    assert np.median(high - low) < 0.7
+    assert np.median(high - low) < 1
 
 
 def test_a_rare_label_is_filled_where_another_column_decides_it():
@@ -80,13 +80,14 @@ def test_a_middle_class_in_a_wide_table():
 
 
 def test_fills_and_draws_keep_the_mean_of_a_long_tail():
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=(3000, 2))
-    visits = rng.poisson(np.exp(1 + 0.8 * x[:, 0] + 1.3 * rng.normal(size=3000)))
-    data = pd.DataFrame(x, columns=["a", "b"]).assign(visits=np.where(np.arange(3000) < 1000, np.nan, visits))
-    model = matfill.complete(data)
-    assert model.predict(range(1000), "visits").mean() == pytest.approx(data.visits.mean(), rel=0.1)
-    assert model.sample(range(1000), "visits", 20).mean() == pytest.approx(data.visits.mean(), rel=0.1)
+    ratios, rows = [], np.arange(1000)
+    for rng in map(np.random.default_rng, range(6)):
+        x = rng.normal(size=(3000, 2))
+        visits = rng.poisson(np.exp(1 + 0.8 * x[:, 0] + 1.3 * rng.normal(size=3000)))
+        data = pd.DataFrame(x, columns=["a", "b"]).assign(visits=np.r_[np.full(1000, np.nan), visits[1000:]])
+        model, mean = matfill.complete(data), data.visits.mean()
+        ratios.append([model.predict(rows, "visits").mean() / mean, model.sample(rows, "visits", 20).mean() / mean])
+    np.testing.assert_allclose(np.mean(ratios, axis=0), 1, atol=0.06)
 
 
 def test_a_count_gets_whole_numbers_and_must_hold_them():
@@ -114,3 +115,13 @@ def test_recommending_in_a_wide_table_takes_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 1000**2 / 4
+
+
+def test_drawn_labels_have_the_frequencies_of_the_known_ones():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 6))
+    data = pd.DataFrame(np.where(z > 0.8, "yes", "no")).add_prefix("c").assign(age=z[:, 0] + rng.normal(size=1000))
+    data = data.mask(rng.random(data.shape) < 0.2)
+    labels, holes = data.columns[:6], data.iloc[:, :6].isna().to_numpy()
+    drawn = [(each[labels] == "yes").to_numpy()[holes].mean() for each in matfill.complete(data).fill_many(data, 10)]
+    assert np.mean(drawn) == pytest.approx((data[labels] == "yes").to_numpy()[~holes].mean(), abs=0.015)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from matfill.tables.mixture import Mixture, conditioned, stacked
 _REFITS = 50  # bootstrap refits among which draws choose. Multiple imputation seldom takes more tables than that
 _STEPS = 10, 3  # of EM in such a refit: for the plain Gaussian, and for a mixture, which more steps would overfit
 _MATCHED, _HIDDEN_IN = 2000, 10  # draws for each column from which its quantiles are taken, in this many passes
+_MATCHED_IN_TAILS = 20_000  # where a few extreme values hold much of a mean, their chance must be known better
+_SCALINGS = 4  # rounds of iterative scaling, which match the frequencies of drawn labels
 _PART = 2048  # rows that a thread conditions at a time
 
 
@@ -77,7 +79,7 @@ class Ensemble:
 
     def left_out(self, rows: Array, table: Array, limits: Array | None) -> Moments:
         """`moments` for a table in which a known cell was just hidden. Only the plain Gaussian is cheap enough."""
-        return self._in_parts(lambda *part: conditioned(self._plain, *part, self.encoding), table, limits)
+        return self._in_parts(partial(conditioned, self._plain, encoding=self.encoding), table, limits)
 
     def draws(
         self, rows: Array, table: Array, limits: Array | None, n: int, rng: np.random.Generator
@@ -153,26 +155,48 @@ class Ensemble:
     def _plain(self) -> Components:
         return stacked(self.members[:1], self.encoding)
 
+    def _rehearsals(self, height: int) -> list[tuple[int, Array, Array | None, Array]]:
+        """For some refits: the number, `height` training rows with a part hidden, their limits, and the whole rows."""
+        rng, encoding = np.random.default_rng(1), self.encoding
+        rows = np.resize(rng.permutation(len(self.training)), height)
+        part = rng.integers(_HIDDEN_IN, size=(height, len(encoding.order)))[
+            :, np.argsort(encoding.order)[encoding.owner]
+        ]
+        whole, limits = self.training[rows], None if self.training_limits is None else self.training_limits[rows]
+        return [
+            (int((at + 0.5) * _REFITS / _HIDDEN_IN), np.where(part == at, np.nan, whole), limits, whole)
+            for at in range(_HIDDEN_IN)
+        ]
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """Of the log odds of each category's groups, so that draws for known labels would have their frequencies.
+
+        Without them, mixtures favour the commonest.
+        """
+        encoding, offsets = self.encoding, np.zeros(len(self.encoding.categories.codes))
+        rehearsals = self._rehearsals(min(_MATCHED, len(self.training)))
+        for _ in range(_SCALINGS if len(offsets) else 0):
+            expected, true = np.ones((2, len(offsets)))
+            for refit, table, limits, whole in rehearsals:
+                chances = conditioned(self._refit(refit, offsets), table, limits, encoding).chances
+                for j, groups in encoding.groups.items():
+                    hidden = np.isnan(table[:, encoding.first[j]]) & ~np.isnan(whole[:, encoding.first[j]])
+                    expected[groups] += chances[hidden, groups].sum(axis=0)
+                    true[groups] += encoding.categorical[j].implied(whole[hidden, encoding.span(j)]).sum(axis=0)
+            offsets += np.log(true / expected)
+        return offsets
+
     @cached_property
     def _quantiles(self) -> dict[int, Pair]:
         """By latent column: sorted draws for known cells, and those cells' sorted values.
 
         The map from the first to the second gives draws a column's piles, gaps and tails, which Gaussians smear.
         """
-        rng, encoding, height = np.random.default_rng(0), self.encoding, len(self.training)
-        rows = np.resize(rng.permutation(height), (_HIDDEN_IN, _MATCHED))
-        table, limits = self.training[rows], None if self.training_limits is None else self.training_limits[rows]
-        part = rng.permuted(
-            np.arange(_HIDDEN_IN)[:, None, None] + np.zeros((_MATCHED, len(encoding.order)), int), axis=0
-        )
-        hidden = (part[:, :, np.argsort(encoding.order)[encoding.owner]] == 0) & ~np.isnan(table)
-        refits = ((np.arange(_HIDDEN_IN) + 0.5) * _REFITS / _HIDDEN_IN).astype(int).tolist()
-        drawn = np.array(
-            [
-                self._draw(refit, np.where(hidden[at], np.nan, table[at]), None if limits is None else limits[at], rng)
-                for at, refit in enumerate(refits)
-            ]
-        )
+        height = _MATCHED if self.tailed is None else _MATCHED_IN_TAILS
+        rng, encoding, rehearsals = np.random.default_rng(0), self.encoding, self._rehearsals(height)
+        drawn = np.array([self._draw(refit, table, limits, rng) for refit, table, limits, _ in rehearsals])
+        hidden = np.array([~np.isnan(whole) & np.isnan(table) for _, table, _, whole in rehearsals])
         found = {}
         for j, margin in enumerate(encoding.margins):
             column = encoding.first[j]
@@ -185,13 +209,14 @@ class Ensemble:
         return found
 
     def _draw(self, refit: int, table: Array, limits: Array | None, rng: np.random.Generator) -> Array:
-        return mixtures.draw(table, limits, self.encoding.floors, self._refit(refit), self.encoding.categories, rng)
+        components = self._refit(refit, self._offsets)
+        return mixtures.draw(table, limits, self.encoding.floors, components, self.encoding.categories, rng)
 
     @cached_property
     def _refits(self) -> dict[int, Components]:
         return {}
 
-    def _refit(self, number: int) -> Components:
+    def _refit(self, number: int, offsets: Array) -> Components:
         if number not in self._refits:
             plain = len(self.members) == 1 or number + 0.5 < _REFITS * self.shares.mean()
             at = 0 if plain else 1 + number % (len(self.members) - 1)
@@ -200,4 +225,4 @@ class Ensemble:
                 self.training, self.training_limits, self.encoding, _STEPS[at > 0], weights
             )
             self._refits[number] = stacked([member], self.encoding)
-        return self._refits[number]
+        return self._refits[number]._replace(logits=self._refits[number].logits + offsets)

@@ -87,8 +87,9 @@ class _Scratch(NamedTuple):
     def of(cls, d: int, size: int) -> "_Scratch":
         blocks, z = padded(size) // LANES, aligned((padded(d + 1),), float)
         means, covariances = aligned((blocks, d * LANES), float), aligned((blocks + 1, d * d * LANES), float)
-        weights, vectors, squares = np.empty(padded(size)), np.empty((3, d + 1)), np.empty((2, d, d))
-        return cls(z, *np.empty((3, d + 1), np.intp), weights, means, covariances, covariances[-1], *vectors, *squares)
+        (cells, holes, place), (mean, y, chances) = np.empty((3, d + 1), np.intp), np.empty((3, d + 1))
+        weights, lanes, (covariance, factor) = np.empty(padded(size)), covariances[-1], np.empty((2, d, d))
+        return cls(z, cells, holes, place, weights, means, covariances, lanes, mean, y, chances, covariance, factor)
 
 
 @helper

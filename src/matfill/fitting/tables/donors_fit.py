@@ -71,8 +71,8 @@ def _tuned(donors: Donors, cells: _Cells, ordered: bool) -> Donors | None:
                 most, best = gain, None
                 if _is_clear(np.sqrt(before) - np.sqrt(np.maximum(before - gains[at], 0))):
                     explained = float(min(gain / (trust[at] @ before), _MOST_EXPLAINED) * numeric)
-                    settings = {"prior": float(_PRIORS[at]), "share": float(shares[at, 0]), "explained": explained}
-                    best = replace(donors, reach=reach, slope=slope, **settings)
+                    prior, share = float(_PRIORS[at]), float(shares[at, 0])
+                    best = replace(donors, reach=reach, prior=prior, share=share, slope=slope, explained=explained)
     return best
 
 

@@ -67,7 +67,7 @@ class Table:
     @property
     def censored(self) -> Array:
         """Whether each column has a hole below a limit."""
-        return np.zeros(len(self.types), bool) if self.limits is None else np.isfinite(self.limits).any(axis=0)
+        return np.zeros(len(self.types), bool) if self.limits is None else np.isfinite(self.limits).sum(axis=0) > 0
 
     def take(self, rows: Array) -> "Table":
         limits, tailed = (None if each is None else each[rows] for each in (self.limits, self.tailed))
