@@ -98,9 +98,11 @@ class Encoding:
         margins = self.categorical.values()
         edges = np.cumsum([0, *(margin.width + 1 for margin in margins)])
         codes = np.zeros((edges[-1], max((margin.width for margin in margins), default=1)))
-        for low, margin in zip(edges, margins, strict=False):
+        origin = np.zeros(self.width)
+        for low, (j, margin) in zip(edges, self.categorical.items(), strict=False):
             codes[low : low + margin.width + 1, : margin.width] = margin.codes
-        return Categories(self.first[list(self.categorical)].astype(np.int64), edges.astype(np.int64), codes)
+            origin[self.span(j)] = margin.codes[-1]
+        return Categories(self.first[list(self.categorical)].astype(np.int64), edges.astype(np.int64), codes, origin)
 
     @cached_property
     def groups(self) -> dict[int, slice]:
@@ -139,6 +141,10 @@ class Encoding:
         step = a.mean - b.mean
         variance = b.variance + own * (a.variance - b.variance + (1 - own) * step**2)
         return Moments(b.mean + own * step, variance, b.chances + by_group * (a.chances - b.chances))
+
+    def estimates(self, j: int, moments: Moments) -> Array:
+        """A view of column `j`'s part of the moments: its groups' chances, or its latent mean."""
+        return moments.chances[:, self.groups[j]] if j in self.groups else moments.mean[:, self.span(j)]
 
     def expected(self, j: int, moments: Moments, rows: Array) -> Array:
         """The mean entry of column `j` in these rows of `moments`."""
