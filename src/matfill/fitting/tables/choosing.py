@@ -35,6 +35,9 @@ _FEWEST_ROWS = 20  # fewer say too little about a column's own distribution
 _DENSE = 0.3  # the least share of known cells; with less, EM crawls
 _PANEL = 5  # rows for each column. A squarer matrix whose holes are the ends of its lines is a panel over time
 _MANY_COLUMNS, _CLOSE = 12, 0.3  # factors can win with this many columns, or at this share of the mean's error
+# With this many rows for each column, a full covariance is known to a quarter of a percent of the error. So factors are
+# tried only if they might come close, and must then win by more than the chance error of the two checks.
+_TALL, _CLEARLY = 200, 0.97
 _EXACT = 0.02  # of the mean's error. Mixtures are shrunk too far to get closer
 _SCREENING_RANK = 6  # of factors that only look for gross errors, which stand out from a rough fit too
 _SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
@@ -81,32 +84,17 @@ def _share(model: Model) -> float:
     return check.error / (check.baseline + 1e-300) if check else 0.0
 
 
-def _screened(table: Table, suspects: SuspectCells | None) -> Table:
-    """Mixtures have no weights for single cells, so a suspect moves towards its expected value instead."""
-    if suspects is None or suspects.tail is None:
-        return table
-    entries, weight = table.entries.copy(), suspects.weight
-    moved = np.where(weight > 0, suspects.expected + weight * (suspects.value - suspects.expected), np.nan)
-    cells, moved = (suspects.rows[weight < 1], suspects.cols[weight < 1]), moved[weight < 1]
-    for j in np.unique(cells[1]):  # to a value that the column has, so that counts stay whole and piles stay piles
-        own, values = cells[1] == j, np.unique(entries[~np.isnan(entries[:, j]), j])
-        if len(values) > 2:  # of two, the rare one is no error
-            nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, moved[own])]
-            entries[cells[0][own], j] = np.where(np.isnan(moved[own]), np.nan, nearest)
-    lost = np.nan_to_num(suspects.value - entries[suspects.rows, suspects.cols]) * suspects.tail
-    tails = np.bincount(suspects.cols, lost, entries.shape[1]) / np.maximum(np.sum(~np.isnan(entries), axis=0), 1)
-    return replace(table, entries=entries, tails=tails)
-
-
 def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     """`free` says that no option asks for factors. Then held-out entries choose between them and mixtures."""
     observations = source.sample
-    typed = observations.limits is not None or observations.labelled.any()
+    typed = observations.limits is not None or any(kind.kind != "number" for kind in observations.types.values())
     if not typed and not (free and _is_plain_table(observations)):
         return fit(source, plan)
     table = Table.of(observations, plan, order_by_content(source))
     columns = ~observations.labelled & (source.counts[1] > 0)
-    numbers, rival = table.entries[:, columns], not typed and observations.shape[1] >= _MANY_COLUMNS
+    numbers, (height, width) = table.entries if columns.all() else table.entries[:, columns], observations.shape
+    tall = height >= _TALL * width
+    rival = not typed and width >= _MANY_COLUMNS and not tall
     piles = (
         find_piles(numbers[~np.isnan(numbers)], observations.shape, table.summary(columns))
         if numbers.size
@@ -118,11 +106,11 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     suspects, model = matrix._suspects if matrix and screen else None, matrix if rival else None
     if not model or _share(model) > _EXACT:
         plan.report("fitting", None)
-        table = _screened(table, suspects)
+        table = table.screened(suspects)
         learned = _learned(table, observations, plan, free, _share(model) if model else np.inf)
         share = learned.check.error if learned.check else 0.0
         model = model or (_as_matrix(source, plan, False, True) if not typed and share < _CLOSE else None)
-        if not model or share < _share(model):
+        if not model or share * (_CLEARLY if tall else 1) < _share(model):
             model = _model(source, table, learned, plan, suspects, [*piles[0], *piles[1]])
     if model.info.entries < source.given:  # factors won on a sample
         return fit(source, plan)

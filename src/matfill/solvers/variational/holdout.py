@@ -51,7 +51,7 @@ def _forgotten(state: Sweeps, hides: Hides, sweeps: int) -> HeldOut:
         for s, own in enumerate(rows.sides):
             before, arguments = own.mean, (*state.solve_arguments(rows, s), own.pairs)
             if touched is None:
-                own.mean, own.packed_cov, _, own.narrowing = engine.solve_rows(s, *arguments)
+                own.mean, own.packed_cov, *_ = engine.solve_rows(s, *arguments)
             else:
                 solved = engine.solve_without(s, touched[s], hides, *arguments)
                 del arguments  # as large as the side

@@ -59,14 +59,17 @@ class Sweeps:
         self.reweighting.scatter *= share
 
     @property
+    def dense(self) -> bool:
+        return self.engine.size > _DENSE * self.engine.shape[0] * self.engine.shape[1]
+
+    @property
     def hurries(self) -> bool:
         """Whether the matrix is large, sparse and noisy. Sweeps then overshoot, and stop sooner.
 
         In a dense table the vectors settle in a few sweeps, and overshooting only stirs them up.
         """
-        size, (height, width) = self.engine.size, self.engine.shape
         plain = self.learns_noise and not self.rows.coupling.tied
-        return plain and _HURRIED < size < _DENSE * height * width and self.level > _NOISY
+        return plain and _HURRIED < self.engine.size and not self.dense and self.level > _NOISY
 
     def sweep(self, overshoot: float = 0.0, rough: bool = False) -> float:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance.
@@ -153,8 +156,7 @@ class Sweeps:
 
     def _keeps_covariances(self, lines: int, k: int, itemsize: int) -> bool:
         """Whether a side's whole covariances repay being read for every entry, rather than its variances alone."""
-        size, (height, width) = self.engine.size, self.engine.shape
-        dense = size > _DENSE * height * width and self.level < _LITTLE_NOISE * self.rows.uncertain
+        size, dense = self.engine.size, self.dense and self.level < _LITTLE_NOISE * self.rows.uncertain
         if size > _LARGE and not dense and lines * k < _SURE * size:
             return False
         return lines * padded(k * (k + 1) // 2) * itemsize <= self.covariance_bytes * max(1, dense * size / _LARGE)
@@ -177,7 +179,9 @@ class Sweeps:
         own.full = not rough and self._keeps_covariances(len(counts), rows.coupling.size, dtype.itemsize)
         pairs, old = own.pairs, own.mean if overshoot else None
         del own.mean, own.packed_cov  # a solve does not start from them, and they are the largest arrays of a fit
-        own.mean, own.packed_cov, misfit, own.narrowing = engine.solve_rows(s, *arguments, pairs)
+        own.mean, own.packed_cov, misfit, narrowing = engine.solve_rows(s, *arguments, pairs)
+        if not self.dense:  # or components that fit noise would live on, at many times the cost
+            own.narrowing = narrowing
         prior.learn(own.mean, own.variance, expected)
         prior.temper(rows.components.start, min(self.level, 1), not self.problem.likelihood.learns_noise)
         if self.learns_noise:
