@@ -101,7 +101,7 @@ def fit_donors(
     encoding, order, rng, found = ensemble.encoding, table.order, np.random.default_rng(0), []
     ordered, keys = np.array([kind.kind != "category" for kind in table.types]), np.where(hidden, np.nan, entries)
     in_table, in_held = _plain_estimates(ensemble, table.entries), _plain_estimates(ensemble, entries)
-    for j in order[hidden.any(axis=0)[order] & ~table.censored[order]].tolist():
+    for j in order[((hidden.sum(axis=0) > 0) & ~table.censored)[order]].tolist():
         rows, margin, estimates = np.flatnonzero(hidden[:, j]), encoding.margins[j], encoding.estimates(j, moments)
         truth = margin.targets(entries[rows, j])
         # Shuffled, since the order of the rows must say nothing.
