@@ -22,7 +22,7 @@ _SETTLED = 2e-3  # a sweep's change below which the components can be judged
 # For a fit that `hurries`. Over-relaxation reaches in seven sweeps what takes fourteen without; at 0.75 it zigzags.
 _OVERSHOOT = 0.6
 _ROUGH_SWEEPS = 4  # the first ones, in which covariances between coordinates help nothing and cost most of the time
-_HASTE = 250  # times the tolerance. Most of an overshooting sweep's change is the last one's, taken back
+_HASTY = 0.025  # a change at which it stops. Most of an overshooting sweep's change is the last one's, taken back
 _STEADY = 1.01  # a sweep's growth of the noise variance, above which such a fit goes on
 _FEWEST_RESUMED = 4  # sweeps after a start from an earlier fit, whose variances are near their end already
 _EMERGING = 1.03  # a sweep's growth of the signal. An emerging component changes little yet, but grows steadily
@@ -121,7 +121,7 @@ class Variational:
         tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
-            signal, level = rows.signal.sum(), state.level
+            signal, level, rank = rows.signal.sum(), state.level, rows.rank
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
             if (hurries := state.hurries) and search.age == _PRUNING_AGE:
@@ -135,7 +135,8 @@ class Variational:
             done = np.log(max(change, self.tolerance, 1e-300)) / np.log(self.tolerance + 1e-300)
             problem.report(f"sweep {sweep}, rank {rows.rank}", float(np.clip(done, sweep / self.sweeps, 1)))
             # While components that fit noise die, the predictions change little, but the noise goes on rising.
-            hasty = hurries and change < _HASTE * tolerance and level / _EMERGING <= state.level <= _STEADY * level
+            steady = rows.rank == rank and level / _EMERGING <= state.level <= _STEADY * level
+            hasty = hurries and steady and change < _HASTY * tolerance / Variational.tolerance
             settled = mature and (hasty or change <= _SETTLED) and rows.signal.sum() <= _EMERGING * signal
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
                 screened = sweep + _AFTER_SCREEN
@@ -151,7 +152,9 @@ class Variational:
         if problem.rank is None and status == Status.CONVERGED:
             state.balance(prune=True)
             search.trim()
-            state.sweep()
+            for _ in range(_AFTER_REVISION * pace):  # the rest take up what the dropped components held
+                if state.sweep() < (_HASTY if state.hurries else _SETTLED):
+                    break
         elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
             state.grow(problem.rank)
             for _ in range(_AFTER_PADDING):

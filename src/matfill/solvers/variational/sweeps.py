@@ -184,6 +184,8 @@ class Sweeps:
             own.narrowing = narrowing
         prior.learn(own.mean, own.variance, expected)
         prior.temper(rows.components.start, min(self.level, 1), not self.problem.likelihood.learns_noise)
+        if s == self.problem.centred != self.problem.flat:  # EM would leave it at the zero of the first sweeps
+            prior.variance[0] = max(prior.variance[0], np.mean(1 / counts))
         if self.learns_noise:
             precision, noise = learn_noise(misfit, counts, self.problem.noise_prior_strength[s])
             own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
