@@ -9,6 +9,7 @@ import numpy as np
 from matfill.archive import record
 from matfill.arrays import Array
 from matfill.engine.cpu.mixtures import Categories
+from matfill.engine.workers import Workers
 from matfill.tables.margins import CategoryMargin, Margin, NumericMargin
 
 WIDEST = 128  # latent columns of a mixture, whose cost for each row grows with their square
@@ -33,10 +34,17 @@ class Encoding:
 
     @classmethod
     def fit(
-        cls, values: Array, limits: Array | None, nominal: Array, order: Array, bounds: Array, curve: float
+        cls,
+        values: Array,
+        limits: Array | None,
+        nominal: Array,
+        order: Array,
+        bounds: Array,
+        curve: float,
+        workers: Workers,
     ) -> "Encoding":
         """`values` have NaN in the holes. See `NumericMargin.fit` for the rest."""
-        known = [column[~np.isnan(column)] for column in values.T]
+        known = workers.map(lambda j: values[~np.isnan(values[:, j]), j], range(values.shape[1]))
         levels = np.array([len(np.unique(known[j])) - 1 for j in np.flatnonzero(nominal)], int)
         fitting = (
             most
@@ -62,13 +70,14 @@ class Encoding:
                 return CategoryMargin.fit(known[j], most)
             return NumericMargin.fit(known[j], curve, below, bounds[j])
 
-        return cls([margin(j) for j in range(len(known))], order)
+        return cls(workers.map(margin, range(len(known))), order)
 
     def widened(self, values: Array, limits: Array | None, nominal: Array) -> "Encoding":
         """With margins for the further columns of `values`."""
         if (width := len(nominal)) == len(self.margins):
             return self
-        margins = Encoding.fit(values, limits, nominal, np.arange(width), np.full((width, 2), np.nan), 0.0).margins
+        bounds = np.full((width, 2), np.nan)
+        margins = Encoding.fit(values, limits, nominal, np.arange(width), bounds, 0.0, Workers(1)).margins
         return Encoding(self.margins + margins[len(self.margins) :], np.r_[self.order, len(self.margins) : width])
 
     @cached_property

@@ -10,6 +10,7 @@ from matfill.arrays import Array
 from matfill.data.ids import order
 from matfill.data.observations import Observations
 from matfill.engine.base import Engine
+from matfill.engine.blocks import count_positions
 from matfill.engine.workers import Workers
 from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.likelihoods.columns import Columns
@@ -64,8 +65,8 @@ class InMemory:
 
     @property
     def counts(self) -> tuple[Array, Array]:
-        height, width = self.sample.shape
-        return np.bincount(self.sample.rows, minlength=height), np.bincount(self.sample.cols, minlength=width)
+        (height, width), workers = self.sample.shape, Workers(1)
+        return count_positions(self.sample.rows, height, workers), count_positions(self.sample.cols, width, workers)
 
     def map(self, function: Callable[..., R], *args: Any) -> list[R]:
         return [function(self.sample, *args)]
@@ -76,9 +77,9 @@ class InMemory:
 
 def _column_sums(part: Observations, marks: Array) -> Array:
     """Each column's sums of 1, m, v, m v and v^2, over its entries' values v and their rows' `marks` m."""
-    own, values = marks[part.rows], part.values
+    own, values, cols = marks[part.rows], part.values, part.cols.astype(np.intp)
     terms = None, own, values, own * values, values**2
-    return np.array([np.bincount(part.cols, each, part.shape[1]) for each in terms])
+    return np.array([np.bincount(cols, each, part.shape[1]) for each in terms])
 
 
 def order_by_content(source: Source) -> Array:

@@ -123,11 +123,11 @@ def _learned(table: Table, observations: Observations, plan: Plan, free: bool, t
     rows, told = ids.order(observations.row_ids), ~np.isnan(table.entries)
     told = told if table.limits is None else told | np.isfinite(table.limits)
     ordered = table.take(rows[told.sum(axis=1)[rows] > 0])
-    encoding = ordered.encoding(CURVE)
-    if not free or encoding.width > min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
-        return fit_factors(table, encoding, observations, plan)
     with Workers(plan.threads if table.entries.size > 2**13 else 1) as workers:
-        return fit_ensemble(ordered, encoding, plan.seed, workers, to_beat)
+        encoding = ordered.encoding(CURVE, workers)
+        if free and encoding.width <= min(WIDEST, max(len(ordered.entries), _FEWEST_ROWS) * 2):
+            return fit_ensemble(ordered, encoding, plan.seed, workers, to_beat)
+    return fit_factors(table, encoding, observations, plan)
 
 
 def _notes(table: Table, learned: Learned, labels: pd.Index, suspects: SuspectCells | None) -> list[str]:

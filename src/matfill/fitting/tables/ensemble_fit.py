@@ -30,6 +30,7 @@ _WORK = 3e10  # rows times components times squared latent columns, over all pas
 _GAUSSIAN_STEPS, _MIXTURE_STEPS = 4, 3  # of EM. More steps overfit a mixture
 _FINAL_STEPS, _SETTLED = 16, 1e-3  # the plain Gaussian's last steps end early once no covariance moves this much
 _NEARLY_PLAIN = 0.9  # if the plain Gaussian has this share on average, the mixtures are not worth their time
+_NO_GAIN = 0.999  # nor if a large table keeps this share of its error with them
 _CHECKED = 20_000  # held-out cells that calibrate
 
 
@@ -121,6 +122,14 @@ class _Trial:
             fold = self.folds[at]
             fold.mixtures, fold.held = [first, second], fold.held._replace(first=a, second=b)
 
+    def gains_little(self, shares: Array) -> bool:
+        """Whether enough held-out cells show that the mixtures add next to nothing to the plain Gaussian."""
+        held = self.held
+        if held.hidden.sum() < _CHECKED / 2:
+            return False
+        blend = held._replace(plain=held.blended(self.encoding, shares))
+        return plain_loss(self.encoding, blend) > _NO_GAIN * plain_loss(self.encoding, held)
+
     def ensemble(self, members: list[Mixture], shares: Array) -> Ensemble:
         tailed = None if self.table.tailed is None else self.encoding.encode(self.table.tailed)
         return Ensemble(self.encoding, members, shares, self.latent, self.limits, self.workers.threads, tailed=tailed)
@@ -153,6 +162,8 @@ def _parts(table: Table, rng: np.random.Generator) -> Array:
 
 
 def _better_margins(curved: _Trial, straight: _Trial, folds: int) -> _Trial:
+    if folds == 1:  # then each is a single task
+        curved.workers.map(lambda trial: trial.add_folds(1), [curved, straight])
     for trial in curved, straight:
         trial.add_folds(folds)
     losses = [plain_loss(trial.encoding, trial.held) for trial in (curved, straight)]
@@ -168,7 +179,7 @@ def fit_ensemble(table: Table, encoding: Encoding, seed: int, workers: Workers, 
     sample = _sample(table, encoding.width, rng)
     part = _parts(sample, rng)
     budget = _Budget.of(sample, int(np.sum(part >= 0)), height, encoding.width)
-    curved, straight = (_Trial(sample, each, part, workers) for each in (encoding, table.encoding(0.0)))
+    curved, straight = (_Trial(sample, each, part, workers) for each in (encoding, table.encoding(0.0, workers)))
     trial, shares = _better_margins(curved, straight, budget.early), np.ones(width)
 
     if len(sample.entries) >= _FEWEST_ROWS and width > 1:
@@ -179,7 +190,7 @@ def fit_ensemble(table: Table, encoding: Encoding, seed: int, workers: Workers, 
         if rough.check and rough.check.error >= to_beat:
             return rough
 
-    if not (mixed := shares.mean() <= _NEARLY_PLAIN):
+    if not (mixed := shares.mean() <= _NEARLY_PLAIN and not trial.gains_little(shares)):
         shares = np.ones(width)
     elif budget.early < budget.folds:
         trial.add_folds(budget.folds)

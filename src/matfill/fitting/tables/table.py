@@ -9,6 +9,7 @@ from matfill.arrays import Array
 from matfill.data.observations import Observations
 from matfill.data.types import NUMBER, ColumnType
 from matfill.engine.summary import Summary
+from matfill.engine.workers import Workers
 from matfill.errors import InputError, show
 from matfill.fitting.plan import Plan
 from matfill.frames.typed import by_column
@@ -96,9 +97,9 @@ class Table:
         """What the mean of column `j` lost when its tail was drawn in."""
         return 0.0 if self.tailed is None else float(np.nanmean(self.tailed[:, j] - self.entries[:, j]))
 
-    def encoding(self, curve: float) -> Encoding:
+    def encoding(self, curve: float, workers: Workers) -> Encoding:
         nominal = np.array([kind.kind == "category" for kind in self.types])
-        return Encoding.fit(self.entries, self.limits, nominal, self.order, self.bounds, curve)
+        return Encoding.fit(self.entries, self.limits, nominal, self.order, self.bounds, curve, workers)
 
 
 class Learned(NamedTuple):

@@ -60,7 +60,7 @@ class Sweeps:
 
     @property
     def dense(self) -> bool:
-        return self.engine.size > _DENSE * self.engine.shape[0] * self.engine.shape[1]
+        return bool(self.engine.size / np.prod(self.engine.shape, dtype=float) > _DENSE)
 
     @property
     def hurries(self) -> bool:
