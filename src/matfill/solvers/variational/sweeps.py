@@ -60,7 +60,7 @@ class Sweeps:
 
     @property
     def dense(self) -> bool:
-        return bool(self.engine.size / np.prod(self.engine.shape, dtype=float) > _DENSE)
+        return self.engine.size / self.engine.shape[0] / self.engine.shape[1] > _DENSE
 
     @property
     def hurries(self) -> bool:
@@ -69,7 +69,7 @@ class Sweeps:
         In a dense table the vectors settle in a few sweeps, and overshooting only stirs them up.
         """
         plain = self.learns_noise and not self.rows.coupling.tied
-        return plain and _HURRIED < self.engine.size and not self.dense and self.level > _NOISY
+        return plain and self.engine.size > _HURRIED and not self.dense and self.level > _NOISY
 
     def sweep(self, overshoot: float = 0.0, rough: bool = False) -> float:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance.
