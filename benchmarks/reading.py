@@ -13,8 +13,8 @@ import pandas as pd
 
 import matfill
 from benchmarks import problems, tables
-from matfill.frames.columns import MISSING
 from matfill.frames.layout import Wide
+from matfill.frames.numerals import MISSING
 from matfill.io.read import read_file
 
 SAVERS = {

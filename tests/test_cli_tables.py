@@ -11,7 +11,8 @@ import pytest
 
 import matfill
 from matfill.data.examples import PENGUINS
-from matfill.frames.columns import Column, Spelling
+from matfill.frames.columns import Column
+from matfill.frames.numerals import Spelling
 from matfill.frames.spell import spelt_dates, spelt_numbers
 
 
@@ -135,3 +136,8 @@ def test_a_saved_model_extends_and_predicts_labels(cli):
 def test_labels_pass_through_a_fit_of_numbers_only(cli):
     after = printed(cli("complete", PENGUINS, "--nuclear", "--penalty", 1))
     assert after.isna().sum()[lambda holes: holes > 0].to_dict() == {"sex": 11}
+
+
+def test_a_matrix_file_gets_the_numbers_of_a_table_with_labels(cli):
+    assert "without the columns 'species', 'island', 'sex'" in cli("complete", PENGUINS, "-o", "out.npy").stderr
+    np.testing.assert_array_equal(np.load("out.npy"), printed(cli("complete", PENGUINS)).select_dtypes("number"))

@@ -230,3 +230,24 @@ def test_bad_files(read, text, message):
 def test_damaged_files(read, end):
     with pytest.raises(matfill.InputError, match=f"t.{end}"):
         read(LONG, f"t.{end}")
+
+
+def test_names_that_seldom_recur_are_no_ids_of_a_long_table(tmp_path):
+    rows = [f"F{at % 11},L{at % 10},{'ab'[at % 2]},{'xyz'[at % 3]},{at / 4}\n" for at in range(13)]
+    (tmp_path / "staff.csv").write_text("first,last,status,subject,share\n" + "".join([*rows[:6], ",,,,\n", *rows[6:]]))
+    found = matfill.read(tmp_path / "staff.csv")
+    assert list(found.col_ids) == ["status", "subject", "share"]
+    assert len(found.row_ids) == 13  # the empty row is nobody
+
+
+def test_many_columns_of_numbers_without_a_header_are_wide(tmp_path):
+    np.savetxt(tmp_path / "table.csv", np.random.default_rng(0).integers(30, size=(200, 8)), "%d", ",")
+    assert matfill.read(tmp_path / "table.csv").shape == (200, 8)
+
+
+@pytest.mark.parametrize(("late", "wanted"), [("007", "007"), (" 7", 7), ("x", "x")])
+def test_an_id_far_down_a_long_file_keeps_its_spelling(tmp_path, late, wanted):
+    rows = "".join(f"{at % 500},{at // 500},{at % 5}\n" for at in range(21_000))
+    (tmp_path / "long.csv").write_text(f"user,item,rating\n{rows}{late},99,3\n")
+    found = matfill.read(tmp_path / "long.csv")
+    assert (found.row_ids[found.rows[-1]], found.values[-1]) == (wanted, 3)

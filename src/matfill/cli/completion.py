@@ -147,11 +147,8 @@ def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output:
             "a long file has no holes to fill: list the cells you want with `at=`, or keep the model with `save=`"
         )
     elif reading.table is not None and len(reading.observations) == math.prod(reading.observations.shape):
-        warn("the table has no holes to fill. If it is long, with one entry a line, name its values with `value=`")
+        warn("the table has no holes to fill. If it is long, with one entry in each row, name its values with `value=`")
     if output and to_fill:
-        levels = [kind.levels for kind in reading.observations.types.values() if not kind.is_number]
-        numeric = all(each is not None and each.dtype.kind in "biuf" for each in levels)
-        check_format(
-            output, matrix=numeric and not isinstance(reading.table, Long), macros=file.suffix.lower() == ".xlsm"
-        )
+        matrix = not isinstance(reading.table, Long)
+        check_format(output, matrix=matrix, macros=file.suffix.lower() == ".xlsm")
     return reading

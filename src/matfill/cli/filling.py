@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from matfill.arrays import Array
-from matfill.cli.fitting import replaced_table
+from matfill.data.ids import cell_means
 from matfill.data.observations import Observations
-from matfill.frames.fill import fillings, put_known
+from matfill.frames.fill import fillings
 from matfill.frames.layout import Long, Wide
 from matfill.io.filled import Filled, Rounding, stacked
 from matfill.io.pairs import Pairs
@@ -47,29 +47,43 @@ def _rounding(table: Long | Wide, observations: Observations, model: Model, cens
     limits = pd.Series(_limits(observations, censored), dtype=float).reindex(names)
     position = {id(column): at for at, column in enumerate(table.sheet.columns)}
     if isinstance(table, Long):  # all its columns share one column of the file
-        at, cols = position[id(table.value)], table.col.labels(observations.col_ids)
+        at, cols = position[id(table.value)], table.ids(observations.ids)[1]
         return Rounding({at: errors.min()}, {at: limits.reindex(cols).to_numpy()}, whole)
     places = [position[id(column)] for column in table.values]
     return Rounding(dict(zip(places, errors, strict=True)), dict(zip(places, limits, strict=True)), whole)
 
 
+def _replaced(reading: Reading, model: Model) -> Output:
+    """The input with the model's estimates in place of all its values, and not only in its holes."""
+    table = reading.table
+    if table is None:
+        return Output(pd.DataFrame(matrix := model.to_dense()), header=False, matrix=matrix)
+    rows, cols = table.ids(reading.observations.ids)
+    frame = Filled(table, {}, Rounding({}, {})).frame
+    if not isinstance(table, Wide):
+        frame[table.value.name] = model.predict(rows, cols)
+        return Output(frame, header=table.sheet.header)
+    names = [column.name for column in table.values]
+    frame[names] = model.to_frame().loc[rows, cols].to_numpy()
+    return Output(frame, header=table.sheet.header, matrix=frame[names])
+
+
 def filled_table(reading: Reading, model: Model, censored: Any = None, expected: bool = False) -> Table:
     table, observations = _fitted(reading, model)
     if model._replaces_given:
-        return replaced_table(reading, model)
+        return _replaced(reading, model)
     if table is not None:
         (filled,) = fillings(table, lambda rows, cols: model._entries(rows, cols)[None], observations.ids)
         return Filled(table, filled, _rounding(table, observations, model, censored, not expected))
-    matrix = put_known(model.to_dense(), observations.rows, observations.cols, observations.values)
+    holes = np.isnan(known := _known(observations))
+    matrix = np.where(holes, model.to_dense(), known)
     for at, kind in observations.types.items():
         matrix[:, at] = np.asarray(kind.decoded(matrix[:, at]), float)
-    return Output(pd.DataFrame(matrix), header=False, matrix=matrix, holes=dict(enumerate(_holes(observations).T)))
+    return Output(pd.DataFrame(matrix), header=False, matrix=matrix, holes=dict(enumerate(holes.T)))
 
 
-def _holes(observations: Observations) -> Array:
-    holes = np.ones(observations.shape, bool)
-    holes[observations.rows, observations.cols] = False
-    return holes
+def _known(observations: Observations) -> Array:
+    return cell_means(observations.rows, observations.cols, observations.values, observations.shape)
 
 
 def filled_cells(reading: Reading, model: Model) -> Pairs:
@@ -77,11 +91,11 @@ def filled_cells(reading: Reading, model: Model) -> Pairs:
     table, observations = _fitted(reading, model)
     if isinstance(table, Long):
         holes = np.isnan(table.value.numbers())
-        rows, cols = (
-            each.labels(like)[holes] for each, like in zip((table.row, table.col), observations.ids, strict=True)
-        )
+        rows, cols = (labels[holes] for labels in table.ids(observations.ids))
     elif table is None:
-        rows, cols = (own[at] for own, at in zip(observations.ids, np.nonzero(_holes(observations)), strict=True))
+        rows, cols = (
+            own[at] for own, at in zip(observations.ids, np.nonzero(np.isnan(_known(observations))), strict=True)
+        )
     else:
         places = np.nonzero(np.isnan(table.matrix()))
         rows, cols = (own[at] for own, at in zip(table.ids(observations.ids), places, strict=True))

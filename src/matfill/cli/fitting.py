@@ -11,8 +11,7 @@ from matfill.cli.options import SPELLING
 from matfill.data.observations import Observations
 from matfill.errors import InputError
 from matfill.frames.layout import Wide, arrange
-from matfill.io.filled import Filled, Rounding
-from matfill.io.read import Reading, holds_matrix, naming, read_matrix, read_sheet
+from matfill.io.read import holds_matrix, naming, read_matrix, read_sheet
 from matfill.io.write import Output, check_format
 from matfill.model.distance_model import DistanceModel
 from matfill.model.model import Model
@@ -147,21 +146,6 @@ def fit_on_cluster(address: str, path: Path, options: dict[str, Any], report: Re
     keywords = fit_options({name: value for name, value in options.items() if name not in SPELLING}, None)
     with Client(address) as client:
         return matfill.complete(path.resolve(), client=client, progress=report, **keywords, **extra)
-
-
-def replaced_table(reading: Reading, model: Model) -> Output:
-    """The input with the model's estimates in place of all its values, and not only in its holes."""
-    table = reading.table
-    if table is None:
-        return Output(pd.DataFrame(matrix := model.to_dense()), header=False, matrix=matrix)
-    rows, cols = table.ids(reading.observations.ids) if isinstance(table, Wide) else reading.observations.ids
-    frame = Filled(table, {}, Rounding({}, {})).frame
-    if not isinstance(table, Wide):
-        frame[table.value.name] = model.predict(table.row.labels(rows), table.col.labels(cols))
-        return Output(frame, header=table.sheet.header)
-    names = [column.name for column in table.values]
-    frame[names] = model.to_frame().loc[rows, cols].to_numpy()
-    return Output(frame, header=table.sheet.header, matrix=frame[names])
 
 
 def check_map(table: Path | None, picture: Path | None) -> None:

@@ -85,11 +85,11 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__)
 def main() -> None:
-    """Fill in the missing entries of a matrix. Try: matfill demo"""
+    """Fill in what is missing from a table, a matrix or a series. Try: matfill demo"""
 
 
 def run() -> None:
     """`main` as a process of its own. Searching the libraries for garbage would take a fifth of a short one."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     main(prog_name="matfill")

@@ -80,7 +80,7 @@ spelling = together(
     click.option(
         "--header/--no-header",
         default=None,
-        help="Whether the first line names the columns. If not, they are 1, 2, 3, ...",
+        help="Whether the first row names the columns. If not, they are 1, 2, 3, ...",
     ),
     click.option(
         "--missing", multiple=True, metavar="MARK", help="Another mark for a missing value, such as 99. Repeatable."
@@ -108,7 +108,11 @@ ids = together(
     click.option("--col", metavar="COLUMN", help="The column of column ids, in a long table."),
 )
 reading = together(
-    click.option("--layout", type=click.Choice(["long", "wide"]), help="One entry a line, or one row a line."),
+    click.option(
+        "--layout",
+        type=click.Choice(["long", "wide"]),
+        help="Long: each row is two ids and a value. Wide: each is a row of the matrix.",
+    ),
     ids,
     click.option("--value", metavar="COLUMN", help="The column of values, in a long table."),
     click.option("--weights", metavar="COLUMN", help="The column of weights, in a long table."),
@@ -138,7 +142,9 @@ features = together(
 )
 _STRUCTURES = "rectangular subspace skew skew-symmetric psd positive-semidefinite euclidean correlation".split()  # noqa: SIM905
 bases = together(
-    click.option("--left", type=INPUT, help="For a subspace: a basis with one line for each row, by id or in order."),
+    click.option(
+        "--left", type=INPUT, help="For a subspace: a table with the basis' values for each row, by id or in order."
+    ),
     click.option("--right", type=INPUT, help="The same for columns."),
 )
 structure = together(
@@ -146,7 +152,7 @@ structure = together(
         "--structure",
         type=click.Choice(_STRUCTURES, case_sensitive=False),
         metavar="rectangular|subspace|skew|psd|euclidean|correlation",
-        help="What is known about the matrix. The model is then plain.",
+        help="What is known about the matrix. No offsets, scaling or bounds are then added.",
     ),
     bases,
     click.option("--dimension", type=click.IntRange(min=1), help="For distances: of the map. [default: learned]"),
@@ -205,8 +211,12 @@ fitting = together(
     click.option("--rank", type=int, help="The exact number of components. [default: learned]"),
     click.option("--max-rank", type=int, help="The most components to learn."),
     click.option("--offsets/--no-offsets", default=None, help="Give each row and column an offset. [default: yes]"),
-    click.option("--scale/--no-scale", default=None, help="Put each column in its own units. [default: in a table]"),
-    click.option("--scale-rows", is_flag=True, help="Put each row in its own units instead."),
+    click.option(
+        "--scale/--no-scale",
+        default=None,
+        help="Standardise each column, for columns in different units. [default: in a table]",
+    ),
+    click.option("--scale-rows", is_flag=True, help="Standardise each row instead."),
     click.option(
         "--bounds",
         multiple=True,

@@ -3,11 +3,13 @@
 import re
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from matfill.arrays import Array
 from matfill.errors import InputError
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -18,6 +20,10 @@ _YEAR_LAST = rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{{4}}|\d\d)({_TIME})"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _NAMED_MONTH = rf"(?:[a-z]+,? )?(?:{_DAY}[-./ ]*{_MONTH}[-,/ ]*(?:\d\d)?\d\d|{_MONTH} {_DAY},? \d{{4}}){_TIME}"
 _CODE = r"(?:\d\d?-\d\d?-|\d\.\d\d?\.|\d\d\.\d\.)\d\d"  # such as 10-11-12 and 1.2.10, which are seldom dates
+DAY_NAME = re.compile(r"(?i)day|date([_ ]?time)?")  # of a column whose numbers may be dates
+SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # from which spreadsheets count days
+_SERIALS = 10_000, 73_051  # 1927 to 2099
+SURE_SERIALS = 25_569  # 1970. With only a column's name to go by, less is likelier to count days from another start
 # A period's spelling, how to respell it as text of the format that follows, and its frequency.
 _PERIODS = [
     (r"(\d{4})(?:[-/]|-?m)(\d\d)", r"\1-\2", "%Y-%m", "M"),
@@ -60,11 +66,41 @@ def _year_first(text: pd.Index, dayfirst: bool | None) -> pd.Index:
     return _respelt(_respelt(text, r"((?:69|[7-9]\d)-.*)", r"19\1"), r"(\d\d-.*)", r"20\1")  # as POSIX has it
 
 
+def are_serials(numbers: Array, least: int = _SERIALS[0]) -> bool:
+    """Whether all could be dates as a spreadsheet counts them, such as 45376 for 25 March 2024."""
+    return bool(len(numbers) and least <= numbers.min() and numbers.max() < _SERIALS[1])
+
+
+def _from_serials(numbers: Array) -> pd.DatetimeIndex:
+    return SERIAL_EPOCH + pd.to_timedelta(np.rint(numbers * 86400).astype(np.int64), "s")
+
+
+def _serials_among(text: pd.Index) -> Array:
+    found = pc.match_substring_regex(pa.array(text, pa.large_string(), from_pandas=True), r"^\d{5}(\.\d+)?$")
+    found = found.fill_null(False).to_numpy(zero_copy_only=False)
+    return found & are_serials(np.asarray(text[found], float))
+
+
+def numbered_dates(labels: pd.Index) -> pd.Index:
+    """Numbers that are said to be dates, such as 20240325 and 45376, as dates. Other ids stay as they are."""
+    with suppress(ValueError, TypeError):
+        if labels.dtype.kind not in "Mm" and are_serials(numbers := np.asarray(labels, float), SURE_SERIALS):
+            return _from_serials(numbers).rename(labels.name)
+        if labels.dtype.kind == "i" and labels.min() >= 10**7:
+            return pd.to_datetime(labels.astype(str), format="%Y%m%d")
+    return labels
+
+
 def read_dates(text: pd.Index, dayfirst: bool | None = None) -> pd.DatetimeIndex:
     """Dates in one spelling. They keep their offset from UTC if they all have the same, and are otherwise put in UTC.
 
     Raises ValueError for other text, and `AmbiguousDates` if day and month could be swapped.
     """
+    if (serial := _serials_among(text)).any():
+        dates = pd.Series(_from_serials(np.asarray(text[serial], float)), np.flatnonzero(serial))
+        if text[~serial].notna().any():  # a spreadsheet shows some dates as numbers if they lose their format
+            dates = pd.concat([dates, pd.Series(read_dates(text[~serial], dayfirst), np.flatnonzero(~serial))])
+        return pd.DatetimeIndex(dates.reindex(range(len(text))), name=text.name)
     forms = ["ISO8601"]
     if _all_match(text, _YEAR_LAST):
         text = _year_first(text, dayfirst)

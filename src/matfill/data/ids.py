@@ -73,6 +73,13 @@ def cell_keys(rows: Array, cols: Array, width: int) -> Array:
     return rows.astype(np.int64) * width + cols
 
 
+def cell_means(rows: Array, cols: Array, values: Array, shape: tuple[int, int]) -> Array:
+    """Entries as a dense matrix with NaN in its holes. A repeated cell gets its mean."""
+    keys, size = cell_keys(rows, cols, shape[1]), shape[0] * shape[1]
+    with np.errstate(invalid="ignore"):
+        return (np.bincount(keys, values, size) / np.bincount(keys, minlength=size)).reshape(shape)
+
+
 def occurring(positions: Array, n: int) -> Array:
     """Which of 0 to n - 1 are among `positions`."""
     present = np.zeros(n, bool)
@@ -130,7 +137,7 @@ def repeats_an_hour(labels: pd.Index) -> bool:
 
 
 def distinct(labels: Any, what: str) -> pd.Index:
-    """The labels along one edge of a table, each of which must name one line."""
+    """The labels along one edge of a table, each of which must name one row or column."""
     ids = as_index(labels)
     if ids.hasnans:
         raise InputError(f"{what} {int(ids.isna().argmax())} has no id")
@@ -141,14 +148,14 @@ def distinct(labels: Any, what: str) -> pd.Index:
 
 def positions(labels: pd.Index, wanted: pd.Index, option: str) -> Array:
     """Where each of the data's ids is among the labels of an option, which must have them all, once."""
-    found = np.asarray(distinct(dated_like(labels, wanted), f"line of `{option}=`").get_indexer(wanted))
+    found = np.asarray(distinct(dated_like(labels, wanted), f"entry of `{option}=`").get_indexer(wanted))
     if (found < 0).any():
         raise InputError(f"`{option}=` is aligned with the data by label, but lacks {some(wanted[found < 0])}")
     return found
 
 
 def aligned(given: Any, index: pd.Index | None, option: str) -> Any:
-    """One value for each line of a frame with this index. A series is aligned by label, and all else is in order."""
+    """One value for each row of a frame with this index. A series is aligned by label, and all else is in order."""
     if not isinstance(given, pd.Series):
         return given
     index = pd.RangeIndex(len(given)) if index is None else index

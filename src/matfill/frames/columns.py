@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,89 +14,33 @@ from matfill.arrays import Array
 from matfill.data import ids
 from matfill.data.dates import dated, dated_like, read_dates
 from matfill.errors import InputError, show
+from matfill.frames.numerals import (
+    MEASURE,
+    MISSING,
+    SIGN,
+    SIGN_BYTES,
+    Spelling,
+    may_hold,
+    parse_numbers,
+    reads_as_number,
+    units_of,
+)
 from matfill.reals import require_real
 
-ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"})  # of spreadsheets
-MISSING = ERRORS | {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\u2013", "\u2014", r"\n"}
-_END = r"([eE][+-]?\d+)?$|^(?i:[+-]?inf(inity)?)$"
-NUMBER = {
-    ".": r"^[+-]?((\d+|\d{1,3}([, ']\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)" + _END,
-    ",": r"^[+-]?((\d+|\d{1,3}([. ']\d{3})+)(,\d*)?|,\d+)" + _END,
-}
-_CURRENCY = "(?:[A-Za-z]{0,2}[$]|[\u00a2-\u00a5\u20a0-\u20bf])"
-SIGN = f"{_CURRENCY}|%"
-# Accountants put a negative amount in brackets.
-_UNSIGNED = {
-    rf"^(?:\({_CURRENCY} *|{_CURRENCY} *\()(.*)\)$": r"-\1",
-    rf"^([+-]?){_CURRENCY} *([+-]?[.,]?\d)": r"\1\2",
-    rf"(\d) *(?:{SIGN})$": r"\1",
-}
-_PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2009: " ", 0x2019: "'"}  # the typeset minus and marks for thousands
+__all__ = ["FEW_LEVELS", "Column", "find", "parse_dates", "reads_as_number", "typed_ids"]
+
+T = TypeVar("T")
+
+FEW_LEVELS = 20  # a column that mixes digits and letters may hold as many labels. With more, it is meant as numbers
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+_TO_FLOAT = pc.CastOptions.safe(pa.float64())
+_ARROW_TEXT = pd.ArrowDtype(pa.large_string())
+_TRIAL = 1000  # cells that are tried as numbers before all are
 
 
-@dataclass
-class Spelling:
-    """How a file writes its cells. All its columns share one."""
-
-    decimal: str = "."
-    missing: frozenset[str] = MISSING
-    dayfirst: bool | None = None
-
-    def is_missing(self, cell: str) -> bool:
-        return cell.lower() in self.missing
-
-
-def reads_as_number(cell: str) -> bool:
-    cell = cell.translate(_PLAIN)
-    if re.search(SIGN, cell):
-        for pattern, replacement in _UNSIGNED.items():
-            cell = re.sub(pattern, replacement, cell)
-    return any(re.match(pattern, cell) for pattern in NUMBER.values())
-
-
-def may_hold(text: pa.Array, *marks: bytes) -> bool:
-    """A quick look at the bytes behind some text, which may include those of a title and the header."""
-    data = bytes(text.buffers()[2] or b"")
-    return any(mark in data for mark in marks)
-
-
-def _may_have_signs(text: pa.Array) -> bool:
-    return may_hold(text, b"%", b"$", b"\xc2", b"\xe2")
-
-
-def plain_text(text: pa.Array) -> pa.Array:
-    """Numbers without padding, typeset marks, or signs for percent and currency."""
-    text = pc.utf8_trim_whitespace(text)
-    if _may_have_signs(text):
-        for code, plain in _PLAIN.items():
-            text = pc.replace_substring(text, chr(code), plain)
-        for pattern, replacement in _UNSIGNED.items():
-            text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
-
-
-def _parse(text: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
-    """The cells as numbers, and which of them are neither a number nor a mark for missing."""
-    if (spelling.decimal, spelling.missing) == (".", MISSING):
-        try:
-            if len(text) > 1000:  # a cast that fails is slow in proportion to the cells that fail
-                pc.cast(text[:1000], pa.float64())
-            return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), bool)
-        except pa.ArrowInvalid:
-            pass
-    coded = pc.dictionary_encode(text.fill_null(""))
-    words = pc.utf8_lower(plain_text(coded.dictionary))
-    missing = pc.is_in(words, pa.array(sorted(spelling.missing))).to_numpy(zero_copy_only=False)
-    good = pc.match_substring_regex(words, NUMBER[spelling.decimal])
-    digits = pc.replace_substring_regex(
-        pc.if_else(good, words, None), "[, ']" if spelling.decimal == "." else "[. ']", ""
-    )
-    numbers = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
-    marks = [float(mark.replace(",", ".")) for mark in spelling.missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
-    missing |= np.isin(numbers, marks)
-    codes = coded.indices.to_numpy()
-    return np.where(missing, np.nan, numbers)[codes], (np.isnan(numbers) & ~missing)[codes]
+def _are_few_labels(numbers: Array) -> bool:
+    known = numbers[~np.isnan(numbers)]
+    return len(pd.unique(known)) <= min(FEW_LEVELS, len(known) // 2)
 
 
 def typed_ids(text: pd.Index, like: pd.Index | None = None, dayfirst: bool | None = None) -> pd.Index:
@@ -105,9 +48,11 @@ def typed_ids(text: pd.Index, like: pd.Index | None = None, dayfirst: bool | Non
     wanted = None if like is None else ids.kind(like)
     if wanted == "text" or not len(text):
         return text
-    if like is None:
-        whole = pc.all(pc.match_substring_regex(pa.array(text, pa.string()), _INTEGER)).as_py()
-        return text.astype(np.int64) if whole else text
+    if like is None or like.dtype.kind == "i":
+        if pc.all(pc.match_substring_regex(words := pa.array(text, pa.large_string()), _INTEGER)).as_py():
+            return pd.Index(words.cast(pa.int64()).to_numpy(zero_copy_only=False), name=text.name)
+        if like is None:
+            return text
     if wanted in ("dates", "periods"):
         return dated_like(text, dated(like), dayfirst)
     spelt = {str(label): label for label in like} if like.dtype.kind not in "iu" else {}
@@ -121,6 +66,29 @@ def parse_dates(text: pd.Index, dayfirst: bool | None = None) -> pd.DatetimeInde
     return dates if dates.tz is None else dates.tz_convert(None)
 
 
+class _cached(Generic[T]):
+    """As `cached_property`, without the lock that in Python 3.11 keeps columns from being read in parallel."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, column: "Column", owner: type) -> T:
+        vars(column)[self.compute.__name__] = found = self.compute(column)
+        return found
+
+
+class _Cells:
+    """A column's `cells`. Arrow's text becomes a series on first use, which thousands of columns would wait for."""
+
+    def __set__(self, column: "Column", cells: pd.Series | pa.ChunkedArray) -> None:
+        column._given, column.dtype = cells, _ARROW_TEXT if isinstance(cells, pa.ChunkedArray) else cells.dtype
+
+    def __get__(self, column: "Column", owner: type) -> pd.Series:
+        if isinstance(column._given, pa.ChunkedArray):
+            column._given = pd.Series(pd.arrays.ArrowExtensionArray(column._given), copy=False)
+        return column._given
+
+
 @dataclass
 class Column:
     """`cells` hold text as a file had it if `from_text`, and otherwise a frame's own values.
@@ -129,90 +97,158 @@ class Column:
     """
 
     name: Any
-    cells: pd.Series
-    place: Callable[[int], str]
+    cells: _Cells = _Cells()
+    place: Callable[[int], str] = str
     spelling: Spelling = field(default_factory=Spelling)
     from_text: bool = False
     censored: bool = False
+    dtype: Any = field(init=False)
+    _given: Any = field(init=False, repr=False)
 
-    @cached_property
+    def as_censored(self) -> "Column":
+        """The same column with `censored` set. What is known of its text is not worked out again."""
+        other = Column(self.name, self._given, self.place, self.spelling, self.from_text, censored=True)
+        vars(other).update({name: vars(self)[name] for name in ("coded", "_floats") if name in vars(self)})
+        return other
+
+    @_cached
+    def _chunks(self) -> pa.ChunkedArray:
+        """The cells as text, in the pieces in which they were read."""
+        if isinstance(self._given, pa.ChunkedArray):
+            return self._given
+        is_text = isinstance(self.dtype, (pd.StringDtype, pd.ArrowDtype))
+        array = pa.array((self.cells if is_text else self.cells.astype("string")).array).cast(pa.large_string())
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+    @_cached
     def text(self) -> pa.Array:
-        is_text = isinstance(self.cells.dtype, (pd.StringDtype, pd.ArrowDtype))
-        array = pa.array((self.cells if is_text else self.cells.astype("string")).array)
-        array = array if array.type == pa.large_string() else array.cast(pa.large_string())
-        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return self._chunks.combine_chunks()
 
-    @cached_property
+    @_cached
+    def coded(self) -> tuple[Array, pa.Array]:
+        """Each cell's position among the distinct texts, and those. An absent cell has the empty text."""
+        coded = pc.dictionary_encode(self._chunks, null_encoding="encode").combine_chunks()
+        return coded.indices.to_numpy(), coded.dictionary.fill_null("")
+
+    @_cached
+    def _floats(self) -> Array | None:
+        """The cells as numbers, if all of them are absent or spelt as a program spells numbers."""
+        text = self._chunks
+        try:
+            if len(text) > _TRIAL:
+                pc.cast(text[:_TRIAL], options=_TO_FLOAT)  # a cast that fails is slow in proportion to its failures
+                if not text.null_count and pc.all(pc.ascii_is_decimal(text[:_TRIAL])).as_py():  # likely to repeat
+                    return pc.cast(self.coded[1], options=_TO_FLOAT).to_numpy()[self.coded[0]]
+            return pc.call_function("cast", [text], _TO_FLOAT).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+
+    def blanks(self) -> Array:
+        """Which cells hold nothing but spaces."""
+        if self._floats is not None:
+            return self._chunks.is_null().to_numpy()
+        return pc.equal(pc.utf8_trim_whitespace(self.coded[1]), "").to_numpy(zero_copy_only=False)[self.coded[0]]
+
+    def may_hold(self, *marks: bytes) -> bool:
+        """Whether the text may hold one of these marks, which are in no plain number."""
+        return self._floats is None and may_hold(self.coded[1], *marks)
+
+    @_cached
+    def units(self) -> list[str]:
+        """The units, with any space before them, if every known cell is a number with a unit, as in 49.1 mm."""
+        return units_of(self.coded[1], self.spelling) if self._is_spelt and self._floats is None else []
+
+    @property
+    def unit(self) -> str:
+        """The unit that all the known cells have, if they do."""
+        return self.units[0] if len(self.units) == 1 else ""
+
+    def without_unit(self, words: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(pc.utf8_trim_whitespace(words), MEASURE, r"\1") if self.unit else words
+
+    @_cached
     def parsed(self) -> tuple[Array, Array]:
         """The cells as numbers (NaN where there is none), and which cells hold something else."""
-        dtype = self.cells.dtype
-        if not self.from_text and (dtype.kind in "biuf" or pd.api.types.infer_dtype(self.cells) == "boolean"):
-            numbers = self.cells.to_numpy(float, na_value=np.nan)
-            if self.spelling.missing != MISSING:
-                numbers = np.where(
-                    self.cells.isin(pd.to_numeric(list(self.spelling.missing), "coerce")), np.nan, numbers
-                )
-            return numbers, np.zeros(len(numbers), bool)
-        require_real(self.cells, f"the column {show(self.name)}")
-        if dtype.kind in "mM" or self.is_nested:
-            return np.full(len(self.cells), np.nan), self.cells.notna().to_numpy()
-        numbers, stray = _parse(self.text, self.spelling)
-        if self.from_text and stray.any() and np.isnan(numbers).all() and self.is_boolean:
-            true = pc.match_substring(self.text, "true", ignore_case=True).fill_null(False)
-            return np.where(stray, true.to_numpy(zero_copy_only=False), np.nan), np.zeros(len(stray), bool)
-        return numbers, stray if not stray.any() or self.limits is None else stray & np.isnan(self.limits)
+        dtype, spelling = self.dtype, self.spelling
+        if not self.from_text:
+            if dtype.kind in "biuf" or pd.api.types.infer_dtype(self.cells) == "boolean":
+                numbers = self.cells.to_numpy(float, na_value=np.nan)
+                if spelling.missing != MISSING:
+                    numbers = np.where(
+                        self.cells.isin(pd.to_numeric(list(spelling.missing), "coerce")), np.nan, numbers
+                    )
+                return numbers, np.zeros(len(numbers), bool)
+            require_real(self.cells, f"the column {show(self.name)}")
+            if dtype.kind in "mM" or self.is_nested:
+                return np.full(len(self.cells), np.nan), self.cells.notna().to_numpy()
+        if self._floats is not None and (spelling.decimal, spelling.missing) == (".", MISSING):
+            return self._floats, np.zeros(len(self._floats), bool)
+        codes, words = self.coded
+        numbers, stray = parse_numbers(self.without_unit(words), spelling)
+        if self.from_text and stray.any() and self.is_boolean:
+            true = pc.match_substring(words, "true", ignore_case=True).to_numpy(zero_copy_only=False)
+            return np.where(stray, true, np.nan)[codes], np.zeros(len(codes), bool)
+        return numbers[codes], stray[codes] if self.limits is None else stray[codes] & np.isnan(self.limits)
 
-    @cached_property
+    @_cached
     def is_nested(self) -> bool:
         """Whether the cells are lists or the like, which cannot be compared, or bytes."""
-        if isinstance(dtype := self.cells.dtype, pd.ArrowDtype):
+        if isinstance(dtype := self.dtype, pd.ArrowDtype):
             return bool(pa.types.is_nested(dtype.pyarrow_dtype))
         held = pd.api.types.infer_dtype(self.cells) if dtype == "object" else ""
         return held == "bytes" or (held.startswith("mixed") and not all(map(pd.api.types.is_hashable, self.cells)))
 
-    @cached_property
+    @_cached
     def is_boolean(self) -> bool:
         """Whether the cells are booleans, or a file's TRUE and FALSE."""
         if not self.from_text:
-            dtype = self.cells.dtype
+            dtype = self.dtype
             return bool(dtype.kind == "b" or (dtype == "object" and pd.api.types.infer_dtype(self.cells) == "boolean"))
-        if not may_hold(self.text, b"RUE", b"rue", b"ALSE", b"alse"):
+        if not self.may_hold(b"RUE", b"rue", b"ALSE", b"alse"):
             return False
-        words = pc.utf8_lower(pc.utf8_trim_whitespace(pc.unique(self.text).drop_null()))
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(self.coded[1]))
         known = set(words.to_pylist()) - self.spelling.missing
         return bool(known) and known <= {"true", "false"}
 
-    @cached_property
+    @_cached
     def is_code(self) -> bool:
         """Whether the cells are text of digits that a number would lose: leading zeros, or more than fifteen."""
-        if self.cells.dtype.kind in "biufcmM" or (np.floor(self.parsed[0]) < self.parsed[0]).any():
+        if self.dtype.kind in "biufcmM" or (np.floor(self.parsed[0]) < self.parsed[0]).any():
             return False
-        return bool(pc.any(pc.match_substring_regex(self.text, r"^\s*(0\d+|\d{16,})\s*$")).as_py())
+        words = self.without_unit(self.coded[1])
+        return bool(pc.any(pc.match_substring_regex(words, r"^\s*(0\d+|\d{16,})\s*$")).as_py())
 
-    @cached_property
+    @_cached
     def limits(self) -> Array | None:
         """The limit in each cell such as <0.05, and NaN in the others. None if there is no such cell."""
-        if not self.censored or not may_hold(self.text, b"<"):
+        if not self.censored or not self.may_hold(b"<"):
             return None
-        text = pc.utf8_trim_whitespace(self.text)
+        text = pc.utf8_trim_whitespace(self.without_unit(self.coded[1]))
         bare = pc.if_else(pc.starts_with(text, "<"), pc.utf8_slice_codeunits(text, 1), None)
-        limits = _parse(bare, Spelling(self.spelling.decimal))[0]
-        return np.where(np.isfinite(limits), limits, np.nan) if np.isfinite(limits).any() else None
+        limits = parse_numbers(bare, Spelling(self.spelling.decimal))[0]
+        return np.where(np.isfinite(limits), limits, np.nan)[self.coded[0]] if np.isfinite(limits).any() else None
 
     @property
     def _holds_integers(self) -> bool:
         """By its type, which spares a long table's ids from being converted."""
-        return isinstance(self.cells.dtype, np.dtype) and self.cells.dtype.kind in "iu"
+        return isinstance(self.dtype, np.dtype) and self.dtype.kind in "iu"
 
-    @cached_property
+    @_cached
     def is_numeric(self) -> bool:
         """Whether the column is meant to hold numbers, though a stray cell may not."""
         if self._holds_integers:
             return True
         numbers, stray = self.parsed
-        return bool(not stray.any() or np.count_nonzero(~np.isnan(numbers)) >= np.count_nonzero(stray) / 2)
+        if stray.any():
+            return bool(np.count_nonzero(~np.isnan(numbers)) >= np.count_nonzero(stray) / 2)
+        return not (self.unit and _are_few_labels(numbers))  # such as 2WD and 4WD
 
-    @cached_property
+    @property
+    def _is_spelt(self) -> bool:
+        """Whether the cells may be text."""
+        return self.from_text or (self.dtype.kind not in "biufmM" and not self.is_nested)
+
+    @_cached
     def is_whole(self) -> bool:
         """Whether every cell holds an integer."""
         if self._holds_integers:
@@ -231,7 +267,7 @@ class Column:
                     + ". If the column holds labels, say so in `types=`"
                     * self.censored
                 )
-        if self.cells.dtype.kind not in "biuf" and _may_have_signs(self.text):
+        if self._is_spelt and self.may_hold(*SIGN_BYTES):
             self._refuse_mixed_signs(np.flatnonzero(np.abs(numbers) > 0))
         return numbers
 
@@ -252,9 +288,8 @@ class Column:
             self._refuse_blank(self.cells.isna().to_numpy() if self.cells.hasnans else None)
             codes, found = ids.factorize(self.cells, show(self.name))
             return ids.relabelled(codes, found, found if like is None else dated_like(found, like))
-        coded = pc.dictionary_encode(self.text.fill_null(""))
-        codes, words = coded.indices.to_numpy(), pd.Index(pc.utf8_trim_whitespace(coded.dictionary).to_pandas())
-        self._refuse_blank((words == "")[codes] if "" in words else None)
+        codes, words = self.coded[0], pd.Index(pc.utf8_trim_whitespace(self.coded[1]).to_pandas())
+        self._refuse_blank(blank[codes] if (blank := words == "").any() else None)
         recoded, distinct = ids.factorize(typed_ids(words, like, self.spelling.dayfirst), show(self.name))
         return recoded[codes], distinct
 

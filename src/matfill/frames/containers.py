@@ -130,8 +130,8 @@ def _observations(
     if layout is None and col is None and value is None:
         names = [show(column.name) for column in (table.row, table.col, table.value)]
         raise InputError(
-            f"this frame looks long, with one entry a line. Pass row={names[0]}, col={names[1]}, value={names[2]}; "
-            "or layout='wide' if each line really is a row of the matrix"
+            f"this frame looks long, with one entry in each row. Pass row={names[0]}, col={names[1]}, "
+            f"value={names[2]}; or layout='wide' if each of its rows really is a row of the matrix"
         )
     return table.observations(None if named else weights)
 

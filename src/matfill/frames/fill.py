@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from matfill.arrays import Array
 from matfill.data.dates import dated_like
-from matfill.data.ids import as_index, cell_keys
+from matfill.data.ids import as_index, cell_means
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError
 from matfill.frames.containers import as_column, as_dense, is_sparse, stored_entries
@@ -31,7 +31,7 @@ def fillings(table: Long | Wide, draw: Draw, like: Edges) -> list[dict[int, Fill
     """For each draw, what goes into each column that has holes, by its position in the sheet."""
     if isinstance(table, Long):
         columns, kinds, gaps = [table.value], [NUMBER], np.isnan(table.value.numbers())[None]
-        drawn = draw(table.row.labels(like[0])[gaps[0]], table.col.labels(like[1])[gaps[0]])
+        drawn = draw(*(labels[gaps[0]] for labels in table.ids(like)))
     else:
         columns, kinds, edges = table.values, table.types, table.ids(like)
         gaps = np.array(
@@ -176,17 +176,12 @@ def fill_many(
     return [each.tolist() for each in tables] if isinstance(table, list) else tables
 
 
-def put_known(matrix: Array, rows: Array, cols: Array, values: Array) -> Array:
-    """Overwrite cells of `matrix` by their values; a repeated cell by its mean."""
-    cells = pd.Series(values, cell_keys(rows, cols, matrix.shape[1]), float).groupby(level=0).mean()
-    matrix.flat[cells.index.to_numpy()] = cells.to_numpy()
-    return matrix
-
-
 def _fill_sparse(matrix: Any, draw: Draw, edges: Edges) -> list[Any]:
     import scipy.sparse
 
-    dense = put_known(np.full(matrix.shape, np.nan), *stored_entries(matrix))
+    rows, cols, values = stored_entries(matrix)
+    known = ~np.isnan(values)
+    dense = cell_means(rows[known], cols[known], values[known], matrix.shape)
     every = tuple(np.indices(matrix.shape).reshape(2, -1))
     return [
         type(matrix)(scipy.sparse.coo_array((each.ravel(), every), matrix.shape))

@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.dates import AmbiguousDates, dated, dated_like
+from matfill.data.dates import DAY_NAME, AmbiguousDates, dated, dated_like, numbered_dates
 from matfill.data.observations import Limits, Observations
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError, count, show, some
@@ -21,6 +20,7 @@ from matfill.frames.roles import (
     SAMPLE,
     are_events,
     events_error,
+    holds_names,
     id_column,
     is_line_numbers,
     is_moment,
@@ -30,19 +30,19 @@ from matfill.frames.roles import (
 from matfill.frames.sheet import Sheet, as_pandas, is_frame
 from matfill.frames.typed import entries, holes, stated_types, types_of
 
+TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\W*")  # the name of a row of sums
 Like: TypeAlias = tuple[pd.Index, pd.Index] | tuple[None, None]  # a model's ids, whose types a table's are to have
 
 
 def _axis(labels: pd.Index, like: pd.Index | None, sheet: Sheet, name: Any = None) -> pd.Index:
     """Ids, with dates as dates. Numbers such as 20200131 are dates only in a file's column that is named so."""
     dayfirst = sheet.columns[0].spelling.dayfirst
+    if sheet.origin is not None and DAY_NAME.fullmatch(str(name)) and (like is None or ids.kind(like) == "dates"):
+        labels = numbered_dates(labels)
     if like is not None:
         return dated_like(labels, like, dayfirst)
     if sheet.origin is None:
         return ids.as_axis(labels)
-    if labels.dtype.kind == "i" and re.fullmatch("(?i)date|day", str(name)) and labels.min() >= 10**7:
-        days = pd.to_datetime(labels.astype(str), format="%Y%m%d", errors="coerce")
-        return labels if days.hasnans else days
     try:
         return dated(labels, dayfirst)
     except AmbiguousDates as error:
@@ -51,7 +51,7 @@ def _axis(labels: pd.Index, like: pd.Index | None, sheet: Sheet, name: Any = Non
 
 @dataclass(frozen=True)
 class Long:
-    """One entry a line."""
+    """Each row is one entry: two ids and a value."""
 
     sheet: Sheet
     row: Column
@@ -59,14 +59,23 @@ class Long:
     value: Column
     weights: Column | None
 
-    def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
+    def _sides(self, like: Like) -> list[tuple[Array, pd.Index]]:
+        """For rows and for columns, each entry's position among the distinct ids, and those ids."""
         columns = self.row, self.col
         with ThreadPoolExecutor(2) as pool:
             both = list((pool.map if len(self.sheet) > SAMPLE else map)(Column.factorize, columns, like))
-        (rows, row_ids), (cols, col_ids) = (
+        return [
             ids.relabelled(codes, found, _axis(found, known, self.sheet, column.name))
             for (codes, found), known, column in zip(both, like, columns, strict=True)
-        )
+        ]
+
+    def ids(self, like: Like = (None, None)) -> tuple[pd.Index, pd.Index]:
+        """Each entry's row id and column id."""
+        rows, cols = (found[codes] for codes, found in self._sides(like))
+        return rows, cols
+
+    def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
+        (rows, row_ids), (cols, col_ids) = self._sides(like)
         weights = self.weights.numbers() if self.weights else ids.aligned(weights, self.sheet.index, "weights")
         names = (self.row.name, self.col.name, self.value.name) if self.sheet.header else (None, None, None)
         found = Observations.from_codes(rows, cols, self.value.numbers(), weights, (row_ids, col_ids), names)
@@ -85,7 +94,7 @@ class Long:
 
 @dataclass(frozen=True)
 class Wide:
-    """One row of the matrix a line. Columns that are neither `row` nor in `values` pass through.
+    """Each row is a row of the matrix. Columns that are neither `row` nor in `values` pass through.
 
     `types` has the type of each of `values`, and `reasons` says by name why a column with holes passes through.
     """
@@ -148,6 +157,8 @@ class Wide:
         rows = f"row ids from {show(self.row.name)}" if self.row else "rows by position or index"
         passed = some(column.name for column in self.passed)
         parts = [f"wide: {rows}, {count(len(self.values), 'column')} of values"]
+        if not self.sheet.header:
+            parts[0] += " (in results, these are numbered from 0)"
         for title, kinds in ("categories", ("category", "ordinal")), ("dates", ("date",)):
             if names := [
                 column.name for column, kind in zip(self.values, self.types, strict=True) if kind.kind in kinds
@@ -169,12 +180,14 @@ def _by_label(weights: pd.DataFrame, edges: tuple[pd.Index, pd.Index], indexed: 
 
 def from_dense(matrix: Array, weights: Any, edges: tuple[pd.Index, pd.Index], row_name: Any = None) -> Observations:
     """`weights` has the matrix's shape, or one number for each known cell, row by row."""
-    rows, cols = np.nonzero(~pd.isna(matrix))
+    known = np.ascontiguousarray(~pd.isna(matrix))
+    rows = np.repeat(np.arange(len(known), dtype=np.int32), known.sum(axis=1))
+    cols = np.broadcast_to(np.arange(known.shape[1], dtype=np.int32), known.shape)[known]
     if is_frame(weights):
         weights = _by_label(as_pandas(weights), edges, isinstance(weights, pd.DataFrame))
     if np.shape(weights) == matrix.shape:
-        weights = np.asarray(weights)[rows, cols]
-    return Observations.from_codes(rows, cols, matrix[rows, cols], weights, edges, (row_name, None, None))
+        weights = np.asarray(weights)[known]
+    return Observations.from_codes(rows, cols, matrix[known], weights, edges, (row_name, None, None))
 
 
 def blank_records(columns: Sequence[Column]) -> Array:
@@ -182,7 +195,7 @@ def blank_records(columns: Sequence[Column]) -> Array:
     for column in columns:
         if not blank.any():
             break
-        blank &= pc.equal(pc.utf8_trim_whitespace(column.text), "").fill_null(True).to_numpy(zero_copy_only=False)
+        blank &= column.blanks()
     return blank
 
 
@@ -205,7 +218,7 @@ def without_records(sheet: Sheet, dropped: Array) -> Sheet:
 def _refuse_total(table: Wide) -> None:
     """A frame's last row of sums would be taken for one very large row. A text file's is set aside as it is read."""
     first = table.row or table.sheet.columns[0]
-    if re.fullmatch(r"(?i)\W*(grand )?(total|sum)s?\W*", str(first.cells.iloc[-1])) and len(table.sheet) > 2:
+    if TOTAL.fullmatch(str(first.cells.iloc[-1])) and len(table.sheet) > 2:
         matrix = table.matrix()
         if np.isclose(np.nansum(matrix[:-1], axis=0), matrix[-1], rtol=1e-3)[
             [kind.is_number for kind in table.types]
@@ -239,7 +252,8 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
         )
     else:
         labels = None if row is False else full.find(row, "row")
-    if labels is None and full is not sheet:  # without ids, a line of empty cells is a row to fill
+    if labels is None and full is not sheet and not (types is not None and any(map(holds_names, columns))):
+        # Where nothing names the rows, an empty one is a row to fill.
         full, columns = sheet, sheet.without([sheet.find(name, "ignore") for name in ignore])
     others = [column for column in columns if column is not labels]
     kinds = (
@@ -290,7 +304,7 @@ def arrange(
     """
     if types is None:
         return _arrange(sheet, layout, row, col, value, weights, ignore, None, keep_empty)
-    columns = [each if each.cells.dtype.kind in "biufcmM" else replace(each, censored=True) for each in sheet.columns]
+    columns = [each if each.dtype.kind in "biufcmM" else each.as_censored() for each in sheet.columns]
     types = stated_types(columns, types)
     table = _arrange(replace(sheet, columns=columns), layout, row, col, value, weights, ignore, types, keep_empty)
     if isinstance(table, Long) and not all(isinstance(kind, ColumnType) for kind in types.values()):

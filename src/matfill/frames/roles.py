@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from matfill.data.dates import dated
+from matfill.data.dates import DAY_NAME, SURE_SERIALS, are_serials, dated
 from matfill.data.ids import repeats_an_hour
 from matfill.errors import InputError, show, some
 from matfill.frames.columns import Column
@@ -21,9 +22,10 @@ _ID_NAME = re.compile(
 _VALUE_NAME = re.compile(r"(?i)values?|ratings?|scores?")
 _USER, _ITEM = re.compile(r"(?i)(user|row)([_ ]?id)?"), re.compile(r"(?i)(item|movie|col|column)([_ ]?id)?")
 _UNNAMED = re.compile(r"|Unnamed: 0")
-SAMPLE = 100_000  # lines in which to look for repeated pairs
-_FEW_LINES = 10  # in so few, a long table's ids need not recur
+SAMPLE = 100_000  # rows in which to look for repeated pairs
+_FEW_ROWS = 10  # in so few, a long table's ids need not recur
 _MOST_VALUES = 2  # columns of numbers in a long table whose ids are not named so: a value and a weight, say
+_MOST_UNNAMED = 4  # the same without a header, where nothing can say that the first two are ids
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|ts")
 _STAMP_NAME = re.compile(r"(?i).*stamp|ts|date|datetime")
 
@@ -35,7 +37,11 @@ def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
 def _could_be_ids(column: Column) -> bool:
     if column.is_nested:
         return False
-    return column.is_whole or not column.is_numeric or bool(column.parsed[1].any()) or _is_named(column, _ID_NAME)
+    return _is_named(column, _ID_NAME) or column.is_whole or _has_words(column)
+
+
+def _has_words(column: Column) -> bool:
+    return not column.is_numeric or bool(column.parsed[1].any() or column.unit)
 
 
 def _has_holes(column: Column) -> bool:
@@ -49,15 +55,16 @@ def is_timestamp(column: Column) -> bool:
 
 def is_moment(column: Column) -> bool:
     """Whether a column surely says when, and so is no value: it holds dates, or seconds since 1970."""
+    if not (_is_named(column, _TIME_NAME) or isinstance(column.name, int)):  # asked first, since it needs no parsing
+        return bool(column.dtype.kind == "M")
     if not column.is_numeric:
-        return _is_named(column, _TIME_NAME) or column.cells.dtype.kind == "M"
-    may_be = _is_named(column, _TIME_NAME) or isinstance(column.name, int)  # asked first, since `parsed` copies ids
-    return _is_named(column, _STAMP_NAME) or (may_be and column.is_whole and column.parsed[0].min() > 1e8)
+        return _is_named(column, _TIME_NAME) or column.dtype.kind == "M"
+    return _is_named(column, _STAMP_NAME) or (column.is_whole and column.parsed[0].min() > 1e8)
 
 
 def are_events(columns: list[Column], header: bool) -> bool:
     """Whether a table is two columns of ids, and at most their times."""
-    rest = [column for column in _in_usual_order(columns) if not is_moment(column)]
+    rest = list(islice((column for column in _in_usual_order(columns) if not is_moment(column)), 3))
     if len(rest) != 2 or any(column.cells.hasnans or not _could_be_ids(column) for column in rest):
         return False
     named = [_is_named(column, _ID_NAME) or not column.is_numeric for column in rest]
@@ -144,8 +151,10 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     promised = not first.is_numeric and str(first.name).lower() != "name"  # a repeat is then a mistake to point out
     if _is_named(first, _ID_NAME) and (first.cells.is_unique or promised) and first.cells.notna().any():
         return first
-    if (not first.is_numeric or (first.parsed[1].any() and not first.cells.hasnans)) and first.cells.dropna().is_unique:
+    if (not first.is_numeric or (_has_words(first) and not first.cells.hasnans)) and first.cells.dropna().is_unique:
         return first
+    if first.from_text and _is_named(first, DAY_NAME) and are_serials(first.parsed[0], SURE_SERIALS):
+        return first if first.cells.is_unique else next(words, None)
     if first.is_whole and first.cells.is_unique and first.cells.dtype.kind not in "biuf":
         if first.is_code:
             return first
@@ -163,6 +172,11 @@ def id_column(sheet: Sheet, columns: list[Column], mixed: bool, stated: set[Any]
     return next(words, None)
 
 
+def holds_names(column: Column) -> bool:
+    """Whether the cells are identifiers or free text."""
+    return not column.is_numeric and isinstance(type_of(column), str)
+
+
 def _is_variable(column: Column) -> bool:
     """Whether a column that might name the rows is one of a table's variables, or has too many holes to name them."""
     if column.is_numeric and not isinstance(column.cells.dtype, pd.CategoricalDtype):
@@ -176,7 +190,7 @@ def _is_variable(column: Column) -> bool:
 
 
 def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeric: list[Column], stated: bool) -> bool:
-    """Whether a table that could be long has a case in each line: its pairs are no cells, or it has many variables."""
+    """Whether a table that could be long has a case in each row: its pairs are no cells, or it has many variables."""
     if _is_named(first, _ID_NAME) and _is_named(second, _ID_NAME):
         return False
     if stated:
@@ -186,14 +200,20 @@ def _is_mixed_table(columns: list[Column], first: Column, second: Column, numeri
     valued = len(numeric) == 1 and _is_named(numeric[0], _VALUE_NAME)
     if repeated and not (valued and len(columns) == 3):
         return True
-    if len(numeric) > 1 and isinstance(first.name, str):
-        measured = (  # whereas a matrix's ids recur
-            each.is_numeric and not _is_named(each, _ID_NAME) and 2 * pairs[at].nunique() > len(pairs) > _FEW_LINES
-            for at, each in enumerate((first, second))
-        )
+    named = isinstance(first.name, str)
+    scattered = (  # whereas a matrix's ids recur
+        each
+        for at, each in enumerate((first, second))
+        if not _is_named(each, _ID_NAME) and 2 * pairs[at].nunique() > len(pairs) > _FEW_ROWS
+    )
+    if len(numeric) > 1:
         further = [each for each in _in_usual_order(columns)[2:] if each.is_numeric and not is_moment(each)]
-        if len(further) > _MOST_VALUES or any(measured):
+        if len(further) > (_MOST_VALUES if named else _MOST_UNNAMED):
             return True
+        if named and any(each.is_numeric for each in scattered):
+            return True
+    if named and not valued and len(columns) > 2 + _MOST_VALUES and len(list(scattered)) == 2:
+        return True  # such as first and last names
     if len(numeric) == 1 and not repeated and not pairs.isna().to_numpy().any():
         return False  # whatever else has holes is a remark on the entries
     tops = (replace(column, cells=column.cells.iloc[:SAMPLE]) for column in columns)
@@ -208,7 +228,7 @@ def long_columns(columns: list[Column], types: Mapping[Any, Any] | None) -> tupl
         return None
     first, second, numeric = roles
     both = first.is_numeric and second.is_numeric
-    if both and len(numeric) > 4 and any(map(_has_holes, numeric)):
+    if both and len(numeric) > _MOST_UNNAMED and any(map(_has_holes, numeric)):
         return None
     if types is not None and _is_mixed_table(columns, first, second, numeric, bool(types)):
         return None

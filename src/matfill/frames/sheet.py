@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from matfill.errors import show
-from matfill.frames.columns import Column, Spelling, find
+from matfill.frames.columns import Column, find
+from matfill.frames.numerals import Spelling
 
 
 @dataclass(frozen=True)

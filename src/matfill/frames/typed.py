@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from matfill.archive import zone_name
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.dates import AmbiguousDates
+from matfill.data.dates import AmbiguousDates, are_serials
 from matfill.data.types import DAY, EPOCH, NUMBER, ColumnType
 from matfill.errors import InputError, show, some
-from matfill.frames.columns import MISSING, Column, find, parse_dates, typed_ids
+from matfill.frames.columns import FEW_LEVELS, Column, find, parse_dates, typed_ids
+from matfill.frames.numerals import MISSING
 
 _KINDS = {
     **dict.fromkeys(("number", "continuous", "skewed", "zero-inflated"), "number"),
@@ -25,7 +26,7 @@ _KINDS = {
     **{kind: kind for kind in ("ordinal", "date", "text")},
 }
 _OTHER = "its values are no numbers, labels or dates"
-_FEW_LEVELS = 20  # of a column that mixes numbers and words; with more, the words are likelier to be mistakes
+_MOST_UNITS = 4  # of one quantity. More words after numbers are names, as in addresses
 
 
 def is_text(cells: pd.Series) -> bool:
@@ -38,36 +39,41 @@ def _decoded(cells: pd.Series) -> pd.Series:
     return pa.array(cells.array).to_pandas() if coded else cells
 
 
-def _words(column: Column) -> pd.Series:
-    """The cells, with a missing value for text that marks one. "None" is a label, as in a column of treatments."""
+def _labels(column: Column) -> tuple[Array, pd.Index]:
+    """Each cell's position among the distinct labels, or -1 for a hole; and those labels.
+
+    "None" is a label, as in a column of treatments.
+    """
     cells = _decoded(column.cells)
     marks = column.spelling.missing - ({"none"} if column.from_text else MISSING - {""})
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return cells
-    if not column.from_text and not is_text(cells):
-        return cells.mask(np.isnan(column.parsed[0])) if cells.dtype.kind in "iuf" and marks != {""} else cells
-    words = pc.utf8_trim_whitespace(column.text)
-    if "-" in marks and pc.any(pc.equal(words, "+")).as_py():  # the result of a test
-        marks -= {"-"}
-    missing = pc.is_in(pc.utf8_lower(words), pa.array(sorted(marks), words.type))
-    if column.from_text:
-        return pd.Series(pd.arrays.ArrowExtensionArray(pc.if_else(missing, None, words)))
-    return cells.mask(missing.to_numpy(zero_copy_only=False))
+    if column.from_text or (not isinstance(cells.dtype, pd.CategoricalDtype) and is_text(cells)):
+        codes, text = column.coded
+        words = pc.utf8_trim_whitespace(text)
+        if "-" in marks and pc.any(pc.equal(words, "+")).as_py():  # the result of a test
+            marks -= {"-"}
+        missing = pc.is_in(pc.utf8_lower(words), pa.array(sorted(marks), words.type))
+        coded = pc.if_else(missing, None, words if column.from_text else text).dictionary_encode()
+        return coded.indices.fill_null(-1).to_numpy()[codes], ids.plain(pd.Index(coded.dictionary.to_pandas()))
+    if cells.dtype.kind in "iuf" and marks != {""}:
+        cells = cells.mask(np.isnan(column.parsed[0]))
+    codes, found = cells.factorize()
+    return codes, ids.plain(ids.as_index(found))
 
 
 def holes(column: Column, kind: ColumnType) -> Array:
-    return np.isnan(column.parsed[0]) if kind.is_number else _words(column).isna().to_numpy()
+    if kind.is_number:
+        return np.isnan(column.parsed[0])
+    return column.cells.isna().to_numpy() if column.is_nested else _labels(column)[0] < 0
 
 
 def dates_of(column: Column, stated: bool = True) -> pd.DatetimeIndex | None:
     """The cells as dates, if they are. A frame's text is read as dates only if their type is `stated`."""
-    cells = _words(column)
+    cells = _decoded(column.cells)
     if cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype):
         return pd.DatetimeIndex(cells)
     if not (stated or column.from_text) and is_text(cells):
         return None
-    codes, found = cells.factorize()
-    distinct = ids.plain(ids.as_index(found))
+    codes, distinct = _labels(column)
     try:
         if ids.kind(distinct) == "dates":
             dates = pd.DatetimeIndex(pd.to_datetime(distinct))
@@ -90,12 +96,12 @@ def _natural(label: Any) -> list[Any]:
 
 
 def _levels(column: Column) -> pd.Index:
-    cells = _words(column).dropna()
+    cells = _decoded(column.cells)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return ids.plain(cells.cat.categories)
     if column.is_boolean:
         return pd.Index([False, True])
-    found = ids.plain(ids.as_index(pd.Index(cells.unique())))
+    found = _labels(column)[1]
     found = typed_ids(found) if column.from_text else found
     if found.dtype.kind == "f" and (found == np.rint(found)).all() and (np.abs(found) < 2**53).all():
         found = found.astype(np.int64)  # integers with holes are floats in some containers
@@ -113,8 +119,7 @@ def _dated(column: Column, stated: bool) -> ColumnType | None:
 
 def _codes(column: Column, levels: pd.Index) -> Array:
     """Each cell's position among the levels, or -1. A file spells the labels that a frame holds as numbers."""
-    codes, found = _words(column).factorize()
-    labels = ids.plain(ids.as_index(found))
+    codes, labels = _labels(column)
     if ids.kind(labels) == ids.kind(levels):
         places = levels.get_indexer(labels)
     else:
@@ -134,8 +139,8 @@ def _stated(column: Column, given: Any) -> ColumnType | str:
     if isinstance(given, ColumnType):
         return given
     if isinstance(given, (list, tuple)):
-        levels, words = ids.distinct(list(given), "level"), _words(column)
-        if len(unknown := words[(_codes(column, levels) < 0) & words.notna().to_numpy()].unique()):
+        levels, (codes, labels) = ids.distinct(list(given), "level"), _labels(column)
+        if len(unknown := labels[pd.unique(codes[(_codes(column, levels) < 0) & (codes >= 0)])]):
             raise InputError(f"`types=` lists the levels of {show(column.name)}, but not {some(unknown)}")
         return ColumnType("ordinal", levels)
     if not isinstance(given, str) or (kind := _KINDS.get(given.lower())) is None:
@@ -158,17 +163,25 @@ def _has_numbers_as_labels(column: Column) -> bool:
     """As in 0, 1, 2, 3+ or in 4, f, r. One word among numbers may mark a missing value, and a rare one is a mistake."""
     if not (stray := column.parsed[1]).any():
         return False
-    others, words = column.cells[stray].astype(str).unique(), _words(column).dropna()
+    others, (codes, labels) = column.cells[stray].astype(str).unique(), _labels(column)
     meant = stray.sum() > 2 * len(others) or all(re.fullmatch(r"\d+\+", word) for word in others)
-    repeated = meant and words.nunique() <= min(_FEW_LEVELS, len(words) // 4)
+    repeated = meant and len(labels) <= min(FEW_LEVELS, int(np.sum(codes >= 0)) // 4)
     return bool(repeated and (len(others) > 1 or re.search(r"\d", others[0])))
+
+
+def _has_numbers_as_dates(column: Column) -> bool:
+    """As in a spreadsheet's column of dates in which some have lost their format, and show as 45376."""
+    numbers, stray = column.parsed
+    if not (column.from_text and stray.any() and are_serials(numbers[~np.isnan(numbers)])):
+        return False
+    return dates_of(column) is not None
 
 
 def type_of(column: Column, given: Any = None) -> ColumnType | str:
     """The column's type, or the reason why it is not fitted."""
     if given is not None:
         return _stated(column, given)
-    dtype = _decoded(column.cells).dtype
+    dtype = column.dtype if column.from_text else _decoded(column.cells).dtype
     if dtype.kind in "iuf":
         return NUMBER
     if column.is_nested:
@@ -180,26 +193,28 @@ def type_of(column: Column, given: Any = None) -> ColumnType | str:
         return "it is empty"
     if column.is_boolean:
         return ColumnType("category", _levels(column))
-    if column.is_numeric and not _has_numbers_as_labels(column):
+    if column.is_numeric and not _has_numbers_as_labels(column) and not _has_numbers_as_dates(column):
         if (
             not column.from_text
             and np.isnan(column.parsed[0]).all()
             and column.limits is None
-            and _words(column).count()
+            and len(_labels(column)[1])
         ):
             return "it holds only marks for a missing value"
         if not column.is_code or column.parsed[1].any():
             return NUMBER
-    words = _words(column).dropna()
-    if dtype.kind != "M" and not is_text(words) and pd.api.types.infer_dtype(words) not in ("date", "datetime"):
+    codes, labels = _labels(column)
+    if dtype.kind != "M" and ids.kind(labels) not in ("text", "dates"):
         return _OTHER
+    if len(labels) > FEW_LEVELS and 1 < sum(unit[0].isspace() for unit in column.units) <= _MOST_UNITS:
+        return f"its numbers are in several units, {some(map(str.strip, column.units))}; convert them to one"
     reason = "most of its values differ, so it holds identifiers or free text"
     try:
         if not column.is_code and (dated := _dated(column, False)):
             return dated
     except AmbiguousDates as error:
         reason = str(error).partition(": ")[2]
-    if 2 * words.nunique() > len(words) + 1 or len(words) == 1:
+    if 2 * len(labels) > (known := np.count_nonzero(codes >= 0)) + 1 or known == 1:
         return reason
     return ColumnType("category", _levels(column))
 

@@ -1,19 +1,26 @@
 """Whether a file's numbers have a decimal point or a decimal comma."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pyarrow.compute as pc
 
 from matfill.errors import InputError, show
-from matfill.frames.columns import NUMBER, Column, may_hold, plain_text
+from matfill.frames.columns import Column
+from matfill.frames.numerals import NUMBER, may_hold, plain_text
+from matfill.limits import cores
 
+_MANY_ROWS = 20_000  # from which threads gain more than they cost
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # as in 1,234, whose mark could also be for thousands
 
 
 def _examples(column: Column) -> dict[str, int]:
     """The position of a number that settles the mark, by the mark; and of one that does not, by "?" and its mark."""
-    coded = pc.dictionary_encode(column.text)
-    words = pc.utf8_ltrim(plain_text(coded.dictionary), "< ")  # a limit of detection is spelt like a number
+    codes, distinct = column.coded
+    words = pc.utf8_ltrim(
+        plain_text(column.without_unit(distinct)), "< "
+    )  # a limit of detection is spelt like a number
     point, comma, either = (pc.match_substring_regex(words, each) for each in (NUMBER["."], NUMBER[","], _EITHER))
-    if 2 * (pc.sum(pc.or_(point, comma).take(coded.indices)).as_py() or 0) < len(column.text) - column.text.null_count:
+    if 2 * (pc.sum(pc.or_(point, comma).take(codes)).as_py() or 0) < len(column.text) - column.text.null_count:
         return {}
     zero = pc.match_substring_regex(words, r"^[+-]?0[.,]")
     has = {mark: pc.match_substring(words, mark) for mark in ".,"}
@@ -24,12 +31,14 @@ def _examples(column: Column) -> dict[str, int]:
         "whole": pc.match_substring_regex(words, r"^[+-]?[1-9]\d{0,2}$"),
     }
     found = {key: pc.index(mask, True).as_py() for key, mask in masks.items()}
-    return {key: pc.index(coded.indices, at).as_py() for key, at in found.items() if at >= 0}
+    return {key: int((codes == at).argmax()) for key, at in found.items() if at >= 0}
 
 
 def decimal_mark(columns: list[Column], separator: str | None) -> str:
     """The mark that the numbers settle on. `separator` is None for a worksheet, whose own numbers have points."""
-    commas = any(may_hold(column.text, b",") for column in columns)
+    with ThreadPoolExecutor(cores()) as pool:  # this first look at the columns also parses their plain numbers
+        mapped = pool.map if columns and len(columns[0].cells) > _MANY_ROWS else map
+        commas = any(list(mapped(lambda column: column.may_hold(b","), columns)))
     if not commas and separator in (",", None):
         return "."
     shown: dict[str, tuple[Column, int]] = {}

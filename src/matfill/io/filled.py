@@ -1,7 +1,7 @@
 """A table as it was read, with values in its holes, ready to be written."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 from matfill.arrays import Array
 from matfill.data.types import NUMBER, ColumnType
 from matfill.errors import InputError, some
-from matfill.frames.columns import Column, Spelling
+from matfill.frames.columns import Column
 from matfill.frames.dtypes import Filling, filled_series
 from matfill.frames.fill import filled_arrow_table
 from matfill.frames.layout import Long, Wide
+from matfill.frames.numerals import Spelling
 from matfill.frames.spell import spelt_numbers
 from matfill.frames.typed import holes as holes_of
 from matfill.io.delimited import Delimited
@@ -74,6 +75,10 @@ def _are_plain_numbers(column: Column) -> bool:
     return bool(plain) and len(words) == len(np.unique(column.parsed[0][known]))
 
 
+def _is_matrix_column(kind: ColumnType) -> bool:
+    return kind.is_number or (kind.levels is not None and kind.levels.dtype.kind in "biuf")
+
+
 @dataclass(frozen=True)
 class Filled:
     """A table with its `fillings`, by position in its sheet. They go into the file as it was given, where they can."""
@@ -95,6 +100,12 @@ class Filled:
         return (origin.around if isinstance(origin, Placement) else []) + [f"the sheets {some(others)}"] * bool(others)
 
     @property
+    def labelled(self) -> list[Any]:
+        """The names of the filled columns that a matrix of numbers cannot hold."""
+        pairs = zip(self.table.values, self.table.types, strict=True) if isinstance(self.table, Wide) else ()
+        return [column.name for column, kind in pairs if not _is_matrix_column(kind)]
+
+    @property
     def frame(self) -> pd.DataFrame:
         return self.converted.frame
 
@@ -102,13 +113,13 @@ class Filled:
     def _words(self) -> dict[int, list[str]]:
         return {at: _spelt(filling, at, self.rounding) for at, filling in self.fillings.items()}
 
-    def _cells(self, at: int, rows: Array) -> tuple[int, list[int]]:
+    def _cells(self, at: int, rows: Array) -> tuple[int, Array]:
         """The column and the records on the page of some of a column's cells."""
         sheet = self.table.sheet
-        return sheet.origin.columns[at], (sheet.origin.first + sheet.columns[at].cells.index[rows]).tolist()
+        return sheet.origin.columns[at], sheet.origin.first + sheet.columns[at].cells.index.to_numpy()[rows]
 
-    def own_text(self) -> str:
-        changes = ((*self._cells(at, filling.holes), self._words[at]) for at, filling in self.fillings.items())
+    def own_text(self) -> Iterator[str]:
+        changes = [(*self._cells(at, filling.holes), self._words[at]) for at, filling in self.fillings.items()]
         return self.page.with_cells(changes)
 
     def own_arrow(self) -> pa.Table:
@@ -122,8 +133,8 @@ class Filled:
             column, known = self._cells(at, ~filling.holes)
             given = self.page.values(column, known)
             typed = [row for row, value in zip(known, given, strict=True) if not isinstance(value, str)]
-            like = next(iter(typed or known), None)
-            changes.append(Change(*self._cells(at, filling.holes), self._cell_values(at, given), like))
+            like, holes = next(map(int, typed or known), None), self._cells(at, filling.holes)[1].tolist()
+            changes.append(Change(column, holes, self._cell_values(at, given), like))
         package = Package(self.page.data)
         package.fill(self.page.name, changes)
         return package.saved()
@@ -180,7 +191,14 @@ class Filled:
                 )
             typed[at] = self._typed(at, _with_text(column, text[at]), kinds.get(id(column)), id(column) in labels)
         frame = pd.DataFrame(typed, sheet.index).set_axis([column.name for column in sheet.columns], axis=1)
-        matrix = frame.iloc[:, [at for at, column in enumerate(sheet.columns) if id(column) in kinds]]
+        matrix = frame.iloc[
+            :,
+            [
+                at
+                for at, column in enumerate(sheet.columns)
+                if id(column) in kinds and _is_matrix_column(kinds[id(column)])
+            ],
+        ]
         holes = {at: filling.holes for at, filling in self.fillings.items()}
         output = Output(frame, text, sheet.header, sheet.separator, matrix, holes)
         if isinstance(page, Delimited):

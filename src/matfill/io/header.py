@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from matfill.errors import InputError, count, show, some, warn
-from matfill.frames.columns import ERRORS, SIGN, Column, Spelling, may_hold, reads_as_number
+from matfill.frames.columns import Column
 from matfill.frames.layout import blank_records
+from matfill.frames.numerals import ERRORS, SIGN, Spelling, reads_as_number
 from matfill.frames.sheet import Sheet
 from matfill.io import margins
 from matfill.io.decimals import decimal_mark
@@ -93,7 +93,7 @@ def _names(
 
 def _report_errors(columns: list[Column]) -> None:
     """A spreadsheet's error is a hole, but may also be a mistake that its owner has not seen."""
-    for column in (each for each in columns if may_hold(each.text, b"#")):
+    for column in (each for each in columns if each.may_hold(b"#")):
         found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(ERRORS), column.text.type))
         if (at := pc.index(found, True).as_py()) >= 0:
             place = f"{column.place(at)}, column {show(column.name)}"
@@ -116,9 +116,7 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
 
     labels: list[Any] = list(range(1, body.num_columns + 1)) if names is None else names
     used = _used(labels, body, names is not None)
-    index = pd.RangeIndex(len(body))
-    cells = (pd.Series(pd.arrays.ArrowExtensionArray(body.column(at)), index, copy=False) for at in used)
-    columns = [Column(labels[at], each, place, spelling, from_text=True) for at, each in zip(used, cells, strict=True)]
+    columns = [Column(labels[at], body.column(at), place, spelling, from_text=True) for at in used]
     spelling.decimal = decimal or decimal_mark(columns, grid.page.separator)
     length = len(body)
     if columns:
@@ -131,8 +129,7 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
         columns = [replace(column, cells=column.cells.iloc[:length]) for column in columns]
     _report_errors(columns)
     notes = [grid.page.note, "with a header" if names else "without a header"]
-    notes += ["with decimal commas"] * (spelling.decimal == ",") + [f"setting aside {' and '.join(around)}"] * bool(
-        around
-    )
+    notes += ["with decimal commas"] * (spelling.decimal == ",")
+    notes += [f"setting aside {' and '.join(around)}"] * bool(around)
     placement = Placement(grid.page, first, used, around)
     return Sheet(columns, None, names is not None, grid.page.separator, tuple(notes), placement)

@@ -8,12 +8,13 @@ from itertools import groupby, islice, takewhile
 import numpy as np
 
 from matfill.arrays import Array
-from matfill.frames.columns import Column, Spelling, reads_as_number
+from matfill.frames.columns import Column
+from matfill.frames.layout import TOTAL
+from matfill.frames.numerals import Spelling, reads_as_number
 from matfill.io.grid import Grid
 
 _UNIT_LABEL = re.compile(r"(?i)units?|[(\[].*[)\]]")
 _NOTE = re.compile(r"(?i)^[*\u2020\u2021#\u00a9(\[]|:(\s|$)|^(sources?|notes?)\b")
-_TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\W*")
 _MEAN = re.compile(r"(?i)\W*(mean|average|avg)s?\W*")
 _SUMMARY = re.compile(r"(?i)^\W*((grand )?total|sum|mean|average|avg|median|min|max|sd|std|st\.? ?dev|count|n)s?\W*$")
 _FEWEST_SUMMED = 4  # rows; with fewer, a row may be the sum of the others by chance
@@ -85,7 +86,7 @@ def _is_total(row: int, cells: list[str], columns: list[Column], above: list[str
     label, *others = cells
     if reads_as_number(label) or label in above or len(above) < 2:
         return False
-    if _TOTAL.fullmatch(label):
+    if TOTAL.fullmatch(label):
         return any(map(reads_as_number, others)) or any(cell.startswith("=") for cell in others)
     if _MEAN.fullmatch(label):
         return any(_matches(row, columns[1:], np.mean))

@@ -11,9 +11,9 @@ import numpy as np
 from matfill.data.ids import report_lookalikes
 from matfill.data.observations import SIDES, Observations
 from matfill.errors import InputError
-from matfill.frames.columns import MISSING, Spelling
 from matfill.frames.containers import from_matrix
 from matfill.frames.layout import Long, Wide, arrange
+from matfill.frames.numerals import MISSING, Spelling
 from matfill.frames.sheet import Sheet, from_frame
 from matfill.frames.typed import by_column
 from matfill.io import stored
@@ -123,8 +123,8 @@ def read(
 
     Args:
         path: a file, a folder of Parquet files, a pipe, or "-" for standard input.
-        layout: "long" (one entry a line) or "wide" (one row a line).
-        header: whether the first line of the table names the columns. If not, they are named 1, 2, 3, ...
+        layout: "long" if each row is one entry (two ids and a value), or "wide" if it is a whole row of the matrix.
+        header: whether the first row of the table names the columns. If not, they are named 1, 2, 3, ...
         row, col, value, weights: the columns of a long table. In a wide one, `row` is the column of
             ids, or False if there is none.
         missing: more marks for a missing value, such as 99.

@@ -163,8 +163,8 @@ def naming(path: Path) -> Iterator[None]:
         _OPENED.reset(token)
 
 
-def decoded(source: Source, encoding: str | None) -> tuple[str, str]:
-    """The text, with any byte order mark, and its encoding: the one that mark declares, else `encoding`, else UTF-8."""
+def decoded(source: Source, encoding: str | None) -> tuple[bytes, str]:
+    """The text in UTF-8, with any byte order mark, and the encoding it had: that mark's, else `encoding` or UTF-8."""
     data = source.read()
     declared = next((each for each in _BYTE_ORDERS if data.startswith("\ufeff".encode(each))), None)
     try:
@@ -175,7 +175,7 @@ def decoded(source: Source, encoding: str | None) -> tuple[str, str]:
                 + f" ({source.kind})" * bool(source.kind)
                 + '. If it is UTF-16 without a byte order mark, set `encoding="utf-16-le"`'
             )
-        return data.decode(name), name
+        return data if name == "utf-8" and data.isascii() else data.decode(name).encode(), name
     except LookupError:
         raise InputError(f"`encoding=` is {encoding!r}, which is no encoding that Python knows") from None
     except UnicodeDecodeError as error:

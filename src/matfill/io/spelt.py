@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from matfill.frames.columns import NUMBER, plain_text
+from matfill.frames.numerals import NUMBER, plain_text
 from matfill.io.output import Output
 
 _FORMULA = r"^\s*(=|[-+@].*[\pL\pN])"

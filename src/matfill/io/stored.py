@@ -57,13 +57,13 @@ def _parquet_folder(path: Path) -> pa.Table:
     return table
 
 
-def _json_lines(text: str) -> pa.Table:
+def _json_lines(text: bytes) -> pa.Table:
     """Arrow would respell text that looks like a date, and round integers beyond 63 bits."""
     import pyarrow.json
 
     def read(schema: pa.Schema | None) -> pa.Table:
         options = pyarrow.json.ReadOptions(block_size=2**24), pyarrow.json.ParseOptions(schema)
-        return pyarrow.json.read_json(pa.BufferReader(text.encode()), *options)
+        return pyarrow.json.read_json(pa.BufferReader(text), *options)
 
     def exact(field: pa.Field) -> pa.Field:
         huge = pa.types.is_floating(field.type) and 2**63 <= (pc.max(table[field.name]).as_py() or 0) < 2**64

@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from matfill.arrays import Array
 from matfill.errors import InputError, some, warn
 from matfill.io.delimited import Delimited
 from matfill.io.filled import Filled
@@ -48,7 +49,7 @@ def _text(table: Table, kind: str | None) -> tuple[Iterable[str], str]:
     if isinstance(table, Filled) and isinstance(page, Delimited):
         suits = page.separator == _TEXT.get(kind or "") or (kind == ".csv" and page.separator in (";", "|"))
         if suits or kind in (None, page.kind):
-            return [table.own_text()], page.encoding
+            return table.own_text(), page.encoding
     output, kind = _converted(table), kind or ".csv"
     separator = output.separator if kind == ".csv" and output.separator in (";", "|") else _TEXT[kind]
     return delimited(output, separator), output.encoding
@@ -88,6 +89,15 @@ def _arrow(table: Table) -> pa.Table:
     return pa.Table.from_pandas(frame, preserve_index=output.is_indexed)
 
 
+def _matrix(table: Table) -> Array:
+    matrix = np.asarray(_converted(table).matrix, float)
+    if not matrix.size:
+        raise InputError("npy and Matrix Market hold only numbers, and the table has none; write another format")
+    if isinstance(table, Filled) and table.labelled:
+        warn(f"this format holds only numbers, so it is written without the columns {some(table.labelled)}")
+    return matrix
+
+
 def write(table: Table, path: Path, name: Path) -> None:
     """Write to `path` in the format that `name` asks for."""
     kind, packing = file_kind(name), name.suffix.lower()
@@ -112,7 +122,7 @@ def write(table: Table, path: Path, name: Path) -> None:
             import scipy.io
 
             data = io.BytesIO()  # writing to a file, NumPy does not notice a full disk
-            (np.save if kind == ".npy" else scipy.io.mmwrite)(data, np.asarray(_converted(table).matrix, float))
+            (np.save if kind == ".npy" else scipy.io.mmwrite)(data, _matrix(table))
             file.write(data.getbuffer())
         elif isinstance(table, Filled) and isinstance(table.page, Worksheet) and table.page.kind == kind:
             file.write(table.own_workbook())
