@@ -1,9 +1,10 @@
 """The reader on real tables saved as files, and its speed beside that of pandas and of the fit."""
 
 import contextlib
+import gc
 import io
 import tempfile
-import time
+import timeit
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import matfill
-from benchmarks import problems, tables
+from benchmarks import problems, tables, width
 from matfill.frames.layout import Wide
 from matfill.frames.numerals import MISSING
 from matfill.io.read import read_file
@@ -92,9 +93,8 @@ def on_corpus(names, suffix, folder):
 
 
 def _seconds(call, *arguments):
-    started = time.perf_counter()
-    result = call(*arguments)
-    return result, time.perf_counter() - started
+    """The least of three calls."""
+    return min(timeit.repeat(lambda: call(*arguments), "gc.enable()", number=1, repeat=3, globals={"gc": gc}))
 
 
 def _ratings(size):
@@ -109,15 +109,21 @@ def speed(folder):
     def mixed(rows):
         return tables.with_holes(problems.mixed_table(rows, 0), 0).round(3)
 
-    cases = [("2 million ratings", _ratings(2 * 10**6), ".csv"), ("100,000 mixed rows", mixed(10**5), ".csv")]
+    cases = [
+        ("2 million ratings", _ratings(2 * 10**6), ".csv"),
+        ("100 x 5,000", width.table(100, 5000, 0.8), ".csv"),
+        ("100,000 mixed rows", mixed(10**5), ".csv"),
+        ("5,000 mixed rows", mixed(5_000), ".xlsx"),
+    ]
     found = {}
-    for name, frame, suffix in [*cases, ("5,000 mixed rows", mixed(5_000), ".xlsx")]:
-        SAVERS[suffix](frame[:2_000], path := folder / f"table{suffix}")
-        matfill.complete(matfill.read(path))  # compile, or load
-        SAVERS[suffix](frame, path)
-        entries, reading = _seconds(matfill.read, path)
-        peer = _seconds(pd.read_csv if suffix == ".csv" else lambda path: pd.read_excel(path, engine="calamine"), path)
-        found[f"{name}, {suffix}"] = {"read": reading, "pandas": peer[1], "fit": _seconds(matfill.complete, entries)[1]}
+    for name, frame, suffix in cases:
+        SAVERS[suffix](frame, path := folder / f"table{suffix}")
+        peer = pd.read_csv if suffix == ".csv" else lambda path: pd.read_excel(path, engine="calamine")
+        found[f"{name}, {suffix}"] = {
+            "read": _seconds(matfill.read, path),
+            "pandas": _seconds(peer, path),
+            "fit": _seconds(matfill.complete, matfill.read(path)),
+        }
     print(f"Seconds\n{pd.DataFrame(found).T.to_string(float_format='{:.3f}'.format)}")
 
 

@@ -1,10 +1,12 @@
 """Every public call and command, on small and large inputs of many shapes."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import click
 import numpy as np
@@ -14,20 +16,56 @@ import scipy.sparse
 import matfill
 from benchmarks import clicks, geometry, leagues, problems, series
 from benchmarks import tables as corpus
+from matfill.engine.cpu.jit import on_compile
 
 RNG = np.random.default_rng(5)
 COLUMNS = {"row": "row", "col": "col", "value": "value"}
+ENOUGH = 0.3  # seconds, after which a call is not repeated
+SLOW = 1.5  # seconds. A shorter call runs at least twice, since the first may import and load kernels
+FIRST_RUNS = {
+    "matfill demo": ["-m", "matfill", "demo"],
+    **{
+        name: [
+            "-c",
+            "import matfill, numpy as np; draw = np.random.default_rng(0).normal\n"
+            f"data = draw(size=({height}, 3)) @ draw(size=(3, {width})) + draw(size=({height}, {width})) / 2\n"
+            "data[draw(size=data.shape) > 1] = np.nan; matfill.complete(data).fill(data)",
+        ]
+        for name, height, width in (("a table of 50 x 10", 50, 10), ("a matrix of 40 x 60", 40, 60))
+    },
+}
+
+
+def cpu_seconds():
+    """Of this process and of those that it has waited for."""
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
 
 
 def timed(label, call, *args, **options):
-    """The least time of at least two calls, of which the first may compile."""
-    seconds = []
-    while len(seconds) < 2 or sum(seconds) < 0.3:
-        started = time.perf_counter()
-        result = call(*args, **options)
-        seconds.append(time.perf_counter() - started)
-    print(f"{label:64}{min(seconds):9.4f} s", flush=True)
+    """Prints the seconds and CPU seconds of the fastest call. One that compiles does not count."""
+    runs = []
+    while sum(seconds for seconds, _ in runs) < (ENOUGH if len(runs) > 1 else SLOW) and len(runs) < 20:
+        compiled, started = [], (time.perf_counter(), cpu_seconds())
+        with on_compile(lambda compiled=compiled: compiled.append(True)):
+            result = call(*args, **options)
+        if not compiled and b"Compiling" not in getattr(result, "stderr", b""):
+            runs.append((time.perf_counter() - started[0], cpu_seconds() - started[1]))
+    print("{:80}{:9.4f}{:9.4f}".format(label, *min(runs)), flush=True)
     return result
+
+
+def python(*words, **environment):
+    return subprocess.run([sys.executable, *words], check=True, capture_output=True, env=os.environ | environment)
+
+
+def command(*words):
+    timed(f"  $ matfill {' '.join(words)}", python, "-m", "matfill", *words)
+
+
+def saved(model):
+    timed("  save", model.save, "model")
+    timed("  load", matfill.load, "model")
 
 
 def table(height, width, known):
@@ -47,6 +85,19 @@ def games(players, size):
     (a, b), (score, u, v) = RNG.integers(players, size=(2, size)), RNG.normal(size=(3, players))
     logit = score[a] - score[b] + (u[a] * v[b] - u[b] * v[a]) / 2
     return pd.DataFrame({"a": a, "b": b, "outcome": (RNG.logistic(size=size) < logit).astype(int)})
+
+
+def first_run(_, earlier=None):
+    """What an empty cache of compiled kernels adds to a process. `earlier` is the source of another release."""
+    for release, source in {"": {}, **({", earlier release": {"PYTHONPATH": earlier}} if earlier else {})}.items():
+        python("-c", "from matfill import *", **source)  # so that no run has to compile Python
+        for name, words in FIRST_RUNS.items():
+            marks, cache = [], tempfile.mkdtemp(dir=Path.cwd())
+            for _ in range(2):
+                started = time.perf_counter(), cpu_seconds()
+                python(*words, NUMBA_CACHE_DIR=cache, **source)
+                marks.append(np.subtract((time.perf_counter(), cpu_seconds()), started))
+            print("{:80}{:9.4f}{:9.4f}".format(f"compiling for {name}{release}", *marks[0] - marks[1]), flush=True)
 
 
 def tables(times):
@@ -85,8 +136,7 @@ def ratings(times):
     timed("  recommend for all", model.recommend)
     timed("  next_to_measure", model.next_to_measure)
     timed("  extend by one row", model.extend, frame[:20].assign(row="new"))
-    timed("  save", model.save, "model")
-    timed("  load", matfill.load, "model")
+    saved(model)
     timed("  evaluate", matfill.evaluate, data)
     timed("  diagnose", matfill.diagnose, data)
     timed("  write_report", matfill.write_report, data, "report.html")
@@ -107,20 +157,23 @@ def ratings(times):
         command(*words)
 
 
-def methods(_):
-    exact, noisy = entries(3000, 500, 150_000, 4, 0), entries(3000, 500, 150_000, 4)
-    model = timed("complete_nuclear: 150,000 exact entries", matfill.complete_nuclear, exact)
+def methods(times):
+    exact, noisy = (entries(3000 * times, 500, 150_000 * times, 4, noise) for noise in (0, 0.5))
+    model = timed(f"complete_nuclear: {len(exact):,} exact entries", matfill.complete_nuclear, exact)
     timed("  certify", matfill.certify, model, exact)
+    exact.to_frame().to_csv("exact.csv", index=False)
+    model.save("model")
+    command("certify", "model", "exact.csv")
     timed("complete: the same", matfill.complete, exact)
-    timed("complete_nuclear: 150,000 noisy entries, penalty='auto'", matfill.complete_nuclear, noisy, penalty="auto")
-    points = RNG.normal(size=(3000, 6))
+    timed("complete_nuclear: as many noisy ones, penalty='auto'", matfill.complete_nuclear, noisy, penalty="auto")
+    points = RNG.normal(size=(3000 * times, 6))
     for label, options in {
         "": {},
         ", Gauss-Newton": {"solver": "gauss-newton"},
         ", robust": {"loss": "robust"},
         ", a subspace": {"structure": matfill.Subspace(points)},
-        ", a similarity": {"row_features": matfill.Similarity(np.exp(points @ points.T / 20))},
-        ", a graph": {"row_features": matfill.Graph(RNG.integers(3000, size=(30_000, 2)))},
+        ", a similarity": {"col_features": matfill.Similarity(np.exp(points[:500] @ points[:500].T / 20))},
+        ", a graph": {"row_features": matfill.Graph(RNG.integers(len(points), size=(10 * len(points), 2)))},
     }.items():
         timed(f"complete: the same{label}", matfill.complete, noisy, **options)
 
@@ -138,18 +191,51 @@ def rankings(times):
 
 
 def mixed_tables(times):
-    for height in 300, 20_000 * times:
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import cross_val_score
+    from sklearn.pipeline import make_pipeline
+
+    for height in 300, 3000 * times:
         data = corpus.with_holes(problems.mixed_table(height, 5), 5)
         model = timed(f"complete: {height:,} rows of mixed columns", matfill.complete, data)
         timed("  fill", model.fill, data)
         timed("  fill_many, 5 tables", model.fill_many, data, 5)
         imputer = timed("  Imputer.fit", matfill.Imputer().fit, data)
         timed("  Imputer.transform, one row", imputer.transform, data[:1])
-        for name, write in {"in.csv": data.to_csv, "in.parquet": data.to_parquet}.items():
-            write(name, index=False)
-            command("complete", name, "-o", name.replace("in", "out"))
-        command("complete", "in.csv", "-o", "out.xlsx")
-        command("complete", "out.xlsx", "-o", "again.xlsx")
+        timed("  Imputer.transform", imputer.transform, data)
+        timed("  Imputer.sample, 5 tables", imputer.sample, data, 5)
+        timed("  probabilities", model.probabilities, data.index, "nominal0")
+        timed("  extend by one row", model.extend, data[:1].set_axis([-1]))
+        saved(model)
+        timed("  write_report", matfill.write_report, data, "report.html", model=model)
+        data.to_csv("in.csv", index=False)
+        command("complete", "in.csv", "-o", "out.csv", "--fills", "fills.csv")
+    command("complete", "in.csv", "-o", "out.csv", "--imputations", "5")
+    censored = problems.below_limit(5, 1000 * times)[1]
+    timed(f"complete: {len(censored):,} x 60 with limits of detection", matfill.complete, censored, censored="low")
+    data = table(5000 * times, 20, 0.8).to_numpy()
+    pipeline = make_pipeline(matfill.Imputer(add_indicator=True), Ridge())
+    timed(f"scikit-learn: 3 folds of {len(data):,} x 20", cross_val_score, pipeline, data, np.nansum(data, 1), cv=3)
+    timed("pool: 20 analyses of 100 estimates", matfill.pool, RNG.normal(size=(20, 100)), np.ones((20, 100)))
+
+
+def formats(times):
+    """Reading, and the command with a fit that takes next to no time."""
+    data = table(20_000 * times, 10, 0.8).round(3)
+    savers = {
+        "csv": data.to_csv,
+        "csv.gz": data.to_csv,
+        "de.csv": lambda name: data.to_csv(name, sep=";", decimal=",", quoting=1, lineterminator="\r\n"),
+        "parquet": data.to_parquet,
+        "feather": data.to_feather,
+        "jsonl": lambda name: data.reset_index().to_json(name, orient="records", lines=True),
+        "xlsx": data.to_excel,
+        "dta": data.to_stata,
+    }
+    for suffix, save in savers.items():
+        save(name := f"in.{suffix}")
+        timed(f"read: {len(data):,} x 10 as {suffix}", matfill.read, name)
+        command("complete", name, "--rank", "1", "-o", f"out.{suffix.replace('dta', 'xlsx')}")
 
 
 def over_time(times):
@@ -160,9 +246,11 @@ def over_time(times):
         timed("  forecast", model.forecast, 6)
         timed("  one interval", model.interval, data.index[3], "s0")
         timed("  evaluate", matfill.evaluate, data)
+        saved(model)
         data.rename_axis("time").to_csv("series.csv")
         command("complete", "series.csv", "-o", "out.csv", "--save", "model")
         command("forecast", "model", "--steps", "6")
+    command("plot", "model", "-o", "series.png")
     panel = series.simulated(40, 50 * times, 5).T.set_axis(range(40), axis=1)
     model = timed(f"complete: a panel of {len(panel)} x 40", matfill.complete, panel, hide=(0, range(30, 40)))
     timed("  effects", model.effects)
@@ -177,10 +265,17 @@ def events(times):
         timed("  recommend for all", recommender.recommend)
         timed("  recommend_for", recommender.recommend_for, [item])
         timed("  similar", recommender.similar, item)
+        timed("  explain", recommender.explain, user, recommender.col_ids[-1])
         timed("  extend", recommender.extend, data[:20].assign(user=-1))
+        timed("  evaluate", matfill.evaluate, data, method=matfill.fit_recommender)
+        saved(recommender)
         data.to_csv("events.csv", index=False)
         command("recommend", "events.csv", "-o", "out.csv", "--save", "model")
         command("recommend", "model", "--for-row", str(user))
+    data = data.assign(stars=RNG.integers(1, 6, len(data)), time=np.arange(len(data)))
+    facts = pd.DataFrame(RNG.normal(size=(items, 10)))
+    options = {"row": "user", "col": "item", "ratings": "stars", "time": "time", "col_features": facts}
+    timed("fit_recommender: the same, with ratings, times and features", matfill.fit_recommender, data, **options)
 
 
 def leaderboards(times):
@@ -192,11 +287,20 @@ def leaderboards(times):
         played, options = league[:2]
         ranking = timed(f"fit_ranking: {len(played):,} rows of {name}", matfill.fit_ranking, played, **options)
         timed("  write_leaderboard", matfill.write_leaderboard, ranking, "board.html")
+        if name == "races":
+            timed("  race_probabilities", ranking.race_probabilities, ranking.players[:10])
     dated = games(300 * times, 50_000 * times).assign(
         date=lambda each: pd.Timestamp("2010") + each.index * pd.Timedelta("10min")
     )
     ranking = timed(f"fit_ranking: {len(dated):,} dated games", matfill.fit_ranking, dated)
     timed("  history", ranking.history)
+    timed("  table, as of the middle game", ranking.table, as_of=dated.date[len(dated) // 2])
+    saved(ranking)
+    dated = dated.assign(topic=RNG.choice(list("abcde"), len(dated)))
+    ranking = timed("fit_ranking: the same, in five categories", matfill.fit_ranking, dated, category="topic")
+    timed("  table of one", ranking.table, category="a")
+    dated.to_csv("games.csv", index=False)
+    command("leaderboard", "games.csv", "--category", "topic", "--html", "board.html", "--history", "history.csv")
 
 
 def maps(times):
@@ -206,31 +310,57 @@ def maps(times):
             f"complete: distances among {points:,} points", matfill.complete, given, structure=matfill.Euclidean()
         )
         timed("  one interval", model.interval, 0, 1)
+    saved(model)
+    given.to_frame().to_csv("links.csv", index=False)
+    command("complete", "links.csv", "--structure", "euclidean", "--coordinates", "points.csv")
     for size in 12, int(100 * times**0.5):
         matrix = table(1000, size, 1).corr()
         holes = np.triu(RNG.random(matrix.shape) < 0.3, 1)
         given = matrix.mask(holes | holes.T)
         timed(f"complete: correlations of {size} variables", matfill.complete, given, structure=matfill.Correlation())
+    given.to_csv("matrix.csv")
+    command("complete", "matrix.csv", "--structure", "correlation", "-o", "out.csv")
 
 
-def command(*words):
-    line = [sys.executable, "-m", "matfill", *words]
-    timed(f"  $ matfill {' '.join(words)}", subprocess.run, line, check=True, capture_output=True)
+def start_up(_):
+    command("--help")
+    command("demo")
 
 
 PARTS = {
     each.__name__: each
-    for each in (tables, mixed_tables, ratings, methods, over_time, events, rankings, leaderboards, maps)
+    for each in (
+        start_up,
+        first_run,
+        tables,
+        mixed_tables,
+        formats,
+        ratings,
+        methods,
+        over_time,
+        events,
+        rankings,
+        leaderboards,
+        maps,
+    )
 }
 
 
 @click.command()
 @click.option("--only", multiple=True, type=click.Choice(list(PARTS)))
 @click.option("--times", default=1, show_default=True, help="Make the large inputs this many times as large.")
-def width(only, times):
+@click.option(
+    "--earlier",
+    type=click.Path(exists=True, resolve_path=True),
+    help="The folder src of another release, whose first run is timed too.",
+)
+def width(only, times, earlier):
     """Seconds for each call. Commands count as whole processes."""
+    print(f"{'':80}{'seconds':>9}{'CPU':>9}")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        command("--help")
-        command("demo")
+        # As in an installed package, Python's own compilation is not repeated by every process.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(Path(folder, "bytecode")))
+        python("-m", "matfill", "demo")
+        parts = PARTS | {"first_run": lambda times: first_run(times, earlier)}
         for name in only or PARTS:
-            PARTS[name](times)
+            parts[name](times)
