@@ -237,3 +237,9 @@ def test_a_new_workbook_holds_as_text_what_a_cell_cannot(cli):
         0.1,
     ]
     assert [cell.fill.fgColor.rgb == "FFFFF2CC" for cell in sheet["B"][1:]] == FRAME["a"].isna().tolist()
+
+
+def test_a_fault_in_a_workbook_is_placed_by_its_row(tmp_path):
+    FRAME.astype({"b": object}).assign(b=["refused", *FRAME.b[1:]]).to_excel(tmp_path / "table.xlsx", index=False)
+    with pytest.raises(matfill.InputError, match="row 2, column 'b': 'refused' is not a number"):
+        matfill.read(tmp_path / "table.xlsx")

@@ -1,4 +1,4 @@
-"""Holes that are the ends of lines: units after a policy began, patients who dropped out, series that started late."""
+"""Holes that are the ends of rows or columns: treated units, patients who dropped out, series that started late."""
 
 from dataclasses import dataclass
 

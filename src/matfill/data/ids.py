@@ -182,7 +182,9 @@ def locate(ids: pd.Index, labels: Any, what: str) -> Array:
             f"the {what} ids are {kind(ids)}, such as {show(ids[0])}, but {show(stranger)} is not; "
             "convert one to the other's type"
         )
-    found = np.asarray(ids.get_indexer(index))
     if index.hasnans:
         raise InputError(f"the {what} id at position {int(index.isna().argmax())} is missing")
-    return found
+    if len(index) > len(ids) and isinstance(index.dtype, pd.StringDtype):  # pandas would make an object of each
+        codes, labels = index.factorize()
+        return np.asarray(ids.get_indexer(labels))[codes]
+    return np.asarray(ids.get_indexer(index))

@@ -96,6 +96,11 @@ def filled_arrow_table(table: pa.Table, filled: dict[int, Filling], expected: bo
 
 def _filled_frame(frame: Any, sheet: Sheet, filled: dict[int, Filling]) -> Any:
     if isinstance(frame, pd.DataFrame):
+        if all(each.dtype == float for each in sheet.columns) and all(each.kind.is_number for each in filled.values()):
+            matrix = frame.to_numpy(copy=True)  # pandas takes long to join thousands of columns
+            for at, filling in filled.items():
+                matrix[filling.holes, at] = filling.entries
+            return pd.DataFrame(matrix, frame.index, frame.columns, copy=False)
         parts = [filled_series(filled[at]) if at in filled else column.cells for at, column in enumerate(sheet.columns)]
         return pd.concat(parts, axis=1).set_axis(frame.columns, axis=1)
     if isinstance(frame, pa.Table):

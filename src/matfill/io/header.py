@@ -66,7 +66,7 @@ def _names(
     """The columns' names if there are any, the table's first record, and what else stands above that."""
     above, skip = list(grid.above), margins.title_length(top) if header is not False else 0
     if skip == len(top):
-        raise InputError("there are no entries: no line has more than one cell")
+        raise InputError("there are no entries: no row has more than one cell")
     names, rest = None, [cells for cells in top[skip + 1 :] if any(cells)]
     if _is_header(top[skip], rest, spelling) if header is None else header:
         names, around = top[skip], ["a title"] * bool(above or any(map(any, top[:skip])))
@@ -112,7 +112,7 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
     body = grid.body.slice(first)
 
     def place(record: int) -> str:
-        return f"line {grid.page.line(first + record)}"
+        return f"{'line' if grid.page.separator else 'row'} {grid.page.line(first + record)}"
 
     labels: list[Any] = list(range(1, body.num_columns + 1)) if names is None else names
     used = _used(labels, body, names is not None)

@@ -36,7 +36,8 @@ def _looks_like_names(sheet: Sheet, known: tuple[pd.Index, pd.Index]) -> bool:
 
 def _labels(column: Column, known: pd.Index, side: str) -> pd.Index:
     labels = column.labels(known)
-    if column.from_text and ids.kind(known) == "text":  # in a CSV that matfill wrote, an id may have an apostrophe
+    # In a CSV that matfill wrote, an id may have an apostrophe.
+    if column.from_text and ids.kind(known) == "text" and column.may_hold(b"'"):
         bare = labels.str.removeprefix("'")
         labels = labels.where(labels.isin(known) | ~bare.isin(known), bare)
     if column.from_text and ids.kind(known) == "numbers" and ids.kind(labels) != "numbers" and len(labels):

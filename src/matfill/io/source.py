@@ -96,7 +96,8 @@ def compressed(file: Any, suffix: str, mode: str) -> IO[bytes]:
     """A binary file that packs or unpacks as `suffix` says."""
     if suffix == ".zst":  # which Python lacks
         return (pa.input_stream if mode == "rb" else pa.output_stream)(file, compression="zstd")
-    return importlib.import_module({".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}[suffix]).open(file, mode)
+    level = {"compresslevel": 6} if suffix == ".gz" else {}  # as the gzip program; Python's 9 is far slower
+    return importlib.import_module({".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}[suffix]).open(file, mode, **level)
 
 
 def _unzipped(source: Source) -> Source:
