@@ -65,6 +65,13 @@ def test_few_values_with_a_unit_are_labels_and_distinct_ones_may_be_ids(tmp_path
     assert (list(found.types["drive"].levels), found.row_ids[1]) == (["2WD", "4WD"], "0.5 h")
 
 
+def test_a_stray_word_among_numbers_with_a_unit_is_pointed_out(tmp_path):
+    table = PENGUINS.assign(bill_length_mm=with_unit(PENGUINS.bill_length_mm, "{} mm").fillna("escaped"))
+    with pytest.raises(matfill.InputError, match="line 5, column 'bill_length_mm': 'escaped' is not a number"):
+        read(tmp_path, table)
+    np.testing.assert_array_equal(read(tmp_path, table, missing="escaped").values, read(tmp_path, PENGUINS).values)
+
+
 def test_numbers_in_several_units_are_not_fitted(tmp_path):
     lengths = with_unit(PENGUINS.bill_length_mm, "{} mm").replace("39.1 mm", "3.91 cm")
     found = read(tmp_path, PENGUINS.assign(bill_length_mm=lengths))

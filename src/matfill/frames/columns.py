@@ -155,12 +155,12 @@ class Column:
 
     @_cached
     def units(self) -> list[str]:
-        """The units, with any space before them, if every known cell is a number with a unit, as in 49.1 mm."""
+        """The units, with any space before them, if the known cells are numbers with units, as in 49.1 mm."""
         return units_of(self.coded[1], self.spelling) if self._is_spelt and self._floats is None else []
 
     @property
     def unit(self) -> str:
-        """The unit that all the known cells have, if they do."""
+        """The column's unit, if it has just one."""
         return self.units[0] if len(self.units) == 1 else ""
 
     def without_unit(self, words: pa.Array) -> pa.Array:

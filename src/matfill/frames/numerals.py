@@ -30,6 +30,7 @@ _PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2009: " ", 0x2019: "'"}  # the 
 MEASURE = (
     r"^(?P<number>(?:< *)?[-+\x{2212}]?\.?\d(?:[\d.,' ]*\d)?)(?P<unit>\pZ*[\pL\x{b0}][\pL\x{b0}\x{b7}/.]*[23\p{No}]?)$"
 )
+_MEASURES = 20  # distinct numbers with a unit for each other word, which is then a mistake and makes no labels of them
 
 
 @dataclass
@@ -84,12 +85,15 @@ def parse_numbers(words: pa.Array, spelling: Spelling) -> tuple[Array, Array]:
 
 
 def units_of(words: pa.Array, spelling: Spelling) -> list[str]:
-    """The units, with any space before them, if all the known words are numbers with units, as in 49.1 mm."""
+    """The units, with any space before them, if the known words are numbers with units, as in 49.1 mm."""
     if not may_hold(words, *map(str.encode, "0123456789")):
         return []
     words = pc.utf8_trim_whitespace(words)
     words = words.filter(pc.invert(pc.is_in(pc.utf8_lower(words), pa.array(sorted(spelling.missing)))))
-    if not all(pc.all(pc.match_substring_regex(each, MEASURE)).as_py() for each in (words[:1], words)):
+    if not pc.any(pc.match_substring_regex(words[:_MEASURES], MEASURE)).as_py():
         return []
-    found = sorted(pc.unique(pc.extract_regex(words, MEASURE).field("unit")).to_pylist())
+    units = pc.extract_regex(words, MEASURE)
+    if units.null_count * _MEASURES > len(units) - units.null_count:
+        return []
+    found = sorted(pc.unique(units.drop_null().field("unit")).to_pylist())
     return list({re.sub(r"(?<=\w{3})s$", "", unit.strip()): unit for unit in found}.values())  # "day" is "days"
