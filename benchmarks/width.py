@@ -122,7 +122,7 @@ def ratings(times):
     timed("complete: 1 million entries, rank=128", matfill.complete, entries(3000, 2000, 10**6, 40), rank=128)
     data, features = (
         entries(20_000 * times, 3000, 10**6 * times),
-        scipy.sparse.random(20_000 * times, 5000, 0.002, "csr", random_state=0),
+        scipy.sparse.random(20_000 * times, 5000, 0.002, "csr", rng=RNG),
     )
     timed(f"complete: {times} million entries, rank=2", matfill.complete, data, rank=2)
     timed(f"complete: {times} million entries, 5,000 sparse features", matfill.complete, data, row_features=features)
