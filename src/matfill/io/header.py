@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from matfill.errors import InputError, count, show, some, warn
-from matfill.frames.columns import ERRORS, SIGN, Column, Spelling, may_hold, reads_as_number
+from matfill.frames.columns import Column
 from matfill.frames.layout import blank_records
+from matfill.frames.numerals import ERRORS, SIGN, Spelling, reads_as_number
 from matfill.frames.sheet import Sheet
 from matfill.io import margins
 from matfill.io.decimals import decimal_mark
@@ -66,7 +66,7 @@ def _names(
     """The columns' names if there are any, the table's first record, and what else stands above that."""
     above, skip = list(grid.above), margins.title_length(top) if header is not False else 0
     if skip == len(top):
-        raise InputError("there are no entries: no line has more than one cell")
+        raise InputError("there are no entries: no row has more than one cell")
     names, rest = None, [cells for cells in top[skip + 1 :] if any(cells)]
     if _is_header(top[skip], rest, spelling) if header is None else header:
         names, around = top[skip], ["a title"] * bool(above or any(map(any, top[:skip])))
@@ -93,7 +93,7 @@ def _names(
 
 def _report_errors(columns: list[Column]) -> None:
     """A spreadsheet's error is a hole, but may also be a mistake that its owner has not seen."""
-    for column in (each for each in columns if may_hold(each.text, b"#")):
+    for column in (each for each in columns if each.may_hold(b"#")):
         found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(ERRORS), column.text.type))
         if (at := pc.index(found, True).as_py()) >= 0:
             place = f"{column.place(at)}, column {show(column.name)}"
@@ -112,13 +112,11 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
     body = grid.body.slice(first)
 
     def place(record: int) -> str:
-        return f"line {grid.page.line(first + record)}"
+        return f"{'line' if grid.page.separator else 'row'} {grid.page.line(first + record)}"
 
     labels: list[Any] = list(range(1, body.num_columns + 1)) if names is None else names
     used = _used(labels, body, names is not None)
-    index = pd.RangeIndex(len(body))
-    cells = (pd.Series(pd.arrays.ArrowExtensionArray(body.column(at)), index, copy=False) for at in used)
-    columns = [Column(labels[at], each, place, spelling, from_text=True) for at, each in zip(used, cells, strict=True)]
+    columns = [Column(labels[at], body.column(at), place, spelling, from_text=True) for at in used]
     spelling.decimal = decimal or decimal_mark(columns, grid.page.separator)
     length = len(body)
     if columns:
@@ -131,8 +129,7 @@ def to_sheet(grid: Grid, header: bool | None, decimal: str | None, spelling: Spe
         columns = [replace(column, cells=column.cells.iloc[:length]) for column in columns]
     _report_errors(columns)
     notes = [grid.page.note, "with a header" if names else "without a header"]
-    notes += ["with decimal commas"] * (spelling.decimal == ",") + [f"setting aside {' and '.join(around)}"] * bool(
-        around
-    )
+    notes += ["with decimal commas"] * (spelling.decimal == ",")
+    notes += [f"setting aside {' and '.join(around)}"] * bool(around)
     placement = Placement(grid.page, first, used, around)
     return Sheet(columns, None, names is not None, grid.page.separator, tuple(notes), placement)
