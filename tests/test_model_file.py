@@ -115,3 +115,14 @@ def test_files_of_every_format_open():
     np.testing.assert_allclose(model.predict_with_interval("r0001", ["c0002", "c0003"]), expected["model"])
     assert len(model.extend(matfill.Observations(["new"], ["c0001"], [1.0])).recommend("new", 2)) == 2
     np.testing.assert_allclose(ranking.table().score, expected["ranking"])
+
+
+def test_a_model_that_holds_dates_as_text_takes_more_of_them():
+    """Format 1 kept such ids as text, and so does the type text."""
+    days = pd.date_range("2020", periods=61).strftime("%Y-%m-%d")
+    frame = pd.DataFrame(table(61, 8)[0]).add_prefix("c")
+    model = matfill.complete(frame[:60].assign(day=days[:60]), row="day", types={"day": "text"}, solver="variational")
+    plain = matfill.complete(frame[:60].set_axis("day " + days[:60]), solver="variational")
+    ours, theirs = model.extend(frame[59:].set_axis(days[59:])), plain.extend(frame[59:].set_axis("day " + days[59:]))
+    assert ours.shape == (61, 8)
+    np.testing.assert_allclose(ours.predict(days[58:], "c1"), theirs.predict("day " + days[58:], "c1"))

@@ -5,8 +5,6 @@ import os
 from functools import cache
 from pathlib import Path
 
-import psutil
-
 from matfill.errors import InputError
 
 _CGROUP = Path("/sys/fs/cgroup")  # where a container shows its quotas, in files of version 2 or of version 1
@@ -34,6 +32,8 @@ def cores() -> int:
 
 @cache
 def _memory() -> float:
+    import psutil  # which only a large input needs
+
     return min(psutil.virtual_memory().total, _quota("memory.max"), _quota("memory/memory.limit_in_bytes"))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from matfill.arrays import Array, Pair
 from matfill.data import ids
+from matfill.data.dates import dated_like
 from matfill.data.observations import SIDES, Observations
 from matfill.engine.cpu.cells import cell_products
 from matfill.engine.cpu.rank_one_update import rank_one_updates
@@ -28,8 +29,17 @@ def _with_lines(side: Side, labels: pd.Index) -> Side:
     return side.reordered(slots, ids.plain(side.ids.append(labels)), side.described[kept])
 
 
+def _dated_like(side: Side, labels: pd.Index | None) -> Side:
+    """Dates that a model holds as text, as those of format 1 do, become dates when further dates join them."""
+    if labels is None or ids.kind(labels) not in ("dates", "periods") or ids.kind(side.ids) != "text":
+        return side
+    return replace(side, ids=dated_like(side.ids, labels), described=dated_like(side.described, labels))
+
+
 def with_ids(posterior: Posterior, wanted: list[Any]) -> Posterior:
     """The model with these row and column ids among its own."""
+    first, second = map(_dated_like, posterior.sides, wanted)
+    posterior = replace(posterior, sides=(first, second))
     labels = [
         side.ids[:0] if own is None else own[ids.locate(side.ids, own, what) < 0]
         for side, own, what in zip(posterior.sides, wanted, SIDES, strict=True)

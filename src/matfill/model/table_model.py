@@ -29,16 +29,12 @@ def as_table(observations: Observations, edges: tuple[pd.Index, pd.Index] | None
         for s, own in enumerate(observations.ids)
     ]
     shape = observations.shape if edges is None else (len(edges[0]), len(edges[1]))
-    keys = ids.cell_keys(at[0][observations.rows], at[1][observations.cols], shape[1])
-    with np.errstate(invalid="ignore"):
-        entries = np.bincount(keys, observations.values, shape[0] * shape[1]) / np.bincount(
-            keys, minlength=shape[0] * shape[1]
-        )
+    entries = ids.cell_means(at[0][observations.rows], at[1][observations.cols], observations.values, shape)
     if (given := observations.limits) is None:
-        return entries.reshape(shape), None
+        return entries, None
     limits = np.full(shape, np.inf)
     limits[at[0][given.rows], at[1][given.cols]] = given.values
-    return entries.reshape(shape), limits
+    return entries, limits
 
 
 @record("table model", "_table _names _info _suspects _withheld")
