@@ -127,11 +127,14 @@ def test_a_few_rows_on_a_line():
 
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_growing_panel_shows_no_false_effect(transposed):
-    rng = np.random.default_rng(0)
-    panel = np.append(60, rng.uniform(30, 55, 29))[:, None] * 1.03 ** np.arange(30) + 0.4 * rng.normal(size=(30, 30))
-    cells = (range(20, 30), 0) if transposed else (0, range(20, 30))
-    effects = matfill.complete(panel.T if transposed else panel, hide=cells).effects()
-    assert -3 < effects.low < 0 < effects.high < 3
+    cells, ends = (range(20, 30), 0) if transposed else (0, range(20, 30)), []
+    for rng in map(np.random.default_rng, range(10)):
+        levels = np.append(60, rng.uniform(30, 55, 29))[:, None]
+        panel = levels * 1.03 ** np.arange(30) + 0.4 * rng.normal(size=(30, 30))
+        effects = matfill.complete(panel.T if transposed else panel, hide=cells).effects()
+        ends.append((effects.low, effects.high))
+    assert np.abs(ends).max() < 3
+    assert sum(low < 0 < high for low, high in ends) >= 7  # of ten 90% intervals
 
 
 def test_periods_without_controls_get_a_wide_interval():

@@ -75,7 +75,6 @@ def _solve(prepared: Prepared, flat: int | None = None) -> Solution:
         lines=axes.lines,
         offsets=plan.offsets,
         flat=flat,
-        centred=prepared.scaling.side if plan.offsets and prepared.scaling.own.all() and not plan.mirror else None,
         rank=plan.rank,
         max_rank=plan.max_rank,
         penalty=plan.penalty,

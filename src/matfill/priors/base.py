@@ -13,7 +13,6 @@ from matfill.priors.pattern import PRIOR_COUNT
 # Left alone, the evidence shrinks weak components to nothing, though a sampler would go on gaining
 # from them. So variances below _WEAK noise deviations move _POOLING of the way to their mean.
 _WEAK, _POOLING = 0.4, 0.35
-_LONGEST_STEP = 2  # in steps of EM. The vectors respond to a new variance, so longer steps overshoot
 WIDEST_LOGITS = 25.0  # a variance. One deviation is then odds of 150 to 1, or 870 Elo points
 _LOGIT_STRENGTH = 2  # lines' worth by which variances of logits are drawn to 1, so that few players stay moderate
 
@@ -77,16 +76,7 @@ class Prior:
 
     def learn(self, mean: Array, variance: Array, expected: Array) -> None:
         """One step on the parameters, from the lines' posterior means and variances, and their prior means."""
-        scatter, undecided = (np.mean(each, axis=0, dtype=float) for each in ((mean - expected) ** 2, variance))
-        self._learn_variance(scatter, undecided / self.variance)
-
-    def _learn_variance(self, scatter: Array, undecided: Array) -> None:
-        """From the means' `scatter` about their prior means, and the share that the entries leave `undecided`.
-
-        A step of EM goes only the decided share of the way, so it is lengthened to make up for that.
-        """
-        step = np.maximum(scatter / self.variance + undecided, 1e-300)
-        self.variance = np.maximum(self.variance * step ** (1 / np.clip(1 - undecided, 1 / _LONGEST_STEP, 1)), 1e-16)
+        self.variance = np.maximum(np.mean((mean - expected) ** 2 + variance, axis=0, dtype=float), 1e-16)
 
     def grow(self, variance: Array) -> None:
         """Add coordinates with these variances."""

@@ -143,7 +143,7 @@ class RegressionPrior(Prior):
 
         workers.map(follow, row_spans(*mean.shape))
 
-        # MacKay's update for the strengths.
+        # MacKay's update for the strengths, and EM for the variances.
         fitted = data / curvature
         energy, freedom = self._members @ self.weights**2 / self.variance, self._members @ fitted
         family = (self._kin @ energy.sum(axis=1) + 1e-9) / (self._kin @ freedom.sum(axis=1) + 1e-9)
@@ -154,7 +154,7 @@ class RegressionPrior(Prior):
             self.variance * (energy + _GROUP_STRENGTH * np.maximum(group, 1e-6)[:, None]) / (freedom + _GROUP_STRENGTH)
         )
         self.weight_variance = self.variance / curvature
-        self._learn_variance(scatter / n, (undecided + fitted.sum(axis=0)) / n)
+        self.variance = np.maximum((scatter + self.variance * (undecided + fitted.sum(axis=0))) / n, 1e-16)
 
     def temper(self, offsets: int, noise: float, logits: bool) -> None:
         super().temper(offsets, noise, logits)

@@ -50,7 +50,6 @@ class Problem:
     hold_out: bool = True
     screen: Screen | None = None  # bounds the influence of gross errors
     flat: int | None = None  # a side whose offsets are held at zero
-    centred: int | None = None  # the side whose lines each lost their own mean, whose error the offsets must take up
     connected: bool = True  # unless one block has nearly all entries, which cells a line has tells only its block
     keep: Callable[[Start], None] | None = None  # called between sweeps, with what a restart would need
 

@@ -74,7 +74,8 @@ class Sweeps:
     def sweep(self, overshoot: float = 0.0, rough: bool = False) -> float:
         """Update every row. Returns the squared change of predictions and noise, over a new value's variance.
 
-        Rows go further than their solves say by the share `overshoot`. A `rough` sweep keeps only their variances.
+        Rows and their priors go further than their updates say by the share `overshoot`. A `rough` sweep keeps
+        only the rows' variances.
         """
         if self.noise < _SINGLE_LIMIT and self.rows.sides[0].mean.dtype == np.float32:
             self.rows.to_double()
@@ -182,10 +183,10 @@ class Sweeps:
         own.mean, own.packed_cov, misfit, narrowing = engine.solve_rows(s, *arguments, pairs)
         if not self.dense:  # or components that fit noise would live on, at many times the cost
             own.narrowing = narrowing
+        variance = prior.variance.copy()
         prior.learn(own.mean, own.variance, expected)
+        prior.variance *= (prior.variance / variance) ** overshoot
         prior.temper(rows.components.start, min(self.level, 1), not self.problem.likelihood.learns_noise)
-        if s == self.problem.centred != self.problem.flat:  # EM would leave it at the zero of the first sweeps
-            prior.variance[0] = max(prior.variance[0], np.mean(1 / counts))
         if self.learns_noise:
             precision, noise = learn_noise(misfit, counts, self.problem.noise_prior_strength[s])
             own.precision = np.sqrt(precision * own.precision) if rows.coupling.tied else precision
