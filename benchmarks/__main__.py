@@ -17,6 +17,7 @@ from benchmarks.reading import reading
 from benchmarks.recovery import recovery
 from benchmarks.scale import scale
 from benchmarks.series import series
+from benchmarks.speed import speed
 from benchmarks.trust import trust
 from benchmarks.width import width
 
@@ -34,6 +35,7 @@ COMMANDS = [
     recovery,
     scale,
     series,
+    speed,
     trust,
     width,
 ]

@@ -8,6 +8,7 @@ import click
 
 import matfill
 from benchmarks import cases
+from matfill import limits
 from matfill.engine.workers import Workers
 
 CORES = 2, 8, 16, 64
@@ -49,7 +50,8 @@ def cores(names):
     for name in names or ["ratings-10m"]:
         train = cases.load(name).train
         data = matfill.Observations(train.row, train.col, train.value)
-        matfill.complete(data, solver=matfill.Variational.quick())  # compile, or load
+        seconds = [matfill.complete(data, threads=n).info.seconds for n in (None, 1, None)][1:]  # the first compiles
+        print(f"{name}: measured {seconds[0] / seconds[1]:.2f}x on this machine's {limits.cores()} cores")
         total, steps = profile(data)
         serial = total - sum(map(sum, steps))
         bounds = [f"{total / (serial + sum(makespan(each, n) for each in steps)):.1f}x on {n}" for n in CORES]

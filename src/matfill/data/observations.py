@@ -20,6 +20,10 @@ _FEW_ENTRIES = 10  # a column with fewer may be that small by chance, as p-value
 _MOST_IDS = 2**31 - 1
 
 
+def _tiny(values: Array) -> Array:
+    return (values > -SMALLEST) & (values < SMALLEST) & (values != 0)
+
+
 class Limits(NamedTuple):
     """Holes that are known to lie below `values`, by their positions among the ids."""
 
@@ -135,11 +139,12 @@ class Observations:
             with np.errstate(over="ignore"):
                 heavy = (self.weights > LARGEST**3) | (self.weights / _HEAVIEST > np.median(self.weights))
             self._refuse(heavy, self.weights, "weight", f"is over {_HEAVIEST:g} times the median, or too large")
-        if (tiny := (self.values > -SMALLEST) & (self.values < SMALLEST) & (self.values != 0)).any():
+        pieces = np.array_split(self.values, 1 + len(self) // 2**16)  # that stay in the cache
+        if any(np.abs(each).min() < SMALLEST and _tiny(each).any() for each in pieces):
             sound = occurring(self.cols[np.abs(self.values) >= SMALLEST], self.shape[1])
             sound |= sound.any() & (np.bincount(self.cols, minlength=self.shape[1]) < _FEW_ENTRIES)
             problem = f"is below {SMALLEST:g}, like its whole column; use other units, or logarithms"
-            self._refuse(tiny & ~sound[self.cols], self.values, "value", problem)
+            self._refuse(_tiny(self.values) & ~sound[self.cols], self.values, "value", problem)
         return self
 
     def _numbers(self, given: Any, what: str) -> Array:

@@ -124,8 +124,8 @@ class Engine(ABC):
 
     def connected_blocks(self) -> Pair:
         """The block of each row and of each column, from the one with most entries. Every line must have an entry."""
-        links = np.hstack(self._map(0, operations.linked_partners, self.shape[1]))
-        cols = connected_players(*links, self.shape[1], self.counts[1])
+        a, b = np.hstack(self._map(0, operations.linked_partners, self.shape[1]))
+        cols = connected_players(a, b, self.shape[1], self.counts[1])
         return cols[self._stack(0, operations.first_partners)], cols
 
     def extreme_values(self, side: int, summary: Summary, least: float) -> Extremes:
@@ -171,7 +171,7 @@ class Engine(ABC):
 
     def table(self, array: Array, dtype: Any = None, scales: Array | None = None) -> Array:
         """A copy in the form that kernels read, with each row times its factor in `scales`."""
-        out = empty_table(*array.shape, dtype or array.dtype)
+        out = empty_table(len(array), array.shape[1], dtype or array.dtype)
         return self.workers.fill(out, lambda rows: array[rows] if scales is None else array[rows] * scales[rows, None])
 
     def transposed(self) -> Self:

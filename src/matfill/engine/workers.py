@@ -113,7 +113,7 @@ class Workers:
     def total(self, function: Callable[[slice], tuple[Array, ...]], height: int, width: int) -> list[Array]:
         """Each result of `function(rows)`, summed over pieces of a table's rows in double precision."""
         return [
-            np.sum(parts, axis=0, dtype=float)
+            np.array(parts).sum(axis=0, dtype=float)
             for parts in zip(*self.map(function, row_spans(height, width)), strict=True)
         ]
 
@@ -131,4 +131,5 @@ def spans(n: int, size: int) -> list[slice]:
 
 def _pieces(n: int, pieces: int) -> list[slice]:
     pieces = max(1, min(pieces, n))
-    return [slice(n * piece // pieces, n * (piece + 1) // pieces) for piece in range(pieces)]
+    edges = [n * piece // pieces for piece in range(pieces + 1)]
+    return list(map(slice, edges, edges[1:]))

@@ -14,15 +14,13 @@ from matfill.solvers.solution import SideUncertainty, Solution
 
 
 def _in_units(factors: list[Array], scaling: Scaling) -> list[Array]:
-    """Factors of the values themselves. The rows after the lines are the cold map, starting with its constant."""
+    """Factors of the values themselves, in place. After the lines comes the cold map, starting with its constant."""
 
     def extended(array: Array, rows: int, rest: Array | float) -> Array:
         return np.concatenate([array, np.broadcast_to(rest, (rows - len(array), *array.shape[1:]))])
 
-    factors = [
-        factor * extended(scale, len(factor), scale[-1])[:, None]
-        for factor, scale in zip(factors, scaling.scales, strict=True)
-    ]
+    for factor, scale in zip(factors, scaling.scales, strict=True):
+        factor *= extended(scale, len(factor), scale[-1])[:, None]
     shifts = [extended(shift, len(factor), 0.0) for shift, factor in zip(scaling.shifts, factors, strict=True)]
     for term in zip(shifts[0].T, shifts[1].T, strict=True):
         # A shift that meets a column the other factor already has, such as its fixed 1, needs no new column.

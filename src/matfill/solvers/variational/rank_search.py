@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from matfill.arrays import Array
 from matfill.engine.base import Engine
 from matfill.solvers.variational.sweeps import Sweeps
 
@@ -11,6 +12,7 @@ _PLAINLY_KNOWN = 0.5  # the same share after two sweeps, by when one fitted to n
 _NEGLIGIBLE = 1e-3  # of the noise variance; dropping components that explain less adds at most this to the error
 _NEGLIGIBLE_WITH_FEATURES = 20 * _NEGLIGIBLE  # features can reveal components below the noise edge, so only these go
 _GAP = 30  # a ratio of two components' variances. A smaller one would also cut a spectrum that decays smoothly
+_LARGE_GAP = 5  # the same in a large matrix, whose smooth spectrum has no such gaps by chance
 _NEAR_EDGE = 4  # times the noise edge, up to which a component below a gap could be noise
 _CHALLENGE = 0.5  # shrinks such components: too little spares noise, and too much costs real ones sweeps to regrow
 _MANY_LINES = 10_000  # with fewer, a first rank that is too high costs little
@@ -55,7 +57,7 @@ class RankSearch:
         rows, idle = self.rows, np.count_nonzero(self.rows.known <= _WELL_KNOWN)
         if self.suspicious and self._challenge():
             self.suspicious, self.age = False, 1
-        elif rows.rank == self.capacity < self.ceiling and not idle:  # all were needed
+        elif rows.rank == self.capacity < self.ceiling and not idle and not self._needless().any():
             self._enlarge()
         elif (
             rows.rank < self.capacity
@@ -75,17 +77,22 @@ class RankSearch:
             self._enlarge()
 
     def trim(self) -> None:
-        """Drop the weakest components if together they predict next to nothing, or if they are noise below a gap."""
+        """Drop the components that are not needed."""
+        if (needless := self._needless()).any():
+            self.state.keep(~needless)
+
+    def _needless(self) -> Array:
+        """The weakest components, if together they predict next to nothing, or if they are noise below a gap."""
         state, rows, step = self.state, self.rows, self.rows.coupling.step
         order = np.argsort(rows.signal, kind="stable")
         signal = rows.signal[order]
         share, noise = np.cumsum(signal) / min(state.level, 1), signal < self._noise_edge() / 2
         if any(prior.informative for prior in state.priors):
             noise &= share < _NEGLIGIBLE_WITH_FEATURES
-        gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > _GAP * signal
+        least = _LARGE_GAP if state.hurries else _GAP
+        gap = np.append(signal[1:], np.inf if rows.coupling.offsets else 0) > least * signal
         drop = np.flatnonzero((share < _NEGLIGIBLE) | noise & gap)
-        if number := (drop.max(initial=-1) + 1) // step * step:
-            state.keep(~np.isin(np.arange(rows.rank), order[:number]))
+        return np.isin(np.arange(rows.rank), order[: (drop.max(initial=-1) + 1) // step * step])
 
     def _enlarge(self) -> None:
         self.capacity = min(self.ceiling, self.capacity + _GROWTH * max(1, round(self.capacity / (2 * _GROWTH))))

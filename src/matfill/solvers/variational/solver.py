@@ -19,7 +19,7 @@ from matfill.solvers.variational.sweeps import Sweeps
 
 _FEWEST_SWEEPS = 12  # the predictions can pause while the variances are still on their way
 _SETTLED = 2e-3  # a sweep's change below which the components can be judged
-# For a fit that `hurries`. Over-relaxation reaches in seven sweeps what takes fourteen without; at 0.75 it zigzags.
+# For a fit that `hurries`. Over-relaxation reaches in six sweeps what takes fourteen without; at 0.75 it zigzags.
 _OVERSHOOT = 0.6
 _ROUGH_SWEEPS = 4  # the first ones, in which covariances between coordinates help nothing and cost most of the time
 _HASTY = 0.025  # a change at which it stops. Most of an overshooting sweep's change is the last one's, taken back
@@ -124,7 +124,8 @@ class Variational:
             signal, level, rank = rows.signal.sum(), state.level, rows.rank
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
-            if (hurries := state.hurries) and search.age == _PRUNING_AGE:
+            hurries, may_revise = state.hurries, sweep + _AFTER_REVISION <= self.sweeps
+            if hurries and may_revise and search.age == _PRUNING_AGE:
                 search.grow_early()
             rough = hurries and search.age < _ROUGH_SWEEPS
             change = state.sweep(_OVERSHOOT * (hurries and search.age > 0), rough)
@@ -142,23 +143,14 @@ class Variational:
                 screened = sweep + _AFTER_SCREEN
             elif (
                 settled
-                and not (sweep + _AFTER_REVISION <= self.sweeps and search.revise())
+                and not (may_revise and search.revise())
                 and sweep >= screened
                 and (hasty or (change < tolerance and sweep >= usual))
             ):
                 status = Status.CONVERGED
                 break
 
-        if problem.rank is None and status == Status.CONVERGED:
-            state.balance(prune=True)
-            search.trim()
-            for _ in range(_AFTER_REVISION * pace):  # the rest take up what the dropped components held
-                if state.sweep() < (_HASTY if state.hurries else _SETTLED):
-                    break
-        elif problem.rank is not None and rows.rank < problem.rank:  # the data leave these near zero
-            state.grow(problem.rank)
-            for _ in range(_AFTER_PADDING):
-                state.sweep()
+        _settle_rank(state, search, status)
         return state, status, sweep
 
     def _priors(self, problem: Problem) -> list[Prior]:
@@ -173,3 +165,18 @@ class Variational:
             for s in sides
         )
         return [self.prior(each) if penalty is None else FixedPrior(each, penalty) for each in lines]
+
+
+def _settle_rank(state: Sweeps, search: RankSearch, status: Status) -> None:
+    """Drop the components that are not needed, or add those that a given rank lacks."""
+    rank = state.problem.rank
+    if rank is None and status == Status.CONVERGED:
+        state.balance(prune=True)
+        search.trim()
+        for _ in range(_AFTER_REVISION):  # the rest take up what the dropped components held
+            if state.sweep() < (_HASTY if state.hurries else _SETTLED):
+                break
+    elif rank is not None and state.rows.rank < rank:  # the data leave these near zero
+        state.grow(rank)
+        for _ in range(_AFTER_PADDING):
+            state.sweep()
