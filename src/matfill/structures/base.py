@@ -59,9 +59,7 @@ class Structure(ABC):
     """
 
     rank: int | None = None  # set if the structure exists at one rank only
-    bases: tuple[Array | None, ...] | None = (
-        None  # set if it is M = U Z V' for any Z: orthonormal U and V, or None for I
-    )
+    bases: tuple[Array | None, ...] | None = None  # set if M = U Z V' for any Z: orthonormal U and V, or None for I
     heights: tuple[int | None, int | None] = None, None  # the rows of X and of Y, where it fixes them
     coupling: Coupling | None = None  # set if it is row-wise: each row has a vector of its own
 

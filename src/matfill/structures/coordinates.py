@@ -13,7 +13,7 @@ _MATCH = 1e-11, 2000  # the tolerance and the most products of `match`, whose er
 
 
 class Coordinates:
-    """Each of `maps` holds an orthonormal basis's rows for the engine's lines, or is None for the identity."""
+    """Each of `maps` holds an orthonormal basis's rows for the ids with entries, or is None for the identity."""
 
     def __init__(self, maps: Sequence[Array | None], lines: tuple[int, int]) -> None:
         self.maps = maps

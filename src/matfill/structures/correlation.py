@@ -7,7 +7,7 @@ import numpy as np
 from matfill.data.observations import Observations
 from matfill.errors import InputError
 from matfill.structures.mirrored import mirrored, on_common_ids
-from matfill.structures.pairwise import Pairwise
+from matfill.structures.pairwise import Pairwise, refuse
 
 MOST_VARIABLES = 3000  # the matrix is dense, and the time grows with the cube of its side
 _ROUNDING = 1e-6  # by which a computed correlation may exceed 1
@@ -38,15 +38,10 @@ class Correlation(Pairwise):
                 "`structure=psd` takes any number, but does not keep the given entries"
             )
         values, diagonal = observations.values, observations.rows == observations.cols
-        beyond = (np.abs(values) > 1 + _ROUNDING) & ~diagonal.any()
-        for wrong, problem in (
-            (
-                diagonal & (values <= 0),
-                "a variance is positive. The diagonal of correlations is 1 or NaN",
-            ),
-            (beyond, "a correlation is between -1 and 1. For covariances, give the variances on the diagonal"),
-        ):
-            if wrong.any():
-                found = f"{values[wrong.argmax()]:g} at {observations.place(int(wrong.argmax()))}"
-                raise InputError(f"the data have {found}, but {problem}")
+        refuse(
+            observations, diagonal & (values <= 0), "a variance is positive. The diagonal of correlations is 1 or NaN"
+        )
+        if not diagonal.any():
+            rule = "a correlation is between -1 and 1. For covariances, give the variances on the diagonal"
+            refuse(observations, np.abs(values) > 1 + _ROUNDING, rule)
         return mirrored(observations, 1, "symmetric")

@@ -14,7 +14,7 @@ from matfill.errors import InputError, some
 from matfill.frames.sheet import as_pandas, is_frame
 from matfill.reals import real_array
 from matfill.structures.mirrored import mirrored, on_common_ids
-from matfill.structures.pairwise import Pairwise
+from matfill.structures.pairwise import Pairwise, refuse
 
 _ROUNDING = 1e-6  # of the largest distance. A diagonal that was computed from inner products is only nearly zero
 
@@ -50,12 +50,12 @@ class Euclidean(Pairwise):
     distance is negative, or the diagonal is not zero.
 
     Args:
-        dimension: of the space. By default it is the anchors', or else it is learned.
+        dimension: the number of coordinates of a point. By default it is that of the anchors, or else it is learned.
         anchors: points whose positions are known, which fix the frame of the coordinates: a dict from id to position,
-            a frame indexed by id, or an array with a row for each point and NaN for those that are no anchors.
+            a frame indexed by id, or an array with a row for each point and NaN for the other points.
 
     Raises:
-        InputError: if the dimension is no whole number above 0, or the anchors are not positions in it.
+        InputError: if the dimension is not a whole number above 0, or the anchors are not positions in it.
 
     Example:
         >>> points = np.random.default_rng(0).random((40, 2))
@@ -80,13 +80,8 @@ class Euclidean(Pairwise):
     def embed(self, observations: Observations) -> Observations:
         observations = self._on_points(observations)
         values, diagonal = observations.values, observations.rows == observations.cols
-        for wrong, problem in (
-            (values < 0, "a distance is not negative. Write NaN for one that is not known"),
-            (diagonal & (values > _ROUNDING * values.max()), "a point's distance from itself is zero"),
-        ):
-            if wrong.any():
-                found = f"{values[wrong.argmax()]:g} at {observations.place(int(wrong.argmax()))}"
-                raise InputError(f"the data have {found}, but {problem}")
+        refuse(observations, values < 0, "a distance is not negative. Write NaN for one that is not known")
+        refuse(observations, diagonal & (values > _ROUNDING * values.max()), "a point's distance from itself is zero")
         if diagonal.all():
             raise InputError("no distance between two points is known")
         if np.median(values[~diagonal]) == 0:

@@ -13,7 +13,8 @@ from matfill.structures.coupling import Coupling
 class Rectangular(Structure):
     """M = A B', with A and B free.
 
-    It is the default. Naming it makes the model plain: no offsets, units or bounds unless they are asked for.
+    It is the default. If you name it, the fit adds no offsets, does not standardise the columns and does not bound the
+    fills, unless you ask for those.
 
     Example:
         >>> truth = np.outer(np.arange(1.0, 13), np.arange(1.0, 11))
@@ -33,4 +34,4 @@ class Rectangular(Structure):
         def adjoint(dx: Array, dy: Array) -> Array:
             return np.concatenate([dx, dy]).ravel()
 
-        return Parameterization(sum(shape) * rank, factors, adjoint, freedom=rank * (sum(shape) - rank))
+        return Parameterization(sum(shape) * rank, factors, adjoint, freedom=self.coupling.at(rank).freedom(shape))
