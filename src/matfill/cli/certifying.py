@@ -19,7 +19,9 @@ _NOT_OPTIMAL = 3  # the exit status. An error has 1, and a wrong use of the comm
 @click.command()
 @click.argument("candidate", type=INPUT)
 @click.argument("file", type=INPUT)
-@click.option("--tolerance", type=float, default=1e-6, show_default=True, help="Of the gap and the residual.")
+@click.option(
+    "--tolerance", type=float, default=1e-6, show_default=True, help="The largest gap and residual to accept."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--threads", type=int, help="[default: all cores]")
 @options.bases

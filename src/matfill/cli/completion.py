@@ -64,7 +64,7 @@ def complete(
 ) -> None:
     """Fill the holes of FILE, or predict the cells listed in --at.
 
-    FILE comes back as it was, but for its holes; - is standard input. With --at, the result has
+    Only the holes of FILE change. The name - stands for standard input. With --at, the result has
     the two ids, prediction, low and high. With --hide, it has each withheld cell's effect.
     """
     if at and hide:

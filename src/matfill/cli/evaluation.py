@@ -24,7 +24,7 @@ from matfill.cli.terminal import tell, working
 )
 @click.option("--time", metavar="COLUMN", help="The column of times, in a long table.")
 @click.option("--recommender", is_flag=True, help="FILE has events; judge the lists of `matfill recommend`.")
-@click.option("-n", type=click.IntRange(min=1), default=20, show_default=True, help="Of events: the length of a list.")
+@click.option("-n", type=click.IntRange(min=1), default=20, show_default=True, help="For events: the length of a list.")
 @recommending.details
 @click.option("--by-column", is_flag=True, help="Also print each column's error.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -49,7 +49,7 @@ def plot(model_file: Path, output: Path, series: str | None, level: float) -> No
     with working():
         model = files.load_model(model_file)
         if not isinstance(model, SeriesModel):
-            raise InputError(f"{model_file.name} is no model of series over time")
+            raise InputError(f"{model_file.name} is not a model of series over time")
         side = "rows" if model.info.ordered == "cols" else "cols"
         named = files.typed_lines(model, {"rows": (), "cols": (), side: (series,)})[side][0] if series else None
         model.plot(named, level=level, path=output)

@@ -21,7 +21,7 @@ _lines = options.together(
 @_model
 @click.argument("pairs_file", metavar="PAIRS", type=INPUT, required=False)
 @click.option("--at", type=INPUT, help="Another way to give PAIRS.")
-@click.option("--draws", type=click.IntRange(min=1), metavar="N", help="Add N joint draws, one a column.")
+@click.option("--draws", type=click.IntRange(min=1), metavar="N", help="Add N joint draws, each in a column.")
 @options.output
 @options.level
 @options.features

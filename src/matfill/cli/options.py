@@ -74,7 +74,9 @@ SPELLING = "header", "missing", "separator", "decimal", "sheet", "encoding", "da
 ROLES = "layout", "row", "col", "value", "weights", "ignore", "types"
 
 encoding = click.option(
-    "--encoding", metavar="NAME", help="Of text files without a byte order mark, such as cp1252. [default: UTF-8]"
+    "--encoding",
+    metavar="NAME",
+    help="The encoding of text files without a byte order mark, such as cp1252. [default: UTF-8]",
 )
 spelling = together(
     click.option(
@@ -145,7 +147,7 @@ bases = together(
     click.option(
         "--left", type=INPUT, help="For a subspace: a table with the basis' values for each row, by id or in order."
     ),
-    click.option("--right", type=INPUT, help="The same for columns."),
+    click.option("--right", type=INPUT, help="Like --left, for the columns."),
 )
 structure = together(
     click.option(
@@ -155,7 +157,9 @@ structure = together(
         help="What is known about the matrix. No offsets, scaling or bounds are then added.",
     ),
     bases,
-    click.option("--dimension", type=click.IntRange(min=1), help="For distances: of the map. [default: learned]"),
+    click.option(
+        "--dimension", type=click.IntRange(min=1), help="For distances: the map's dimension. [default: learned]"
+    ),
     click.option("--anchors", type=INPUT, help="For distances: a table of points' ids and their known coordinates."),
 )
 running = together(
@@ -193,7 +197,7 @@ fitting = together(
     click.option(
         "--tolerance",
         type=float,
-        help="With --nuclear: of the gap and the residual. [default: 1e-6, or 1e-4 with a penalty]",
+        help="With --nuclear: the largest gap and residual to accept. [default: 1e-6, or 1e-4 with a penalty]",
     ),
     click.option(
         "--ordered",

@@ -115,7 +115,7 @@ fitting = options.together(
         "covariates",
         multiple=True,
         metavar="COLUMN",
-        help="What else bears on a game. Repeatable.",
+        help="A column of something else that affects a game. Repeatable.",
     ),
     click.option(
         "--type",
@@ -132,7 +132,11 @@ fitting = options.together(
     ),
     click.option("--ignore", multiple=True, metavar="COLUMN", help="A column not to use, such as a date. Repeatable."),
     click.option(
-        "--ties", type=click.Choice(["half", "drop"]), default="half", show_default=True, help="What a draw is."
+        "--ties",
+        type=click.Choice(["half", "drop"]),
+        default="half",
+        show_default=True,
+        help="Count a draw as half a win, or drop it.",
     ),
     click.option(
         "--unfinished",
@@ -151,11 +155,15 @@ fitting = options.together(
         multiple=True,
         metavar="WORD=1|0|0.5",
         callback=_words,
-        help="An outcome word. Repeatable.",
+        help="What a word for an outcome means: 1, 0 or 0.5. Repeatable.",
     ),
     click.option("--features", type=INPUT, help="A table with a column of players and any features."),
-    click.option("--half-life", type=float, help="In days if the times are dates. [default: learned]"),
-    click.option("--rank", type=int, help="Of the cyclic part; 0 is plain Bradley-Terry. [default: learned]"),
+    click.option(
+        "--half-life",
+        type=float,
+        help="The age at which a game counts half, in days if the times are dates. [default: learned]",
+    ),
+    click.option("--rank", type=int, help="The rank of the cyclic part; 0 is plain Bradley-Terry. [default: learned]"),
     click.option("--max-rank", type=int, help="The most cyclic components to learn."),
     click.option("--penalty", type=float, help="A fixed penalty rather than a learned prior."),
     sides,

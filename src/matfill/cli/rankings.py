@@ -87,7 +87,7 @@ def _opened(path: Path, fitting: dict[str, Any]) -> "Ranking":
     refuse_flags(fitting, "a saved ranking, which is fitted already")
     saved = matfill.load(path)
     if not isinstance(saved, matfill.Ranking):
-        raise matfill.InputError(f"{path.name} holds a saved model or recommender, and no ranking")
+        raise matfill.InputError(f"{path.name} holds a saved model or recommender, and not a ranking")
     return saved
 
 

@@ -11,10 +11,10 @@ from matfill.cli.options import INPUT, OUTPUT
 from matfill.cli.terminal import tell, working
 
 details = options.together(
-    click.option("--counts", metavar="COLUMN", help="Of events: the column of how often, or for how long."),
-    click.option("--ratings", metavar="COLUMN", help="Of events: the column of ratings."),
+    click.option("--counts", metavar="COLUMN", help="For events: the column of how often, or for how long."),
+    click.option("--ratings", metavar="COLUMN", help="For events: the column of ratings."),
 )
-time = click.option("--time", metavar="COLUMN", help="Of events: the column of dates or times.")
+time = click.option("--time", metavar="COLUMN", help="For events: the column of dates or times.")
 _features = options.together(
     *(
         click.option(f"--col-{kind}", type=INPUT, multiple=True, help=text.format("item"))
@@ -103,13 +103,13 @@ def _of_recommender(recommender: Any, n: int, given: dict[str, Any]) -> Any:
 @click.option("--candidates", type=INPUT, metavar="FILE", help="List only these items, or these pairs.")
 @click.option("--exclude", type=INPUT, metavar="FILE", help="Also leave out these items, or these pairs.")
 @click.option(
-    "--for-col", "cols", multiple=True, metavar="ID", help="Of a model: the best rows of this column. Repeatable."
+    "--for-col", "cols", multiple=True, metavar="ID", help="For a model: the best rows of this column. Repeatable."
 )
-@click.option("--lowest", is_flag=True, help="Of a model: the lowest values rather than the highest.")
+@click.option("--lowest", is_flag=True, help="For a model: the lowest values rather than the highest.")
 @options.output
 @click.option("--save", type=OUTPUT, metavar="MODEL", help="Keep the recommender in this file.")
-@click.option("--row", metavar="COLUMN", help="Of events: the column of users.")
-@click.option("--col", metavar="COLUMN", help="Of events: the column of items.")
+@click.option("--row", metavar="COLUMN", help="For events: the column of users.")
+@click.option("--col", metavar="COLUMN", help="For events: the column of items.")
 @details
 @time
 @_features

@@ -12,7 +12,7 @@ _NODES, _BISECTIONS = np.linspace(-8, 4, 41), 10
 
 
 def _run_ends(starts: Array) -> Array:
-    """For each line, where its run stops, given which lines start a run."""
+    """For each element, where its run stops, given which elements start a run."""
     return np.append(np.flatnonzero(starts)[1:], len(starts))[np.cumsum(starts) - 1]
 
 
@@ -42,15 +42,16 @@ def _all_ahead(ratio: Array, tie: Array) -> Pair:
 class PlackettLuce:
     """Each place goes to one of the entrants who are left, with a chance in proportion to exp(estimate).
 
-    A line is an entrant, and also the stage at which its place is given. Entrants who tie came in an unknown order,
-    and the likelihood is the sum over all of those. The last entrants of a race have no stage, and so no order.
+    Each element of the arrays is an entrant, and also the stage at which its place is given. Entrants who tie came in
+    an unknown order, and the likelihood is the sum over all of those. The last entrants of a race have no stage, and so
+    no order.
 
     Only the curvature is approximate, by Efron's rule: each stage of a tie takes an equal share of all its entrants out
     of the field. For the slope, that rule would shrink the scores.
 
     Args:
-        contest, position: of each line. A race's lines are together, in the order in which places are given.
-        weight: of each line; equal within a contest.
+        contest, position: of each entrant. A race's entrants are together, in the order in which places are given.
+        weight: of each entrant; equal within a contest.
     """
 
     def __init__(self, contest: Array, position: Array, weight: Array) -> None:

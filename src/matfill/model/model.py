@@ -84,7 +84,7 @@ class Model(ModelBase):
 
     @property
     def suspects(self) -> pd.DataFrame:
-        """The entries that lie over five deviations from the fit, the farthest first.
+        """The entries that lie over five standard deviations from the fit, the farthest first.
 
         `weight` is the share of its weight that each kept, and `left_out` says whether that is none.
         """
@@ -171,7 +171,7 @@ class Model(ModelBase):
 
         Returns:
             (low, high), with None for a category. They are infinite, with a warning, if there were too few entries to
-            vouch for `level`.
+            support `level`.
 
         Raises:
             InputError: as for `predict`, or if `level` is not between 0 and 1.
@@ -204,7 +204,7 @@ class Model(ModelBase):
         Args:
             rows, cols: the cells' ids.
             n: the number of draws.
-            noise: whether they are of new measurements, or else of the cells themselves. In a table these are the same.
+            noise: True to draw new measurements, or False for the cells' values without noise. Tables ignore it.
             seed: the same seed gives the same draws.
 
         Returns:
@@ -224,7 +224,7 @@ class Model(ModelBase):
         """Observed minus predicted, in the cells that `hide=` withheld.
 
         Args:
-            level: of the intervals.
+            level: the probability that an interval holds the true effect.
 
         Returns:
             The `mean` effect with its `low` and `high`, and a `table` with a row for each cell.
@@ -326,13 +326,13 @@ class Model(ModelBase):
         lowest: bool = False,
         threads: int | None = None,
     ) -> pd.DataFrame:
-        """For each of some rows, its best unseen columns; or for some columns, the rows.
+        """The missing cells with the highest predictions, in each of some rows or each of some columns.
 
         Args:
             rows, cols: give one of these. By default it is all rows.
-            n: how many for each. One with fewer unseen cells gets fewer.
+            n: how many for each. One with fewer missing cells gets fewer.
             exclude: further cells to leave out, as (row ids, column ids) or a frame of pairs. A model from a
-                cluster does not hold the seen cells, and needs those of these rows or columns here.
+                cluster does not know which cells were given, so list here the given cells of these rows or columns.
             lowest: whether the lowest values are the best.
             threads: by default, all cores.
 
@@ -389,10 +389,11 @@ class Model(ModelBase):
     def extend(
         self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any
     ) -> "Model":
-        """Take in new rows, columns or entries without a refit. Rank, priors and calibration stay.
+        """Take in new rows, columns or entries without a refit. The rank, priors and calibration are kept.
 
         Args:
-            data, reading: as for `complete`. A long frame may have the columns that the first had.
+            data, reading: as for `complete`. A long frame needs no `row=`, `col=` or `value=` if its
+                columns are named as in the fit.
             row_features, col_features: of new ids, with or without entries, in the form that the fit's had.
 
         Returns:

@@ -1,7 +1,8 @@
-"""The quantities of the two source texts. These names are provisional: they may change in any release.
+"""Coherence, tangent spaces and error bounds. These names are provisional: they may change in any release.
 
 "The paper" is *Nonconvex Matrix Completion with Linearly Parameterized Factors*, and equation
-numbers are its own. A `matrix` is an array, a pair of factors (X, Y), or a model.
+numbers are its own. "The notes" are *Matrix Completion*, on recovery by least nuclear norm.
+A `matrix` is an array, a pair of factors (X, Y), or a model.
 """
 
 from matfill.theory.geometry import SecondOrder, check_local_minimum, correlated_factorization

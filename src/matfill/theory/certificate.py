@@ -15,12 +15,12 @@ class Certificate(Printed):
     Attributes:
         optimal: whether both `gap` and `residual` are within the tolerance.
         gap: the true optimum is at least 1 - gap times `objective`.
-        residual: with `penalty=0`, the misfit on the entries relative to their norm. Otherwise 0: nothing has to match.
+        residual: with `penalty=0`, the misfit on the entries relative to their norm. With a penalty it is 0.
         objective: the nuclear norm or, with a penalty, |residual|^2 / 2 + penalty * nuclear norm.
         dual: a number for each entry, in the order given. As a sparse matrix it has spectral norm at most 1
             (within the subspaces, if any). With a penalty it is about the weighted residual over the penalty.
-        proved_unique: whether the notes' lemma shows that no other matrix is optimal. False proves nothing.
-        outside_norm: the dual's norm outside the tangent space, which the lemma needs to be below 1.
+        proved_unique: whether no other matrix is optimal, as far as could be proved. If False, there may be another.
+        outside_norm: the dual's norm outside the tangent space, which must be below 1 for that proof.
         reason: the verdict in words.
 
     Example:

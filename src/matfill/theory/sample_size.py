@@ -37,6 +37,7 @@ def recht_bound(matrix: Any, entries: int, beta: float = 2.0) -> float:
 
 
 def sample_sizes(matrix: Any, beta: float = 2.0) -> SampleSizes:
+    """How many entries each theorem asks for to recover `matrix`. A larger `beta` asks for a surer recovery."""
     require_real([beta], "`beta`")
     found = spectrum(matrix)
     n, rank, mu0, mu1 = max(found.shape), found.rank, coherence(found), joint_coherence(found)
