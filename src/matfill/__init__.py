@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from matfill.tables.pooling import Pooled, pool
     from matfill.theory.certificate import Certificate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names are imported on first use, so that `matfill --help` does not wait for NumPy and Numba.
 _HOMES = {
