@@ -248,3 +248,11 @@ def test_the_certify_command_takes_subspaces(cli):
     np.save("basis.npy", np.ones(3))
     cli("certify", "ones.npy", "holed.npy", code=3)
     cli("certify", "ones.npy", "holed.npy", "--left", "basis.npy", "--right", "basis.npy")
+
+
+def test_matching_noisy_entries_gives_honest_intervals():
+    rng = np.random.default_rng(0)
+    whole = rng.normal(size=(70, 3)) @ rng.normal(size=(3, 50)) + 0.5 * rng.normal(size=(70, 50))
+    holes = rng.random(whole.shape) < 0.6
+    low, high = matfill.complete_nuclear(np.where(holes, np.nan, whole)).interval(*np.nonzero(holes))
+    assert np.mean((low <= whole[holes]) & (whole[holes] <= high)) == pytest.approx(0.9, abs=0.06)

@@ -101,7 +101,8 @@ def standings(fit: Fit, plain: Fit, field: Field, priors: Priors, played: Games,
         moved = int(np.count_nonzero(np.diff(positions(np.array([scores, plain_scores]), league), axis=0)))
         notes.append(
             f"a score is the mean {'margin' if games.margins else 'logit'} against its whole group, met or not; "
-            f"`plain_score` has no cyclic part, and puts {count(moved, 'player')} in another position"
+            "`plain_score` has no cyclic part, and "
+            + (f"puts {count(moved, 'player')} in another position" if moved else "gives the same order")
         )
     if league.max():
         notes.append(f"{league.max() + 1:,} groups of players never met, and each is ranked by itself")

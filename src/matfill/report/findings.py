@@ -66,7 +66,7 @@ def of_entries(entries: int, freedom: int, rank: int, shape: tuple[int, int]) ->
 def of_sparse_lines(sparse: list[list[Any]], rank: int) -> Finding:
     name = "sparse rows or columns"
     if not any(sparse):
-        return Finding(name, False, f"No row or column lacks the {count(rank, 'entry', 'entries')} that it needs.")
+        return Finding(name, False, f"Every row and column has at least {count(rank, 'entry', 'entries')}.")
     lacking = "no entries" if rank == 1 else f"fewer entries than the rank, {rank},"
     found = f"There are {lacking} in {_named(sparse)}, so fills there are drawn to the average."
     return Finding(name, True, found, "Measure more in them, or give them features.")

@@ -94,6 +94,8 @@ class Nuclear:
         x, y = (np.hstack(pair) for pair in zip(factors, offsets, strict=True)) if offsets else factors
         certificate = self._certificate(result, penalty, problem, fit)
         fit.point, freedom = result.point, result.point.rank * (sum(coordinates.shape) - result.point.rank)
+        if not penalty and not self.candidate and freedom >= engine.size:  # so high a rank could match any values
+            errors = self._errors_of_matching(values, fit, problem)
         residual = fit.residual(values)
         noise = (
             np.mean(errors**2)
@@ -115,6 +117,16 @@ class Nuclear:
             certificate=certificate,
             path=path,
         )
+
+    def _errors_of_matching(self, values: Sparse, fit: Penalised, problem: Problem) -> Array:
+        """On some entries, of a rough match to the rest. With too few entries, they are those of guessing zero."""
+        test, train = values.engine.split(_HELD_OUT, 0)
+        own = Penalised(fit.coordinates, train.counts, fit.max_rank, fit.rng)
+        if min(test.size, train.size) < 2:
+            test, point = values.engine, own.point
+        else:
+            point = match(Sparse(train), own, _TRIAL_GAP, self.steps, problem.report).point
+        return np.sort(np.abs(Misfit(test, fit.coordinates.lifted(point.factors())).residuals()))
 
     def _judge(self, values: Sparse, fit: Penalised, problem: Problem) -> Result:
         """The candidate's gap against the best dual that can be found, and the lemma at the exact matrix next to it."""
@@ -196,12 +208,12 @@ class Nuclear:
         elif freedom > fit.size:
             reason = (
                 f"rank {result.point.rank} has {freedom:,} degrees of freedom, "
-                "more than there are entries, so the lemma cannot apply"
+                "more than there are entries, so uniqueness cannot be proved"
             )
         else:
             reason = (
                 "no matrix of this rank that matches the entries exactly was found next to it, "
-                "so the lemma cannot apply"
+                "so uniqueness cannot be proved"
             )
         dual = result.dual.matrix.values() * result.dual.scale
         return Certificate(
