@@ -8,6 +8,8 @@ from matfill.solvers.solution import Status
 
 LEVEL_WITH = 0.02  # errors within this share of each other are as good as the same
 
+PLAIN = {"column mean": "the column's mean", "interpolation": "interpolation", "seasonal mean": "the seasonal mean"}
+
 
 def compared(error: float, baseline: float, name: str = "the column's mean") -> str:
     """A sentence on how a held-out error compares with that of a plain answer."""

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 
-from matfill.model.info import LEVEL_WITH, Info, compared
+from matfill.model.info import LEVEL_WITH, PLAIN, Info, compared
 from matfill.reprs import Printed
 
 _SHORT = 0.04  # of coverage, by which calibration on a few thousand entries may miss its level
-_PLAIN = {"column mean": "the column's mean", "interpolation": "interpolation", "seasonal mean": "the seasonal mean"}
 _SPLITS = {
     "entry": "scattered",
     "gap": "mostly long gaps",
@@ -79,8 +78,8 @@ class Evaluation(Printed):
     def _of_numbers(self) -> str:
         if not self.errors:
             return ""
-        plain = min(filter(self.errors.__contains__, _PLAIN), key=lambda name: self.errors[name].standardised)
-        text = compared(self.errors["matfill"].standardised, self.errors[plain].standardised, _PLAIN[plain])
+        plain = min(filter(self.errors.__contains__, PLAIN), key=lambda name: self.errors[name].standardised)
+        text = compared(self.errors["matfill"].standardised, self.errors[plain].standardised, PLAIN[plain])
         if self.errors["matfill"].standardised > (1 + LEVEL_WITH) * self.errors["offsets"].standardised:
             text += " Row and column offsets alone do better, which `rank=0` fits."
         if self.coverage is None:

@@ -9,7 +9,7 @@ from matfill.data.dropout import Dropout
 from matfill.data.observations import SIDES
 from matfill.errors import count, some
 from matfill.model.calibration import Scores
-from matfill.model.info import LEVEL_WITH, Check, compared
+from matfill.model.info import LEVEL_WITH, PLAIN, Check, compared
 from matfill.report.diagnosis import Finding
 
 _FEW = 2  # entries for each degree of freedom; recovery nearer to the limit of 1 takes luck and no noise
@@ -30,12 +30,12 @@ def listed(parts: list[str]) -> str:
 
 def of_check(check: Check) -> Finding:
     """Against the best of the plain answers."""
-    name, plain = min((check.others | {"the column's mean": check.baseline}).items(), key=lambda each: each[1])
+    name, plain = min((check.others | {"column mean": check.baseline}).items(), key=lambda each: each[1])
     lost = check.error >= (1 - LEVEL_WITH) * plain > 0
     advice = "The columns say little about each other. Features, or a transform of skewed values, may help."
     if check.others:
         advice = "The series say little about each other. Related series, or a transform of skewed values, may help."
-    return Finding("held-out error", lost, compared(check.error, plain, name), advice * lost)
+    return Finding("held-out error", lost, compared(check.error, plain, PLAIN.get(name, name)), advice * lost)
 
 
 def of_missing_ends(dropout: Dropout, errors: dict[str, Scores]) -> Finding:
