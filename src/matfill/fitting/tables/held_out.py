@@ -139,6 +139,15 @@ def _informative(encoding: Encoding, held: Held, moments: Moments) -> Array:
     return clear
 
 
+def _variances(table: Table, encoding: Encoding, columns: Array) -> Array:
+    """The mean's squared error over all the known cells of these columns, as `_squared_errors` measures it."""
+    out = np.zeros(len(columns))
+    for j in np.flatnonzero(columns).tolist():
+        margin = encoding.categorical.get(j)
+        out[j] = (1 - margin.shares @ margin.shares) / 2 if margin else np.nanvar(table.entries[:, j])
+    return out
+
+
 def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned:
     moments, width = held.blended(ensemble.encoding, ensemble.shares), len(table.types)
     ensemble = replace(
@@ -155,8 +164,15 @@ def checked(table: Table, ensemble: Ensemble, held: Held, steps: int) -> Learned
     at_mean &= [kind.levels is None for kind in table.types]  # weak evidence still picks better labels than the mode
     at_mean &= ~_informative(encoding, held, moments)
     at_mean &= ~table.censored  # its mean is that of the values above the limit
-    own, varied = np.where(at_mean[cols], trivial, own), sums[cols] > 0
-    check = Check(float(np.sqrt(np.mean((own / unit)[varied]))), 1.0, int(varied.sum()), True) if varied.any() else None
+    # A column's held-out cells may all have its usual value, and then their spread is no measure of an error.
+    weights = (sums > 0) / (np.maximum(sums / np.maximum(n, 1), _variances(table, encoding, n > 0)) + 1e-300)
+    excess = (np.bincount(cols, own, width) - sums) * weights
+    if excess[~at_mean].sum() > 0:  # a fit that loses as a whole has no claim to the benefit of the doubt
+        at_mean |= (excess > 0) & ~table.censored
+    own, check = np.where(at_mean[cols], trivial, own), None
+    if weights.any():
+        ratio = np.bincount(cols, own, width) @ weights / (sums @ weights)
+        check = Check(float(np.sqrt(ratio)), 1.0, int(n[sums > 0].sum()), True)
     errors = np.sqrt(np.bincount(cols, own, width) / np.maximum(n, 1))
     return Learned(
         ensemble, _calibration(table, encoding, held, moments), np.maximum(doubt, at_mean), errors, check, steps
