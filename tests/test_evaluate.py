@@ -25,3 +25,15 @@ def test_repeated_and_mirrored_cells_stay_together():
 def test_too_little_data():
     with pytest.raises(matfill.InputError, match="too few"):
         matfill.evaluate([[1.0, 2.0]])
+
+
+@pytest.mark.parametrize("ends", ["of columns", "of rows"])
+def test_every_column_of_a_table_that_has_holes_is_scored(ends):
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 16)) + 0.3 * rng.normal(size=(300, 16))
+    data[slice(150, None) if ends == "of columns" else slice(None, None, 2), 12:] = np.nan
+    data[rng.random(300) < 0.1, 3] = np.nan
+    scored = matfill.evaluate(data).by_column
+    assert list(scored.index) == [3, 12, 13, 14, 15]
+    assert (scored.held_out >= 25).all()
+    assert (scored.error < scored.baseline).all()

@@ -21,6 +21,7 @@ _FEWEST_OTHERS = 5  # values outside the pile, whose range its distance is measu
 # A limit of detection holds this share of the values, and this many times what a typical value does. The second keeps
 # the ends of a rating scale from passing for one.
 _LIMIT_SHARE, _LIMIT_EXCESS = 0.02, 10
+_LEVELS = 12  # a column that repeats no more values than this holds answers or grades, and no measurements
 
 
 def _of_bounds(columns: Columns) -> list[str]:
@@ -89,14 +90,32 @@ def _typical_ties(values: Array) -> float:
     return np.unique(values, return_counts=True)[1].mean()
 
 
-def find_piles(values: Array, shape: tuple[int, int], summary: Summary) -> tuple[list[str], list[str]]:
-    """Of extremes that many values share: notes on likely detection limits, and warnings of likely missing codes."""
+def _is_limit(end: float, values: Array, cols: Array) -> bool:
+    """Whether measurements pile up at `end`, in several columns and far more than at those columns' other values."""
+    order = np.lexsort([values, cols])
+    values, (_, cols, sizes) = values[order], np.unique(cols[order], return_inverse=True, return_counts=True)
+    distinct = np.bincount(cols, np.r_[True, (np.diff(values) != 0) | (np.diff(cols) != 0)])
+    piled = (np.bincount(cols, values == end) > 0) & (distinct > np.minimum(_LEVELS, sizes / 2))
+    if end == 0:  # among whole numbers, that is a count like any other
+        piled &= np.bincount(cols, values % 1 != 0) > 0
+    rest = values[piled[cols] & (values != end)]
+    size = np.sum(piled[cols]) - len(rest)
+    if piled.sum() < 2 or len(rest) < _FEWEST_OTHERS:
+        return False
+    return bool(size > _LIMIT_SHARE * len(values) and size > _LIMIT_EXCESS * _typical_ties(rest))
+
+
+def find_piles(values: Array, cols: Array, shape: tuple[int, int], summary: Summary) -> tuple[list[str], list[str]]:
+    """Of extremes that many values share: notes on likely detection limits, and warnings of likely missing codes.
+
+    `cols` has each value's column.
+    """
     total = int(summary.count.sum())
     notes, warnings = [], []
     cells = np.prod(shape, dtype=float)
     if summary.low.min() == summary.high.max() == 1 and _FEWEST_ONES <= total < cells / 2:
         warnings.append("every value is 1, so every fill is 1. Clicks or purchases alone need a model of their own")
-    sample = values[:: 1 + len(values) // _SAMPLE]
+    sample, cols = (each[:: 1 + len(values) // _SAMPLE] for each in (values, cols))
     for sign, ends, ties in (1, summary.high, summary.at_high), (-1, summary.low, summary.at_low):
         end = sign * np.max(sign * ends)
         size, rest = int(ties @ (ends == end)), sample[sample != end]
@@ -110,6 +129,6 @@ def find_piles(values: Array, shape: tuple[int, int], summary: Summary) -> tuple
                 f"{found}, far from all others. If that stands for a missing value, "
                 "name it with `missing=` or make it NaN"
             )
-        elif size > _LIMIT_SHARE * total and size / total > _LIMIT_EXCESS * _typical_ties(rest) / len(sample):
+        elif size > _LIMIT_SHARE * total and _is_limit(end, sample, cols):
             notes.append(f"{found}, which may be a limit of detection; they are fitted as they are")
     return notes, warnings

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
@@ -10,10 +11,12 @@ from matfill.data.dropout import Dropout, find_dropout
 from matfill.data.observations import Observations
 from matfill.errors import InputError, some
 from matfill.fitting.series.axis import TimeAxis, time_axis
+from matfill.fitting.tables.choosing import is_panel
 from matfill.fitting.tables.table import censored_holes
 from matfill.frames.containers import take_observations
 from matfill.frames.sheet import Sheet, from_frame, is_frame
 from matfill.frames.vectors import times
+from matfill.report import columns
 from matfill.series import holes
 
 SPLITS = "auto", "entry", "gap", "blackout", "block", "row", "col", "time"
@@ -47,6 +50,25 @@ def _blocks(observations: Observations, share: float, dropout: Dropout | None, r
     return Dropout(side, direction, np.where(chosen, rng.choice(starts, n), np.inf)).contains(
         observations.rows, observations.cols
     )
+
+
+def _where_holes_are(
+    observations: Observations, share: float, dropout: Dropout, rng: np.random.Generator
+) -> tuple[Array, str]:
+    """For a table with missing ends, in which no column stands for another: entries of each column that has holes.
+
+    A column whose end is missing loses the entries next to it. The split is named after the commoner kind.
+    """
+    cols, width = observations.cols, observations.shape[1]
+    if dropout.side:
+        places = pd.Series(dropout.direction * observations.rows).groupby(cols).rank(method="dense", pct=True)
+        ends = np.isfinite(dropout.start)[cols] & (places.to_numpy() > 1 - share)
+    else:
+        ends = _blocks(observations, share, dropout, rng)
+    cells, cell = _cells(observations)
+    untested = (columns.missing(observations) > 0) & (np.bincount(cols, ends, width) == 0)
+    scattered = untested[cols] & _some(cells, share, rng)[cell]
+    return (np.bincount(cell, ends | scattered) > 0)[cell], "block" if ends.sum() >= scattered.sum() else "entry"
 
 
 def entry_times(observations: Observations, time: Any, sheet: Sheet | None, weights: Any) -> Array:
@@ -122,6 +144,8 @@ def held_out(
     if axis and time is None and split == "time":
         time = axis.place[(observations.rows, observations.cols)[axis.side]]
     dropout = find_dropout(observations) if split in ("auto", "block") else None
+    if split == "auto" and time is None and dropout and not is_panel(observations, dropout):
+        return _where_holes_are(observations, share, dropout, rng)
     split = split if split != "auto" else "time" if time is not None else "block" if dropout else "entry"
     cells, cell = _cells(observations)
     if split == "entry":

@@ -8,11 +8,12 @@ import pandas as pd
 
 from matfill.arrays import Array
 from matfill.data import ids
-from matfill.data.dropout import find_dropout
+from matfill.data.dropout import Dropout, find_dropout
 from matfill.data.ids import cell_keys
 from matfill.data.observations import Observations
 from matfill.engine.connectivity import connected_players
 from matfill.engine.cpu import extremes
+from matfill.engine.summary import Summary
 from matfill.engine.workers import Workers
 from matfill.errors import count, some, warn
 from matfill.fitting.notes import find_piles
@@ -43,6 +44,16 @@ _SCREENING_RANK = 6  # of factors that only look for gross errors, which stand o
 _SAMPLE = 2**18  # entries on which factors are tried, unless some values need their check
 
 
+def _is_typed(observations: Observations) -> bool:
+    return observations.limits is not None or any(kind.kind != "number" for kind in observations.types.values())
+
+
+def is_panel(observations: Observations, dropout: Dropout | None) -> bool:
+    """Whether the columns are alike, as times or units are, and most holes are these missing ends."""
+    height, width = (np.count_nonzero(np.bincount(each)) for each in (observations.rows, observations.cols))
+    return bool(dropout and dropout.share > 0.5 and height < _PANEL * width and not _is_typed(observations))
+
+
 def _is_plain_table(observations: Observations) -> bool:
     """Whether a matrix of numbers is tall, dense and in one piece, with one measurement in each cell."""
     rows, cols = observations.rows, observations.cols
@@ -55,7 +66,7 @@ def _is_plain_table(observations: Observations) -> bool:
         return False
     if np.bincount(cell_keys(rows, cols, observations.shape[1])).max() > 1:
         return False
-    if height < _PANEL * width and (dropout := find_dropout(observations)) and dropout.share > 0.5:
+    if height < _PANEL * width and is_panel(observations, find_dropout(observations)):
         return False
     last = np.zeros(observations.shape[0], int)
     last[rows] = cols
@@ -66,6 +77,11 @@ def _has_extremes(numbers: Array) -> bool:
     """Whether any value might be a gross error."""
     fences = extremes.fences(numbers[:: 1 + len(numbers) // 4096].T)
     return any(np.any(extremes.excess(end(numbers, axis=0), fences)[1] > 1) for end in (np.nanmin, np.nanmax))
+
+
+def _piles(numbers: Array, shape: tuple[int, int], summary: Summary) -> tuple[list[str], list[str]]:
+    known, cols = ~np.isnan(numbers), np.arange(numbers.shape[1], dtype=np.int32)
+    return find_piles(numbers[known], np.broadcast_to(cols, known.shape)[known], shape, summary)
 
 
 def _as_matrix(source: InMemory, plan: Plan, whole: bool, checked: bool) -> Model:
@@ -87,7 +103,7 @@ def _share(model: Model) -> float:
 def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     """`free` says that no option asks for factors. Then held-out entries choose between them and mixtures."""
     observations = source.sample
-    typed = observations.limits is not None or any(kind.kind != "number" for kind in observations.types.values())
+    typed = _is_typed(observations)
     if not typed and not (free and _is_plain_table(observations)):
         return fit(source, plan)
     table = Table.of(observations, plan, order_by_content(source))
@@ -95,11 +111,7 @@ def fit_any(source: InMemory, plan: Plan, free: bool) -> Model:
     numbers, (height, width) = table.entries if columns.all() else table.entries[:, columns], observations.shape
     tall = height >= _TALL * width
     rival = not typed and width >= _MANY_COLUMNS and not tall
-    piles = (
-        find_piles(numbers[~np.isnan(numbers)], observations.shape, table.summary(columns))
-        if numbers.size
-        else ([], [])
-    )
+    piles = _piles(numbers, observations.shape, table.summary(columns)) if numbers.size else ([], [])
     screen = plan.likelihood.outliers != "keep" and numbers.size > 0 and _has_extremes(numbers)
     del numbers
     matrix = _as_matrix(source, plan, screen, rival) if screen or rival else None
