@@ -10,7 +10,7 @@ from matfill.archive import record
 from matfill.arrays import Array, Pair
 from matfill.engine.cpu import mixtures
 from matfill.engine.cpu.mixtures import Components
-from matfill.engine.workers import Workers, spans
+from matfill.engine.workers import R, T, Workers, spans
 from matfill.tables.donors import Donors
 from matfill.tables.encoding import Encoding, Moments
 from matfill.tables.margins import NumericMargin
@@ -19,6 +19,7 @@ from matfill.tables.mixture import Mixture, conditioned, stacked
 _REFITS = 50  # bootstrap refits among which draws choose. Multiple imputation seldom takes more tables than that
 _STEPS = 10, 3  # of EM in such a refit: for the plain Gaussian, and for a mixture, which more steps would overfit
 _MATCHED, _HIDDEN_IN = 2000, 10  # draws for each column from which its quantiles are taken, in this many passes
+_REHEARSED = [int((at + 0.5) * _REFITS / _HIDDEN_IN) for at in range(_HIDDEN_IN)]  # the refits of those passes
 _MATCHED_IN_TAILS = 20_000  # where a few extreme values hold much of a mean, their chance must be known better
 _SCALINGS = 4  # rounds of iterative scaling, which match the frequencies of drawn labels
 _PART = 2048  # rows that a thread conditions at a time
@@ -87,8 +88,10 @@ class Ensemble:
         """Each comes from a member that was refitted to a Bayesian bootstrap of the rows, so it allows for the
         uncertainty of the parameters."""
         free = np.isnan(table) if limits is None else np.isnan(table) & np.isinf(limits)
-        for refit in np.resize(rng.permutation(_REFITS), n):
-            drawn = self._draw(int(refit), table, limits, rng)
+        refits = np.resize(rng.permutation(_REFITS), n).tolist()
+        self._make_refits([*refits, *_REHEARSED])
+        for refit in refits:
+            drawn = self._draw(refit, table, limits, rng)
             for column, (model, data) in self._quantiles.items():
                 own = drawn[free[:, column], column]
                 drawn[free[:, column], column] = np.interp(own, model, data) + own - np.clip(own, model[0], model[-1])
@@ -137,9 +140,15 @@ class Ensemble:
             for whole, own in zip(out, condition(table[part], None if limits is None else limits[part]), strict=True):
                 whole[part] = own
 
-        with Workers(self.threads) as workers:
-            workers.map(fill, spans(len(table), _PART))
+        self._threaded(fill, spans(len(table), _PART), len(table))
         return out
+
+    def _threaded(self, function: Callable[[T], R], items: Sequence[T], height: int) -> list[R]:
+        """On threads, if the tasks concern a table of a `height` that repays starting them."""
+        if height <= _PART or not items:
+            return [function(item) for item in items]
+        with Workers(self.threads) as workers:
+            return workers.map(function, items)
 
     def _averaged(self, table: Array, limits: Array | None) -> Moments:
         plain = conditioned(self._plain, table, limits, self.encoding)
@@ -163,10 +172,7 @@ class Ensemble:
             :, np.argsort(encoding.order)[encoding.owner]
         ]
         whole, limits = self.training[rows], None if self.training_limits is None else self.training_limits[rows]
-        return [
-            (int((at + 0.5) * _REFITS / _HIDDEN_IN), np.where(part == at, np.nan, whole), limits, whole)
-            for at in range(_HIDDEN_IN)
-        ]
+        return [(refit, np.where(part == at, np.nan, whole), limits, whole) for at, refit in enumerate(_REHEARSED)]
 
     @cached_property
     def _offsets(self) -> Array:
@@ -209,20 +215,31 @@ class Ensemble:
         return found
 
     def _draw(self, refit: int, table: Array, limits: Array | None, rng: np.random.Generator) -> Array:
-        components = self._refit(refit, self._offsets)
-        return mixtures.draw(table, limits, self.encoding.floors, components, self.encoding.categories, rng)
+        components, uniform = self._refit(refit, self._offsets), rng.random((len(table), table.shape[1] + 1))
+        floors, categories = self.encoding.floors, self.encoding.categories
+
+        def part(rows: slice) -> Array:
+            tops = None if limits is None else limits[rows]
+            return mixtures.draw(table[rows], tops, floors, components, categories, uniform[rows])
+
+        return np.concatenate(self._threaded(part, spans(len(table), _PART), len(table)))
 
     @cached_property
     def _refits(self) -> dict[int, Components]:
         return {}
 
-    def _refit(self, number: int, offsets: Array) -> Components:
-        if number not in self._refits:
+    def _make_refits(self, numbers: list[int]) -> None:
+        def refit(number: int) -> Components:
             plain = len(self.members) == 1 or number + 0.5 < _REFITS * self.shares.mean()
             at = 0 if plain else 1 + number % (len(self.members) - 1)
             weights = np.random.default_rng(number).exponential(size=len(self.training))
             member = self.members[at].improved(
                 self.training, self.training_limits, self.encoding, _STEPS[at > 0], weights
             )
-            self._refits[number] = stacked([member], self.encoding)
+            return stacked([member], self.encoding)
+
+        new = sorted(set(numbers) - set(self._refits))
+        self._refits.update(zip(new, self._threaded(refit, new, len(self.training)), strict=True))
+
+    def _refit(self, number: int, offsets: Array) -> Components:
         return self._refits[number]._replace(logits=self._refits[number].logits + offsets)

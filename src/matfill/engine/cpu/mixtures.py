@@ -15,7 +15,6 @@ from matfill.engine.cpu.jit import helper, kernel
 from matfill.engine.cpu.operations import aligned
 from matfill.engine.cpu.simd import LANES, broadcast, fill, load, maximum, padded, sqrt, store
 
-EXPECT, PREDICT, DRAW = range(3)
 _NEGLIGIBLE = 2e-3  # a component's share of a row; most have less, and skipping them halves the time
 
 
@@ -293,28 +292,32 @@ def _draw_numbers(uniform: Array, floors: Array, limits: Array, h: int, s: _Scra
 
 
 @helper
-def _weigh(forms: Array, size: int, n: int, h: int, limits: Array, origin: Array, s: _Scratch) -> bool:
-    """Condition one mixture's components, and find their `weights`. Returns whether any hole has a limit."""
+def _weigh(forms: Array, size: int, n: int, h: int, limits: Array | None, i: int, origin: Array, s: _Scratch) -> bool:
+    """Condition one mixture's components, and find their `weights`. Returns whether any hole of row `i` has a limit.
+
+    Only then are the `covariances` inverted yet. Otherwise that is left for the components that turn out to count.
+    """
     censored = False
-    for a in range(h):
-        censored |= limits[s.holes[a]] < np.inf
     for block in range(-(-size // LANES)):
         _condition(forms[block * LANES :], size, len(origin) + 1, block, n, h, s)
-        _invert(s.covariances[block], h, s.lanes)
-    for k in range(size if censored and size > 1 else 0):
-        _pick(k, h, origin, s)
-        s.weights[k] += _censor(limits, h, s)
+    if limits is not None:
+        for a in range(h):
+            censored |= limits[i, s.holes[a]] < np.inf
+        for k in range(size if censored else 0):
+            if k % LANES == 0:
+                _invert(s.covariances[k // LANES], h, s.lanes)
+            if size > 1:
+                _pick(k, h, origin, s)
+                s.weights[k] += _censor(limits[i], h, s)
     _normalise(s.weights, size)
     return censored
 
 
 @kernel
-def _rows(
-    mode: int,
+def _moments(
+    expecting: bool,
     table: Array,
-    limits: Array,
-    given: Array,
-    floors: Array,
+    limits: Array | None,
     components: Components,
     categories: Categories,
     s: _Scratch,
@@ -322,72 +325,83 @@ def _rows(
     second: Array,
     third: Array,
 ) -> None:
-    """See `expect`, `predict` and `draw` for what is `given`, and for the three results."""
+    """See `expect` and `predict` for the last three. What concerns `limits` is compiled only if there are any."""
     d, origin = table.shape[1], categories.origin
     for m in range(len(components.edges) - 1):  # one mixture at a time stays in the cache
         start, size = components.edges[m], components.edges[m + 1] - components.edges[m]
         for i in range(len(table)):
-            (n, h), tops = _read(table[i], origin, s), limits[min(i, len(limits) - 1)]
-            if not h and mode != EXPECT:
+            n, h = _read(table[i], origin, s)
+            if not h and not expecting:
                 continue
-            censored = _weigh(components.forms[start * (d + 1) ** 2 :], size, n, h, tops, origin, s)
-            drawn = _chosen(s.weights, size, given[i, d]) if mode == DRAW else -1
+            censored = _weigh(components.forms[start * (d + 1) * (d + 1) :], size, n, h, limits, i, origin, s)
+            inverted = -1
             for k in range(size):
                 weight = s.weights[k]
-                if k != drawn if mode == DRAW else weight < _NEGLIGIBLE:
+                if weight < _NEGLIGIBLE:
                     continue
+                if not censored and inverted < k // LANES:
+                    inverted = k // LANES
+                    _invert(s.covariances[inverted], h, s.lanes)
                 _pick(k, h, origin, s)
-                if censored and mode != DRAW:
-                    _censor(tops, h, s)
-                if mode == EXPECT:
-                    _add_squares(first[k], weight * given[i, 0], n, h, origin, s)
+                if limits is not None:
+                    _censor(limits[i], h, s)
+                if expecting:
+                    _add_squares(first[k], weight * second[i, 0], n, h, origin, s)
                     continue
                 for c in range(len(categories.first)):
                     column, low, high = categories.first[c], categories.edges[c], categories.edges[c + 1]
-                    if table[i, column] == table[i, column]:
-                        continue
-                    at, codes = s.place[column], categories.codes[low:high]
-                    _chances(at, codes, components.logits[start + k, low:high], s)
-                    if mode == PREDICT:
+                    if table[i, column] != table[i, column]:
+                        _chances(s.place[column], categories.codes[low:high], components.logits[start + k, low:high], s)
                         for level in range(high - low):
                             third[i, low + level] += weight * s.chances[level]
-                    else:
-                        level = _chosen(s.chances, high - low, given[i, column])
-                        for a in range(high - low - 1):
-                            _observe(at + a, codes[level, a] - s.mean[at + a], 1.0, h, s)
-                if mode == PREDICT:
-                    third[i, third.shape[1] - 1] += weight
-                    for a in range(h):
-                        first[i, s.holes[a]] += weight * s.mean[a]
-                        second[i, s.holes[a]] += weight * (s.mean[a] ** 2 + s.covariance[a, a])
-                else:
-                    _draw_numbers(given[i], floors, tops, h, s)
-                    for a in range(h):
-                        first[i, s.holes[a]] = s.mean[a]
+                third[i, third.shape[1] - 1] += weight
+                for a in range(h):
+                    first[i, s.holes[a]] += weight * s.mean[a]
+                    second[i, s.holes[a]] += weight * (s.mean[a] * s.mean[a] + s.covariance[a, a])
 
 
-def _run(
-    mode: int,
+@kernel
+def _draws(
     table: Array,
     limits: Array | None,
+    uniform: Array,
+    floors: Array,
+    unlimited: Array,
     components: Components,
     categories: Categories,
-    results: tuple[Array, ...],
-    given: Array | None = None,
-    floors: Array | None = None,
+    s: _Scratch,
 ) -> None:
-    d, unused = table.shape[1], np.empty((0, 0))
-    limits = np.full((1, d), np.inf) if limits is None else limits
-    _rows(
-        mode,
-        *(np.require(each, float, ["C", "W"]) for each in (table, limits)),
-        unused if given is None else given,
-        np.empty(0) if floors is None else floors,
-        components,
-        categories,
-        _Scratch.of(d, int(np.diff(components.edges).max())),
-        *(*results, unused, unused)[:3],
-    )
+    """Fill the holes of `table`. `unlimited` stands for a row's limits if there are none."""
+    d, size, origin = table.shape[1], components.edges[1], categories.origin
+    for i in range(len(table)):
+        n, h = _read(table[i], origin, s)
+        if not h:
+            continue
+        censored = _weigh(components.forms, size, n, h, limits, i, origin, s)
+        k = _chosen(s.weights, size, uniform[i, d])
+        if not censored:
+            _invert(s.covariances[k // LANES], h, s.lanes)
+        _pick(k, h, origin, s)
+        for c in range(len(categories.first)):
+            column, low, high = categories.first[c], categories.edges[c], categories.edges[c + 1]
+            if table[i, column] != table[i, column]:
+                at, codes = s.place[column], categories.codes[low:high]
+                _chances(at, codes, components.logits[k, low:high], s)
+                level = _chosen(s.chances, high - low, uniform[i, column])
+                for a in range(high - low - 1):
+                    _observe(at + a, codes[level, a] - s.mean[at + a], 1.0, h, s)
+        _draw_numbers(uniform[i], floors, unlimited if limits is None else limits[i], h, s)
+        for a in range(h):
+            table[i, s.holes[a]] = s.mean[a]
+
+
+def _plain(array: Array | None) -> Array | None:
+    """In the one layout for which the kernels are compiled."""
+    return None if array is None else np.require(array, float, ["C", "W"])
+
+
+def _scratch(table: Array, components: Components) -> _Scratch:
+    return _Scratch.of(table.shape[1], int(np.diff(components.edges).max()))
 
 
 def expect(
@@ -399,7 +413,8 @@ def expect(
     """
     size, d = components.edges[-1], table.shape[1]
     flat = aligned((size, (d + 1) * padded(d + 1)), float)
-    _run(EXPECT, table, limits, components, categories, (flat,), weights.reshape(-1, 1))
+    s = _scratch(table, components)
+    _moments(True, _plain(table), _plain(limits), components, categories, s, flat, weights.reshape(-1, 1), flat)
     lower = flat.reshape(size, d + 1, -1)
     counts, sums = lower[:, d, d], lower[:, d, :d]
     squares = np.where(np.tri(d, dtype=bool), lower[:, :d, :d], lower[:, :d, :d].transpose(0, 2, 1))
@@ -412,20 +427,19 @@ def predict(
 ) -> tuple[Array, Array, Array]:
     """Each hole's mean and variance, and the chances of the levels of each missing category. They are 0 elsewhere."""
     (mean, square), chances = np.zeros((2, *table.shape)), np.zeros((len(table), len(categories.codes) + 1))
-    _run(PREDICT, table, limits, components, categories, (mean, square, chances))
+    s = _scratch(table, components)
+    _moments(False, _plain(table), _plain(limits), components, categories, s, mean, square, chances)
     total = np.maximum(chances[:, -1:], 1e-300)
     return mean / total, np.maximum(square / total - (mean / total) ** 2, 0), chances[:, :-1] / total
 
 
 def draw(
-    table: Array,
-    limits: Array | None,
-    floors: Array,
-    components: Components,
-    categories: Categories,
-    rng: np.random.Generator,
+    table: Array, limits: Array | None, floors: Array, components: Components, categories: Categories, uniform: Array
 ) -> Array:
-    """The table with one joint draw from one mixture in each row's holes, above each column's floor."""
-    out, uniform = table.copy(), rng.random((len(table), table.shape[1] + 1))
-    _run(DRAW, table, limits, components, categories, (out,), uniform, floors)
+    """The table with one joint draw from one mixture in each row's holes, above each column's floor.
+
+    `uniform` has random numbers for each row, one more than there are columns.
+    """
+    out, unlimited = np.array(table, float, order="C"), np.full(table.shape[1], np.inf)
+    _draws(out, _plain(limits), uniform, floors, unlimited, components, categories, _scratch(table, components))
     return out
