@@ -371,3 +371,42 @@ def test_censored_cells_lie_below_their_limit(width, solver):
 def test_theory_takes_numbers_only():
     with pytest.warns(MatfillWarning, match=r"numbers only.*kind"):
         Objective(DATA[["kg", "cm", "kind"]], matfill.Rectangular(), rank=1)
+
+
+def test_a_nearly_constant_column_does_not_decide_the_check():
+    rows = np.arange(len(DATA))
+    data = DATA.assign(rare=np.where(rows == 0, "yes", "no"), scarce=rows < 4)
+    errors = [matfill.complete(data, seed=seed).info.check.error for seed in range(6)]
+    assert errors == pytest.approx([0.55] * 6, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unrelated_labels_are_no_worse_than_their_frequencies(seed):
+    labels = np.random.default_rng(seed).choice(list("abc"), (60, 5), p=[0.7, 0.25, 0.05])
+    assert 0.9 < matfill.complete(holed(pd.DataFrame(labels).astype("category"))).info.check.error <= 1
+
+
+@pytest.mark.parametrize("kind", ["yes or no", "grade", "count", "measurement"])
+def test_only_measurements_have_a_limit_of_detection(kind):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(400, 3))
+    piled = {
+        "yes or no": z > 0,
+        "grade": np.digitize(z, [0.5, 1.5]) / 2,
+        "count": np.rint(30 * np.maximum(z, 0)),
+        "measurement": np.maximum(z, 0),
+    }
+    notes = matfill.complete(holed(pd.DataFrame(np.c_[piled[kind], np.exp(z + rng.normal(size=z.shape))]))).info.notes
+    assert any("limit of detection" in note for note in notes) == (kind == "measurement")
+
+
+def test_threads_make_no_difference_to_draws():
+    data = holed(animals(3200))
+    one, two = (matfill.complete(data, threads=n).fill_many(data, 2)[1] for n in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+
+
+def test_a_large_gaussian_table_needs_no_mixtures():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(12_000, 2)) @ rng.normal(size=(2, 12)) + 0.5 * rng.normal(size=(12_000, 12))
+    assert len(matfill.complete(holed(pd.DataFrame(values), 0.3))._table.latent.members) == 1

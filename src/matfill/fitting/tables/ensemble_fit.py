@@ -4,7 +4,7 @@ Each mixture is first fitted without a tenth of the known cells. So the members 
 errors that choose the margins and the members' shares, and that calibrate the intervals.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ _GAUSSIAN_STEPS, _MIXTURE_STEPS = 4, 3  # of EM. More steps overfit a mixture
 _FINAL_STEPS, _SETTLED = 16, 1e-3  # the plain Gaussian's last steps end early once no covariance moves this much
 _NEARLY_PLAIN = 0.9  # if the plain Gaussian has this share on average, the mixtures are not worth their time
 _NO_GAIN = 0.999  # nor if a large table keeps this share of its error with them
+_HEAD_START = 0.98  # a gain down to this share may only be that of the mixtures' further steps of EM
 _CHECKED = 20_000  # held-out cells that calibrate
 
 
@@ -113,8 +114,7 @@ class _Trial:
             fold = self.folds[which[0]]
             found = Mixture.clustered(fold.start, size, encoding, np.random.default_rng([seed, *which]))
             found = found.improved(fold.latent, limits, encoding, _MIXTURE_STEPS - 1)
-            tops = None if limits is None else limits[fold.rows]
-            return found, conditioned(stacked([found], encoding), fold.latent[fold.rows], tops, encoding)
+            return found, self._held_moments(found, fold)
 
         bare = [at for at, fold in enumerate(self.folds) if not fold.mixtures]
         found = self.workers.map(mixture, [(at, k) for at in bare for k in range(_PER_FOLD)])
@@ -123,12 +123,28 @@ class _Trial:
             fold.mixtures, fold.held = [first, second], fold.held._replace(first=a, second=b)
 
     def gains_little(self, shares: Array) -> bool:
-        """Whether enough held-out cells show that the mixtures add next to nothing to the plain Gaussian."""
-        held = self.held
+        """Whether enough held-out cells show that the mixtures add next to nothing to the plain Gaussian.
+
+        They started from it and took more steps. So in a close case it takes as many, and keeps them if it wins.
+        """
+        held, encoding = self.held, self.encoding
         if held.hidden.sum() < _CHECKED / 2:
             return False
-        blend = held._replace(plain=held.blended(self.encoding, shares))
-        return plain_loss(self.encoding, blend) > _NO_GAIN * plain_loss(self.encoding, held)
+        mixed = plain_loss(encoding, held._replace(plain=held.blended(encoding, shares)))
+        if not _HEAD_START < (kept := mixed / (plain_loss(encoding, held) + 1e-300)) <= _NO_GAIN:
+            return kept > _NO_GAIN
+        further = self.workers.map(self._caught_up, self.folds)
+        if little := mixed > _NO_GAIN * plain_loss(encoding, Held.joined([fold.held for fold in further])):
+            self.folds = further
+        return little
+
+    def _caught_up(self, fold: _Fold) -> _Fold:
+        gaussian = fold.gaussian.improved(fold.latent, self.limits, self.encoding, _MIXTURE_STEPS)
+        return replace(fold, gaussian=gaussian, held=fold.held._replace(plain=self._held_moments(gaussian, fold)))
+
+    def _held_moments(self, member: Mixture, fold: _Fold) -> Moments:
+        limits = None if self.limits is None else self.limits[fold.rows]
+        return conditioned(stacked([member], self.encoding), fold.latent[fold.rows], limits, self.encoding)
 
     def ensemble(self, members: list[Mixture], shares: Array) -> Ensemble:
         tailed = None if self.table.tailed is None else self.encoding.encode(self.table.tailed)
