@@ -39,7 +39,7 @@ def assemble(source: Source, prepared: Prepared, solution: Solution, trust: Trus
     )
     piled = plan.learns_noise and not trust.columns.kind.any()
     pile_notes, pile_warnings = (
-        find_piles(observations.values, observations.shape, prepared.given) if piled else ([], [])
+        find_piles(observations.values, observations.cols, observations.shape, prepared.given) if piled else ([], [])
     )
     warnings = ([solution.warning] if solution.warning else undetermined(prepared, solution)) + pile_warnings
     notes = describe_choices(prepared, trust) + pile_notes + ["resumed from the checkpoint"] * solution.resumed

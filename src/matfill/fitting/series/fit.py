@@ -106,7 +106,8 @@ def _piles(table: Table, numbers: Array) -> list[str]:
     if not (numbers := numbers & ~np.isnan(some.entries).all(axis=0)).any():
         return []
     values = some.entries[:, numbers]
-    return find_piles(values[~np.isnan(values)], values.shape, some.summary(numbers))[1]
+    known = np.nonzero(~np.isnan(values))
+    return find_piles(values[known], known[1], values.shape, some.summary(numbers))[1]
 
 
 def _screen(entries: Array, numbers: Array, axis: TimeAxis, outliers: str) -> SuspectCells:
