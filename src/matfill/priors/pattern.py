@@ -14,7 +14,7 @@ _BY_CHANCE = 2  # directions above the noise that a random mask has too: the cou
 # A line is scaled by its count to the first power, so that busy lines do not dominate, and a partner to the second,
 # because having seen what everyone has seen says little.
 _POWERS = -0.5, -0.25
-_ROUNDS = 3  # of subspace iteration. Each costs two passes, and features need not be exact
+_ROUNDS = 2  # of subspace iteration. Each costs two passes, and features need not be exact
 # The noise edge is widened by a factor, and by a multiple of its own fluctuation. Narrower, random masks would give
 # features; wider, faint patterns would give none.
 _MARGIN, _FLUCTUATIONS = 1.01, 1.5
@@ -33,16 +33,32 @@ def pattern_features(
     """
     if not number or min(engine.shape) < 2:
         return [(np.zeros((n, 0)), np.zeros((0, 0))) for n in engine.shape]
-    rows = _row_features(engine, min(number, min(engine.shape) // 2), rng)
-    found = [rows, _column_features(engine, rows[0])]
-    real = [_norms(found[s][0]) > _noise_edge(engine.counts[s], engine.counts[1 - s]) for s in (0, 1)]
-    if max(map(np.count_nonzero, real)) > _BY_CHANCE:
-        real = [np.ones(len(each), bool) for each in real]
+    scales, (row_counts, col_counts) = _scales(engine, 0), engine.counts
+
+    def multiply(out: int, right: Array) -> Array:
+        return engine.mask_product(out, right, scales)
+
+    def features_along(directions: Array) -> Pair:
+        directions = (directions / _norms(directions)).astype(np.float32, copy=False)
+        return multiply(0, directions), directions * scales[1][:, None]
+
+    # The leading singular vectors, times their values, of the 0/1 mask, scaled by the lines' counts.
+    rows = features_along(leading(multiply, engine.shape, 1, min(number, min(engine.shape) // 2), rng, _ROUNDS))
+    above_noise = _above_noise(rows, row_counts, col_counts)
+    if patterned := above_noise[0].shape[1] > _BY_CHANCE:  # and so worth another round
+        image = multiply(1, rows[0])
+        rows = features_along(image @ principal(image)[1].astype(np.float32))
+    rows = rows if patterned else above_noise
+    cols = _column_features(engine, rows[0])
+    found = [rows, cols if patterned else _above_noise(cols, col_counts, row_counts)]
     for (features, _), counts in zip(found, engine.counts, strict=True):
         features *= (counts / (counts + prior_count)).astype(np.float32)[:, None]
-    return [
-        each if keep.all() else (each[0][:, keep], each[1][:, keep]) for each, keep in zip(found, real, strict=True)
-    ]
+    return found
+
+
+def _above_noise(found: Pair, own: Array, partner: Array) -> Pair:
+    keep = _norms(found[0]) > _noise_edge(own, partner)
+    return found if keep.all() else (found[0][:, keep], found[1][:, keep])
 
 
 def _scales(engine: Engine, side: int) -> Pair:
@@ -50,18 +66,8 @@ def _scales(engine: Engine, side: int) -> Pair:
     return first.astype(np.float32), second.astype(np.float32)
 
 
-def _row_features(engine: Engine, number: int, rng: np.random.Generator) -> Pair:
-    """Leading singular vectors, times their values, of the 0/1 mask, scaled by the lines' counts."""
-    scales = _scales(engine, 0)
-    partners = leading(
-        lambda out, right: engine.mask_product(out, right, scales), engine.shape, 1, number, rng, _ROUNDS
-    )
-    partners = (partners / _norms(partners)).astype(np.float32, copy=False)
-    return engine.mask_product(0, partners, scales), partners * scales[1][:, None]
-
-
 def _column_features(engine: Engine, row_features: Array) -> Pair:
-    """The same for the columns. Their scaling differs little, so the rows' features span nearly the right space."""
+    """The columns' scaling differs little from the rows', so the rows' features span nearly the right space."""
     scales, workers = _scales(engine, 1), engine.workers
     rescaled = scales[0] / _scales(engine, 0)[0]
 

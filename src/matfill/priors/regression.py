@@ -138,8 +138,10 @@ class RegressionPrior(Prior):
         self._last_step, self._last_gain = step, abs(np.sum(gradient * step / self.variance))
         self.weights = self.weights + step
 
+        moves = (step * precision).astype(np.float32)
+
         def follow(rows: slice) -> None:
-            mean[rows] += variance[rows] * precision * (columns[rows] @ step.astype(np.float32))
+            mean[rows] += variance[rows] * (columns[rows] @ moves)
 
         workers.map(follow, row_spans(*mean.shape))
 

@@ -66,7 +66,9 @@ class Prepared:
         self.given = engine.summaries(columns)
         screened = outliers != "keep" and plan.learns_noise
         self.screen = Screen(engine, columns, self.given, bool(plan.mirror), outliers == "drop") if screened else None
-        self.ordinary = self.summary(scaled) if screened or scaled != columns else self.given
+        self.ordinary = (
+            self.given if scaled == columns and (not self.screen or self.screen.clean) else self.summary(scaled)
+        )
         # Features and subspaces join lines that no entry does.
         joined = not plan.check or not plan.structure.coupling or any(plan.features)
         self.blocks = None if joined else _separate_blocks(engine)

@@ -100,6 +100,11 @@ class Screen:
         """Of the entries that are no errors, with or without the extreme values of long `tails`."""
         return self.engine.summaries(side, (self._errors if tails else self._extreme).seen_by(self.columns))
 
+    @property
+    def clean(self) -> bool:
+        """Whether no entry is taken for an error."""
+        return not len(self._errors.rows)
+
     def weighted(self) -> Engine:
         return self.engine.downweighted(self._marked.seen_by(self.columns), self._weight)
 
