@@ -172,6 +172,9 @@ def test_row_solves_of_any_size(dtype, tolerance, rank, size, full, side):
 def test_residual_product(engine, side):
     right = RNG.normal(size=(SHAPE[1 - side], 70))
     np.testing.assert_allclose(engine.residual_product(side, FACTORS, right), seen(WEIGHTS * RESIDUALS, side) @ right)
+    offsets, scales = tuple(each[:, :2] for each in FACTORS), tuple(each[:, 0] for each in FACTORS)
+    expected = seen(WEIGHTS * (VALUES - offsets[0] @ offsets[1].T) * np.outer(*scales), side) @ right
+    np.testing.assert_allclose(engine.residual_product(side, offsets, right, scales), expected)
 
 
 @sides

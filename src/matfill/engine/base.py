@@ -97,7 +97,8 @@ class Engine(ABC):
         """
         own, partner = self.table(factors[side]), self.table(factors[1 - side])
         scaled = self.table(right, own.dtype, scales[1 - side] if scales else None)
-        product = self._stack(side, operations.residual_product, own, partner, scaled, scales and scales[side])[0]
+        narrow, scale = factors[0].shape[1] <= 2, scales[side] if scales else None
+        product = self._stack(side, operations.residual_product, own, partner, scaled, narrow, scale)[0]
         return product[:, : right.shape[1]]
 
     def weight_product(self, side: int, right: Array) -> Array:

@@ -81,13 +81,14 @@ def residual_product(
     own: Array,
     partner: Array,
     right: Array,
+    narrow: bool,
     weights: Array,
     out: Array,
     squares: Array,
 ) -> None:
     """out += R @ right, where R holds the weighted residuals value - own @ partner.T.
 
-    `squares` gets each row's weighted sum of squared residuals.
+    `squares` gets each row's weighted sum of squared residuals. `narrow` factors have at most two columns.
     """
     width = own.shape[1]
     for i in range(len(indptr) - 1):
@@ -96,8 +97,12 @@ def residual_product(
             n = min(CHUNK, indptr[i + 1] - first)
             for t in range(n):
                 e = np.uintp(first + t)
-                fetch_row(partner, index, first + t + CHUNK)
-                residual = value[e] - total(row_products(own, i * width, partner, index[e] * width))
+                if narrow:
+                    j = np.uintp(index[e])
+                    residual = value[e] - (own[i, 0] * partner[j, 0] + own[i, 1] * partner[j, 1])
+                else:
+                    fetch_row(partner, index, first + t + CHUNK)
+                    residual = value[e] - total(row_products(own, i * width, partner, index[e] * width))
                 weighted = residual * weight[e] if len(weight) else residual
                 weights[t] = weighted
                 summed += weighted * residual

@@ -59,13 +59,13 @@ def weighted(block: Block, per_entry: Array) -> Array:
 
 
 def residual_product(
-    block: Block, own: Array, partner: Array, right: Array, scale: Array | None = None
+    block: Block, own: Array, partner: Array, right: Array, narrow: bool = False, scale: Array | None = None
 ) -> tuple[Array, Array]:
     """See `kernels.residual_product`. Each row of the product may have a `scale`."""
     rows = len(block.indptr) - 1
     out, squares = empty_table(rows, right.shape[1], own.dtype), np.empty(rows)
     tables = map(own_table, (own[block.rows], partner, right))
-    kernels.residual_product(*block.arrays, *tables, np.empty(kernels.CHUNK, own.dtype), out, squares)
+    kernels.residual_product(*block.arrays, *tables, narrow, np.empty(kernels.CHUNK, own.dtype), out, squares)
     if scale is not None:
         out *= scale[block.rows, None]
     return out[:, : right.shape[1]], squares
