@@ -10,6 +10,7 @@ from matfill.linalg.spectral import leading, principal, roots
 # from the pattern is shrunk as if by this many more. On MovieLens it costs nothing, and 1 in 8 users had been
 # offered a film with one rating.
 PRIOR_COUNT = 3.0
+_PER_CLEAR, _FEWEST = 4, 16  # features for each direction that is above the noise, and in all
 _BY_CHANCE = 2  # directions above the noise that a random mask has too: the counts, and perhaps their saturation
 # A line is scaled by its count to the first power, so that busy lines do not dominate, and a partner to the second,
 # because having seen what everyone has seen says little.
@@ -44,13 +45,14 @@ def pattern_features(
 
     # The leading singular vectors, times their values, of the 0/1 mask, scaled by the lines' counts.
     rows = features_along(leading(multiply, engine.shape, 1, min(number, min(engine.shape) // 2), rng, _ROUNDS))
-    above_noise = _above_noise(rows, row_counts, col_counts)
-    if patterned := above_noise[0].shape[1] > _BY_CHANCE:  # and so worth another round
-        image = multiply(1, rows[0])
+    found = [_above_noise(rows, row_counts, col_counts)]
+    kept = slice(max(_FEWEST, _PER_CLEAR * found[0][0].shape[1]))
+    if found[0][0].shape[1] <= _BY_CHANCE:  # a faint pattern may show in the columns alone
+        found.append(_above_noise(_column_features(engine, rows[0][:, kept]), col_counts, row_counts))
+    if found[-1][0].shape[1] > _BY_CHANCE:  # so it is worth another round, and directions in the noise are kept too
+        image = multiply(1, rows[0][:, kept])
         rows = features_along(image @ principal(image)[1].astype(np.float32))
-    rows = rows if patterned else above_noise
-    cols = _column_features(engine, rows[0])
-    found = [rows, cols if patterned else _above_noise(cols, col_counts, row_counts)]
+        found = [rows, _column_features(engine, rows[0])]
     for (features, _), counts in zip(found, engine.counts, strict=True):
         features *= (counts / (counts + prior_count)).astype(np.float32)[:, None]
     return found
