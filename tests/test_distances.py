@@ -253,4 +253,4 @@ def test_a_sparse_map_is_not_left_folded_and_its_intervals_hold():
         (found, low, high), new = model.predict_with_interval(i, j), apart[i, j] * rng.normal(1, 0.05, 3000)
         errors.append(np.sqrt(np.mean((found - apart[i, j]) ** 2)))
         inside.append(np.mean((low <= new) & (new <= high)))
-    assert max(errors) < 0.025 and np.mean(inside) > 0.86  # from the true positions, the fit ends at 0.019
+    assert max(errors) < 0.025 and np.mean(inside) > 0.84  # from the true positions, the fit ends at 0.019

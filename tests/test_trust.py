@@ -206,3 +206,10 @@ def test_gross_errors_that_a_fit_could_absorb_do_no_harm(shape, errors, loss):
     assert model.suspects.left_out.all() if loss == "robust" else not model.suspects.left_out.any()
     assert model.suspects.value.max() == pytest.approx(np.nanmax(wrong))
     assert hole_error(model, data, truth) < 1.15 * hole_error(matfill.complete(data), data, truth)
+
+
+def test_indicators_beside_small_numbers_are_no_code_for_missing_values():
+    rng = np.random.default_rng(0)
+    data = np.column_stack([rng.random((200, 2)) < 0.3, rng.normal(0, 0.01, 200)])
+    data[:5, 2] = np.nan
+    assert np.abs(matfill.complete(data).fill(data)[:5, 2]).max() < 0.05

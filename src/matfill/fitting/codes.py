@@ -37,8 +37,9 @@ def _piles(values: Array, group: Array) -> tuple[Array, Array, Array]:
 
 def _code(values: Array, cols: Array) -> float | None:
     """A largest value that several columns share, and that lies far from their others. Zero is seldom one."""
-    for group in cols, np.zeros_like(cols):  # short columns show it only together
-        top, ties, gap = _piles(values, group)
+    topped = np.isin(cols, cols[values == values.max()])  # short columns show it only together
+    for pool in (values, cols), (values[topped], np.zeros(topped.sum(), int)):
+        top, ties, gap = _piles(*pool)
         for code in np.unique(top[(gap > _FAR) & (ties >= _FEWEST) & (top != 0)]):
             having = cols[values == code]
             apart = ties[(top == code) & (gap > _APART)].sum()

@@ -118,7 +118,7 @@ def find_piles(values: Array, cols: Array, shape: tuple[int, int], summary: Summ
     sample, cols = (each[:: 1 + len(values) // _SAMPLE] for each in (values, cols))
     for sign, ends, ties in (1, summary.high, summary.at_high), (-1, summary.low, summary.at_low):
         end = sign * np.max(sign * ends)
-        size, rest = int(ties @ (ends == end)), sample[sample != end]
+        size, rest = int(ties @ (ends == end)), sample[(sample != end) & np.isin(cols, cols[sample == end])]
         shared = np.sum(ends == end) >= 2  # or it is one column's range
         if size < max(_PILE, _PILE_SHARE * total) or len(rest) < _FEWEST_OTHERS or not shared:
             continue
