@@ -5,7 +5,6 @@ python run.py test         the tests; further arguments go to pytest
 python run.py lint         ruff and mypy
 python run.py docs         the API reference, in build/reference
 python run.py benchmark    matfill beside its peers
-python run.py lowest       the tests, with the oldest libraries that pyproject.toml allows
 """
 
 import hashlib
@@ -39,27 +38,13 @@ def install(name: str, *requirements: str) -> None:
     stamp.write_text(wanted)
 
 
-def test_lowest(arguments: list[str]) -> None:
-    """In an environment of its own, with each direct dependency at its lower bound."""
-    install("uv", "uv")
-    folder, uv = ENVIRONMENT / "lowest", [PYTHON, "-m", "uv", "--quiet"]
-    python = folder / PYTHON.relative_to(ENVIRONMENT)
-    subprocess.run([*uv, "venv", "--clear", "--python", PYTHON, folder], check=True)
-    wanted = ["--resolution", "lowest-direct", "--editable", ".[plot,dask,sklearn]", "--group", "test"]
-    subprocess.run([*uv, "pip", "install", "--python", python, *wanted], check=True, cwd=ROOT)
-    # Old libraries warn of each other's deprecations.
-    subprocess.run([python, "-m", "pytest", "-W", "ignore::DeprecationWarning", *arguments], check=True, cwd=ROOT)
-
-
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this script is how an older Python finds out)
-        sys.exit("matfill needs Python 3.11 or newer.")
+    if sys.version_info < (3, 14):  # noqa: UP036 (this script is how an older Python finds out)
+        sys.exit("matfill needs Python 3.14 or newer.")
     import tomllib
 
     groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
     command, rest = arguments[0] if arguments else "--help", arguments[1:]
-    if command == "lowest":
-        return test_lowest(rest)
     group, steps = {
         "test": ("dev", [["pytest", *rest]]),
         "lint": ("dev", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),

@@ -15,7 +15,7 @@ def cgroup(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text + "\n")
 
     monkeypatch.setattr(limits, "_CGROUP", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     for name in "_cpu_quota", "_memory":
         monkeypatch.setattr(limits, name, getattr(limits, name).__wrapped__)
     return write

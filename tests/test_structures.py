@@ -111,7 +111,7 @@ def test_a_badly_scaled_structure_of_ones_own():
     rng = np.random.default_rng(0)
     basis = np.vander(np.linspace(0, 10, 50), 5)
     truth = basis @ (rng.normal(size=(5, 2)) / np.linalg.norm(basis, axis=0)[:, None]) @ rng.normal(size=(2, 30))
-    left = scipy.sparse.hstack([scipy.sparse.kron(basis, np.eye(2)), scipy.sparse.csr_array((100, 60))])
+    left = scipy.sparse.hstack([scipy.sparse.kron(basis, scipy.sparse.eye_array(2)), scipy.sparse.csr_array((100, 60))])
     right = scipy.sparse.linalg.aslinearoperator(scipy.sparse.eye_array(60, 70, k=10))
     data = np.where(rng.random(truth.shape) < 0.25, truth, np.nan)
     assert relative(matfill.complete(data, structure=matfill.Linear(left, right, rank=2)).to_dense(), truth) < 1e-8

@@ -8,7 +8,7 @@ import uuid
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ from matfill.errors import InputError
 from matfill.limits import require_memory
 
 FORMAT = 2
-T = TypeVar("T", bound=type)
 
 
 class Stored(NamedTuple):
@@ -33,7 +32,7 @@ class Stored(NamedTuple):
 _RECORDS: dict[str, tuple[type, dict[str, str]]] = {}  # by kind: the class, and its attribute for each key
 
 
-def record(kind: str, keys: str, **renamed: str) -> Callable[[T], T]:
+def record[T: type](kind: str, keys: str, **renamed: str) -> Callable[[T], T]:
     """Let a class be saved as a `kind`, with these keys. They are the format, and outlive any name in the code.
 
     A key is read from the attribute of its own name, with or without a leading underscore, or from the one that

@@ -1,8 +1,8 @@
 """The array types used in annotations."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
-Pair: TypeAlias = tuple[Array, Array]  # one for the rows and one for the columns
+type Array = np.ndarray[Any, Any]
+type Pair = tuple[Array, Array]  # one for the rows and one for the columns

@@ -14,7 +14,7 @@ def _quota(*names: str) -> float:
     """The number in these files, or the ratio of two. It is infinite if they are absent, or say "max" or -1."""
     try:
         amount, *period = (float(word) for name in names for word in (_CGROUP / name).read_text().split())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return math.inf
     return amount / math.prod(period) if amount > 0 else math.inf
 
@@ -26,8 +26,7 @@ def _cpu_quota() -> float:
 
 def cores() -> int:
     """Those that this process may run on, as far as its container's quota allows."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(available, _cpu_quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, _cpu_quota()))
 
 
 @cache

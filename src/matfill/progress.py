@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
-Report: TypeAlias = Callable[[str, float | None], None]  # what is going on, and the share done if that is known
+type Report = Callable[[str, float | None], None]  # what is going on, and the share done if that is known
 
 
 def silent(stage: str, done: float | None) -> None:

@@ -25,5 +25,5 @@ def real_array(given: Any, what: str) -> Array:
         return array.astype(float, copy=False)
     except InputError:
         raise
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must hold only numbers, in rows of equal length") from None

@@ -129,7 +129,7 @@ def complete(
         tell(f"Wrote {path}.", aside)
 
 
-def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output: Path | None) -> "Reading":
+def _read(file: Path, given: dict[str, Any], aside: bool, to_fill: bool, output: Path | None) -> Reading:
     """Unless the file is `to_fill`, its own columns are let go, which may be as large as the fit."""
     import pyarrow
 

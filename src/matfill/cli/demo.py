@@ -31,7 +31,7 @@ def demo(output: Path | None) -> None:
     tell("\nNext: matfill complete YOUR_TABLE.csv -o filled.csv")
 
 
-def _penguins(report: "Report") -> "Table":
+def _penguins(report: Report) -> Table:
     import pandas as pd
 
     from matfill.cli import files, filling
@@ -53,7 +53,7 @@ def _penguins(report: "Report") -> "Table":
     return table
 
 
-def _scores(report: "Report") -> None:
+def _scores(report: Report) -> None:
     from matfill.cli import files
     from matfill.data.examples import BENCHPRESS
 

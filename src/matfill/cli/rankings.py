@@ -82,7 +82,7 @@ def _evaluate(path: Path, given: dict[str, Any], page: Path | None, as_json: boo
         tell(f"Wrote {page}.", as_json)
 
 
-def _opened(path: Path, fitting: dict[str, Any]) -> "Ranking":
+def _opened(path: Path, fitting: dict[str, Any]) -> Ranking:
     refuse_flags(["category"], "a saved ranking; for the board of a category, use --board")
     refuse_flags(fitting, "a saved ranking, which is fitted already")
     saved = matfill.load(path)
@@ -91,7 +91,7 @@ def _opened(path: Path, fitting: dict[str, Any]) -> "Ranking":
     return saved
 
 
-def _games(path: Path, given: dict[str, Any], aside: bool = False) -> "Games":
+def _games(path: Path, given: dict[str, Any], aside: bool = False) -> Games:
     """Takes the options on reading out of `given`, which then suits `fit_ranking`."""
     from matfill.cli import files
     from matfill.ranking.reading.tables import OPTIONS, read_game_file
@@ -109,13 +109,13 @@ def _games(path: Path, given: dict[str, Any], aside: bool = False) -> "Games":
     return games
 
 
-def _players(ranking: "Ranking", names: Any) -> "pd.Index":
+def _players(ranking: Ranking, names: Any) -> pd.Index:
     from matfill.cli import files
 
     return files.typed_lines(ranking.model, {"rows": tuple(names)})["rows"]
 
 
-def _print(ranking: "Ranking", table: "pd.DataFrame", players: "pd.Index | None", asked: dict[str, Any]) -> None:
+def _print(ranking: Ranking, table: pd.DataFrame, players: pd.Index | None, asked: dict[str, Any]) -> None:
     from matfill.cli import files
     from matfill.ranking.result import MATCH_FIELD
     from matfill.ranking.views import scope
@@ -139,9 +139,9 @@ def _print(ranking: "Ranking", table: "pd.DataFrame", players: "pd.Index | None"
 
 
 def _write(
-    ranking: "Ranking",
-    table: "pd.DataFrame",
-    players: "pd.Index | None",
+    ranking: Ranking,
+    table: pd.DataFrame,
+    players: pd.Index | None,
     paths: dict[str, Path | None],
     asked: dict[str, Any],
 ) -> None:
@@ -169,7 +169,7 @@ def _write(
         tell(f"Wrote {written}.")
 
 
-def predictions(ranking: "Ranking", path: Path, named: dict[str, Any], reading: dict[str, Any]) -> tuple["Output", str]:
+def predictions(ranking: Ranking, path: Path, named: dict[str, Any], reading: dict[str, Any]) -> tuple[Output, str]:
     """The chances in the games or races that a file lists, and how it was read.
 
     `named` are the `SIDE_OPTIONS` that were given. Without them or a header that names the sides, the file holds pairs.

@@ -160,7 +160,7 @@ def holds_events(file: Path, given: dict[str, Any]) -> bool:
 
     try:
         sheet = read_sheet(file, **{name: given[name] for name in options.SPELLING})
-    except (ValueError, OSError, EOFError):  # the caller has a complaint about the file already
+    except ValueError, OSError, EOFError:  # the caller has a complaint about the file already
         return False
     return not (given["value"] or given["layout"]) and are_events(sheet.columns, sheet.header)
 

@@ -148,7 +148,7 @@ def dated(ids: pd.Index, dayfirst: bool | None = None) -> pd.Index:
         return ids if (periods := _periods(values)) is None else periods.rename(ids.name)
     except AmbiguousDates:
         raise
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return ids
 
 

@@ -54,6 +54,6 @@ def find_dropout(observations: Observations) -> Dropout | None:
             if size[real].sum() > max(most, _OF_HOLES * holes):
                 best, most = (
                     Dropout(side, direction, np.where(real, last + 1.0, np.inf), size[real].sum() / holes),
-                    size[real].sum(),
+                    int(size[real].sum()),
                 )
     return best

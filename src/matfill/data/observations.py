@@ -75,7 +75,7 @@ class Observations:
     @classmethod
     def from_positions(
         cls, rows: Any, cols: Any, values: Any, shape: tuple[int, int], weights: Any = None
-    ) -> "Observations":
+    ) -> Observations:
         """Entries of a matrix of the given shape, whose ids are the positions 0, 1, 2, ..."""
         if len(shape) != 2 or not all(0 <= n <= _MOST_IDS for n in shape):
             raise InputError(f"a shape is two sizes of at most {_MOST_IDS:,}, not {tuple(shape)}")
@@ -98,7 +98,7 @@ class Observations:
         weights: Any,
         ids: tuple[pd.Index, pd.Index],
         names: tuple[Any, Any, Any] = (None, None, None),
-    ) -> "Observations":
+    ) -> Observations:
         """From positions that are known to lie within `ids`."""
         self = cls.__new__(cls)
         self._set(rows, cols, values, weights, ids)
@@ -133,7 +133,7 @@ class Observations:
         if not len(self):
             raise InputError(f"there are no entries: the {self.shape[0]} x {self.shape[1]} matrix has no known value")
 
-    def refuse_extremes(self) -> "Observations":
+    def refuse_extremes(self) -> Observations:
         """Raise an error for entries that are valid one by one, but that the arithmetic of a fit cannot hold."""
         if self.weights is not None:
             with np.errstate(over="ignore"):
@@ -176,13 +176,13 @@ class Observations:
     def shape(self) -> tuple[int, int]:
         return len(self.row_ids), len(self.col_ids)
 
-    def take(self, entries: Array) -> "Observations":
+    def take(self, entries: Array) -> Observations:
         """Some of the entries (a mask or indices), in a matrix with the same ids."""
         weights = None if self.weights is None else self.weights[entries]
         rows, cols, values = self.rows[entries], self.cols[entries], self.values[entries]
         return self._like(rows, cols, values, weights)
 
-    def _like(self, rows: Array, cols: Array, values: Array, weights: Any) -> "Observations":
+    def _like(self, rows: Array, cols: Array, values: Array, weights: Any) -> Observations:
         other = Observations.from_codes(rows, cols, values, weights, self.ids, self.names)
         other.types, other.limits, other.passed = self.types, self.limits, self.passed
         return other
@@ -192,7 +192,7 @@ class Observations:
         """For each column, whether it holds labels or dates."""
         return self.col_ids.isin([name for name, kind in self.types.items() if not kind.is_number])
 
-    def numbers_only(self, because: str) -> "Observations":
+    def numbers_only(self, because: str) -> Observations:
         """Without the columns of labels and dates, for a fit that has no use for them."""
         if self.limits is not None:
             raise InputError(f"values below a limit of detection do not go with {because}")
@@ -203,7 +203,7 @@ class Observations:
         cols, ids = (np.cumsum(~labelled) - 1)[kept.cols], (self.row_ids, self.col_ids[~labelled])
         return Observations.from_codes(kept.rows, cols, kept.values, kept.weights, ids, self.names)
 
-    def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> "Observations":
+    def within(self, ids: tuple[pd.Index, pd.Index], holder: str) -> Observations:
         """The same entries in a matrix with these ids, which `holder` supplies and which must include ours."""
         codes = []
         for own, wider, positions, side in zip(self.ids, ids, (self.rows, self.cols), SIDES, strict=True):
@@ -213,17 +213,17 @@ class Observations:
             codes.append(positions if found is None else found[positions])
         return Observations.from_codes(codes[0], codes[1], self.values, self.weights, ids, self.names)
 
-    def with_weights(self, weights: Any) -> "Observations":
+    def with_weights(self, weights: Any) -> Observations:
         return self._like(self.rows, self.cols, self.values, weights)
 
-    def with_rows(self, codes: Array, labels: pd.Index) -> "Observations":
+    def with_rows(self, codes: Array, labels: pd.Index) -> Observations:
         """With row i called `labels[codes[i]]`. Rows that get the same id are repeated measurements."""
         other, codes = copy(self), codes.astype(np.int32)
         other.rows, other.row_ids = codes[self.rows], labels
         other.limits = self.limits and self.limits._replace(rows=codes[self.limits.rows])
         return other
 
-    def with_limits(self, limits: Array) -> "Observations":
+    def with_limits(self, limits: Array) -> Observations:
         """`limits` has the matrix's shape, and is infinite where a cell has none."""
         other, (rows, cols) = copy(self), np.nonzero(np.isfinite(limits))
         other.limits = Limits(rows, cols, limits[rows, cols]) if len(rows) else None

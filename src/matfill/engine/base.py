@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from matfill.engine.cpu.reweighting import Working, WorkingSums
 from matfill.engine.cpu.row_solves import Partners, solve_rows
 from matfill.engine.summary import Summary
 from matfill.engine.workers import Workers
-
-R = TypeVar("R")
 
 
 class Engine(ABC):
@@ -189,7 +187,7 @@ class Engine(ABC):
         return Extremes(*map(np.concatenate, zip(*self._map(side, operation, *args), strict=True)))
 
     @abstractmethod
-    def _map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
+    def _map[R](self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         """`operation(block, *args)` for each block of a side."""
 
     @abstractmethod
@@ -201,5 +199,7 @@ class Engine(ABC):
         """A side's parts after an operation that returns a block, and may overwrite the old one's values."""
 
     @abstractmethod
-    def _reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
+    def _reworked[R](
+        self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any
+    ) -> tuple[list[Any], list[R]]:
         """A side's new parts, and the small results, of an operation that returns a block and such a result."""

@@ -61,7 +61,7 @@ class Block:
         """An array over all rows, repeated for each entry of this block."""
         return np.repeat(per_row[self.rows], self.counts, axis=0)
 
-    def part(self, first: int, stop: int) -> "Block":
+    def part(self, first: int, stop: int) -> Block:
         """A view of some of the rows, counted from this block's first."""
         entries = slice(self.indptr[first], self.indptr[stop])
         rows = slice(self.rows.start + first, self.rows.start + stop)

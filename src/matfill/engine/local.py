@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from matfill.engine.blocks import Block, Entries, build_blocks, round_values
 from matfill.engine.cpu.operations import aligned, selected
 from matfill.engine.workers import Workers
 
-R = TypeVar("R")
 _FEW = 2**16  # entries, on which a cheap pass does not repay waking a thread
 
 
@@ -42,7 +41,7 @@ class LocalEngine(Engine):
         workers: Workers,
         covariate: Array | None = None,
         lines: Pair | None = None,
-    ) -> "LocalEngine":
+    ) -> LocalEngine:
         """See `build_blocks` for `lines`."""
         sortable = values if covariate is None else np.arange(float(len(rows)))
         entries = Entries(rows, cols, sortable, np.empty(0) if weights is None else weights)
@@ -61,26 +60,28 @@ class LocalEngine(Engine):
         round_values(self._parts)
         self.rounded = True
 
-    def split(self, share: float, salt: int) -> tuple["LocalEngine", "LocalEngine"]:
+    def split(self, share: float, salt: int) -> tuple[LocalEngine, LocalEngine]:
         """A random `share` of the cells, and the rest. A cell stays with its repeats and its mirror image."""
         return self._derived(selected, salt, 0, share), self._derived(selected, salt, share, 1)
 
-    def light(self) -> "LocalEngine":
+    def light(self) -> LocalEngine:
         """This engine for cheap passes, which on few entries would not repay waking a thread."""
         if self.size > _FEW:
             return self
         return LocalEngine((_merged(self._parts[0]), _merged(self._parts[1])), self.workers)
 
-    def _derived(self, operation: Callable[..., Block], *args: Any) -> "LocalEngine":
+    def _derived(self, operation: Callable[..., Block], *args: Any) -> LocalEngine:
         """An engine whose blocks are `operation(block, *args)`."""
         return LocalEngine((self._map(0, operation, *args), self._map(1, operation, *args)), self.workers)
 
-    def _zipped(self, other: Engine, operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]) -> list[list[R]]:
+    def _zipped[R](
+        self, other: Engine, operation: Callable[..., R], sides: tuple[tuple[Any, ...], ...]
+    ) -> list[list[R]]:
         """`operation(block, other's block, *args)` with an engine of the same cells, for each `args` in `sides`."""
         pairs = [(list(zip(self._parts[s], other._parts[s], strict=True)), args) for s, args in enumerate(sides)]
         return [self.workers.map(lambda pair, args=args: operation(*pair, *args), blocks) for blocks, args in pairs]  # type: ignore[misc]
 
-    def _map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
+    def _map[R](self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         return map_blocks(self._parts[side], self.workers, operation, *args)
 
     def _stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
@@ -89,7 +90,9 @@ class LocalEngine(Engine):
     def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:
         return self._map(side, operation, *args)
 
-    def _reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
+    def _reworked[R](
+        self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any
+    ) -> tuple[list[Any], list[R]]:
         blocks, results = zip(*self._map(side, operation, *args), strict=True)
         return list(blocks), list(results)
 
@@ -103,7 +106,7 @@ def _merged(blocks: list[Block]) -> list[Block]:
 
 
 # The engine's passes over the blocks that one process holds. A cluster runs them on each worker.
-def map_blocks(blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
+def map_blocks[R](blocks: list[Block], workers: Workers, operation: Callable[..., R], *args: Any) -> list[R]:
     return workers.map(lambda block: operation(block, *args), blocks)
 
 

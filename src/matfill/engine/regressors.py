@@ -31,7 +31,7 @@ class Regressors:
     def __len__(self) -> int:
         return self.columns.shape[1]
 
-    def widened(self, columns: Array, values: Array, more: int) -> "Regressors":
+    def widened(self, columns: Array, values: Array, more: int) -> Regressors:
         """With `more` unknowns, whose `columns` count from the first of them."""
         return replace(
             self,

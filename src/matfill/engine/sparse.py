@@ -32,19 +32,19 @@ def _row_norms(block: Block) -> float:
 class Sparse:
     engine: LocalEngine
 
-    def plus(self, other: "Sparse", times: float, own: float = 1.0) -> "Sparse":
+    def plus(self, other: Sparse, times: float, own: float = 1.0) -> Sparse:
         """own * self + times * other."""
         return self._from(self.engine._zipped(other.engine, _combined, ((own, times), (own, times))))
 
-    def plus_product(self, factors: Pair, own: float = 1.0) -> "Sparse":
+    def plus_product(self, factors: Pair, own: float = 1.0) -> Sparse:
         """own * self + X Y', on the cells."""
         x, y = table(factors[0]), table(factors[1])
         return self._from(self.engine._zipped(self.engine, _with_product, ((own, x, y), (own, y, x))))
 
-    def weighted(self) -> "Sparse":
+    def weighted(self) -> Sparse:
         return Sparse(self.engine._derived(_weighted))
 
-    def inner(self, other: "Sparse") -> float:
+    def inner(self, other: Sparse) -> float:
         return sum(self.engine._zipped(other.engine, lambda first, second: float(first.value @ second.value), ((),))[0])
 
     def norm(self) -> float:
@@ -61,5 +61,5 @@ class Sparse:
         """By row, and within a row by column."""
         return np.concatenate(self.engine._map(0, lambda block: block.value))
 
-    def _from(self, blocks: list[list[Block]]) -> "Sparse":
+    def _from(self, blocks: list[list[Block]]) -> Sparse:
         return Sparse(self.engine._with_parts((blocks[0], blocks[1])))

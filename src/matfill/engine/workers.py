@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, Self, TypeVar
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,8 +16,6 @@ from matfill.arrays import Array
 from matfill.errors import InputError
 from matfill.limits import cores
 
-T = TypeVar("T")
-R = TypeVar("R")
 # Numbers in a piece of a tall array, whose rows count as at least this wide. Smaller pieces would not repay a task,
 # and larger ones make large temporaries. They set the order of sums, so they must not depend on the threads.
 _PIECE, _LEAST_WIDTH = 2**17, 32
@@ -88,7 +87,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Results in the order of the items. A single item runs inline."""
         if self.threads == 1 or len(items) == 1:
             return [function(item) for item in items]
@@ -132,4 +131,4 @@ def spans(n: int, size: int) -> list[slice]:
 def _pieces(n: int, pieces: int) -> list[slice]:
     pieces = max(1, min(pieces, n))
     edges = [n * piece // pieces for piece in range(pieces + 1)]
-    return list(map(slice, edges, edges[1:]))
+    return [slice(*ends) for ends in pairwise(edges)]

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from matfill.io.write import Output, write
 from matfill.plots import new_figure, save_figure
 from matfill.progress import Report
 
-Grid: TypeAlias = dict[str, Any] | list[dict[str, Any]]  # the values of each setting, or several such grids
+type Grid = dict[str, Any] | list[dict[str, Any]]  # the values of each setting, or several such grids
 
 
 @dataclass(frozen=True)

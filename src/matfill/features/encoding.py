@@ -56,7 +56,7 @@ class Encoder:
     parts: list[TableEncoder | RelationEncoder]
 
     @classmethod
-    def fit(cls, sources: Sources, labels: pd.Index, rng: np.random.Generator) -> "Encoder":
+    def fit(cls, sources: Sources, labels: pd.Index, rng: np.random.Generator) -> Encoder:
         """`labels` are the ids that have entries."""
         return cls(
             [

@@ -40,7 +40,7 @@ class Relation:
     _labelled = True
     _from_text = False
 
-    def aligned(self, known: pd.Index, option: str) -> "Relation":
+    def aligned(self, known: pd.Index, option: str) -> Relation:
         """With ids of the data's type."""
         if not self._labelled and (known.dtype.kind != "i" or known.min() < 0 or known.max() >= len(self.others)):
             raise InputError(
@@ -243,7 +243,7 @@ class RelationEncoder:
     projection: Array
 
     @classmethod
-    def fit(cls, relation: Relation, rng: np.random.Generator) -> "RelationEncoder":
+    def fit(cls, relation: Relation, rng: np.random.Generator) -> RelationEncoder:
         anchors = (
             relation.ids[relation.ids.isin(relation.others)].sort_values()
             if ids.kind(relation.ids) != "mixed"

@@ -136,7 +136,7 @@ class TableEncoder:
     kind = "table"
 
     @classmethod
-    def fit(cls, features: Features, rows: Array, rng: np.random.Generator) -> "TableEncoder":
+    def fit(cls, features: Features, rows: Array, rng: np.random.Generator) -> TableEncoder:
         """`rows` are the features' rows for the ids that have entries, with -1 where there is none."""
         numbers, levels = {}, {}
         for name, cells in sorted(features.columns.items()):

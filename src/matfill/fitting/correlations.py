@@ -51,7 +51,7 @@ class _Entries:
     def known(self) -> Array:
         return self.weight > 0
 
-    def without(self, rows: Array, cols: Array) -> "_Entries":
+    def without(self, rows: Array, cols: Array) -> _Entries:
         weight = self.weight.copy()
         weight[rows, cols] = weight[cols, rows] = 0
         return _Entries(self.values * (weight > 0), weight)

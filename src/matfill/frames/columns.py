@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,6 @@ from matfill.reals import require_real
 
 __all__ = ["FEW_LEVELS", "Column", "find", "parse_dates", "reads_as_number", "typed_ids"]
 
-T = TypeVar("T")
 
 FEW_LEVELS = 20  # a column that mixes digits and letters may hold as many labels. With more, it is meant as numbers
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
@@ -66,13 +65,13 @@ def parse_dates(text: pd.Index, dayfirst: bool | None = None) -> pd.DatetimeInde
     return dates if dates.tz is None else dates.tz_convert(None)
 
 
-class _cached(Generic[T]):
+class _cached[T]:
     """As `cached_property`, without the lock that in Python 3.11 keeps columns from being read in parallel."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute, self.__doc__ = compute, compute.__doc__
 
-    def __get__(self, column: "Column", owner: type) -> T:
+    def __get__(self, column: Column, owner: type) -> T:
         vars(column)[self.compute.__name__] = found = self.compute(column)
         return found
 
@@ -80,10 +79,10 @@ class _cached(Generic[T]):
 class _Cells:
     """A column's `cells`. Arrow's text becomes a series on first use, which thousands of columns would wait for."""
 
-    def __set__(self, column: "Column", cells: pd.Series | pa.ChunkedArray) -> None:
+    def __set__(self, column: Column, cells: pd.Series | pa.ChunkedArray) -> None:
         column._given, column.dtype = cells, _ARROW_TEXT if isinstance(cells, pa.ChunkedArray) else cells.dtype
 
-    def __get__(self, column: "Column", owner: type) -> pd.Series:
+    def __get__(self, column: Column, owner: type) -> pd.Series:
         if isinstance(column._given, pa.ChunkedArray):
             column._given = pd.Series(pd.arrays.ArrowExtensionArray(column._given), copy=False)
         return column._given
@@ -105,7 +104,7 @@ class Column:
     dtype: Any = field(init=False)
     _given: Any = field(init=False, repr=False)
 
-    def as_censored(self) -> "Column":
+    def as_censored(self) -> Column:
         """The same column with `censored` set. What is known of its text is not worked out again."""
         other = Column(self.name, self._given, self.place, self.spelling, self.from_text, censored=True)
         vars(other).update({name: vars(self)[name] for name in ("coded", "_floats") if name in vars(self)})
@@ -313,7 +312,7 @@ class Column:
             return pd.Series(parse_dates(words, self.spelling.dayfirst))
         except InputError as error:
             raise InputError(f"column {show(self.name)}: {error}") from None
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return pd.Series(words)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -21,10 +21,10 @@ from matfill.frames.sheet import Sheet, data_columns, from_frame, is_frame
 from matfill.frames.typed import holes
 from matfill.limits import require_memory
 
-Predict: TypeAlias = Callable[[pd.Index, pd.Index], Array]  # the entries of pairs of ids
-Draw: TypeAlias = Callable[[pd.Index, pd.Index], Array]  # the same, with a row for each table to be made
-Edges: TypeAlias = tuple[pd.Index, pd.Index]
-Types: TypeAlias = Mapping[Any, ColumnType]
+type Predict = Callable[[pd.Index, pd.Index], Array]  # the entries of pairs of ids
+type Draw = Callable[[pd.Index, pd.Index], Array]  # the same, with a row for each table to be made
+type Edges = tuple[pd.Index, pd.Index]
+type Types = Mapping[Any, ColumnType]
 
 
 def fillings(table: Long | Wide, draw: Draw, like: Edges) -> list[dict[int, Filling]]:
@@ -110,7 +110,7 @@ def _filled_frame(frame: Any, sheet: Sheet, filled: dict[int, Filling]) -> Any:
         return frame
     names = [sheet.columns[at].name for at in filled]
     given = table.select(names).to_arrow()
-    arrow = pa.table(list(map(filled_arrow, given.columns, filled.values())), names)
+    arrow = pa.table(list(map(filled_arrow, given.columns, filled.values(), strict=True)), names)
     new = nw.from_arrow(arrow, backend=table.implementation)
     if table.implementation.is_polars():  # Arrow's types do not tell an Enum from a Categorical
         coded = {name: frame.schema[name] for name in names if table.schema[name] in (nw.Enum, nw.Categorical)}
@@ -132,7 +132,7 @@ def _filled_labels(matrix: Array, edges: Edges, draw: Draw, types: Types) -> lis
     """For an array in which some columns hold labels or dates."""
     kinds = [types.get(name, NUMBER) for name in edges[1]]
     columns = from_frame(pd.DataFrame(matrix).infer_objects()).columns
-    rows, cols = np.nonzero(np.array(list(map(holes, columns, kinds))).T)
+    rows, cols = np.nonzero(np.array(list(map(holes, columns, kinds, strict=True))).T)
     tables = []
     for entries in draw(edges[0][rows], edges[1][cols]):
         tables.append(table := matrix.astype(object))

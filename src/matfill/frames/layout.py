@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from matfill.frames.sheet import Sheet, as_pandas, is_frame
 from matfill.frames.typed import entries, holes, stated_types, types_of
 
 TOTAL = re.compile(r"(?i)\W*(grand )?(total|sum)s?\W*")  # the name of a row of sums
-Like: TypeAlias = tuple[pd.Index, pd.Index] | tuple[None, None]  # a model's ids, whose types a table's are to have
+type Like = tuple[pd.Index, pd.Index] | tuple[None, None]  # a model's ids, whose types a table's are to have
 
 
 def _axis(labels: pd.Index, like: pd.Index | None, sheet: Sheet, name: Any = None) -> pd.Index:
@@ -117,7 +117,7 @@ class Wide:
         return rows if self.text_ids else _axis(rows, like[0], sheet, rows.name), _axis(cols, like[1], sheet)
 
     def matrix(self) -> Array:
-        return np.array(list(map(entries, self.values, self.types))).T
+        return np.array(list(map(entries, self.values, self.types, strict=True))).T
 
     def observations(self, weights: Any = None, like: Like = (None, None)) -> Observations:
         _refuse_total(self)

@@ -84,7 +84,7 @@ def dates_of(column: Column, stated: bool = True) -> pd.DatetimeIndex | None:
         return dates.take(codes, allow_fill=True, fill_value=pd.NaT)
     except AmbiguousDates as error:
         raise AmbiguousDates(f"column {show(column.name)}: {error}") from None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -33,7 +33,7 @@ class Layout:
     converged: bool = False
 
     @classmethod
-    def at(cls, network: Network, points: Array) -> "Layout":
+    def at(cls, network: Network, points: Array) -> Layout:
         length = norms(network.spans(points))
         noise = Noise.fit((network.length - length) * np.sqrt(network.weight), length)
         return cls(network, points, np.ones(network.size, bool), Noise(noise.scale))
@@ -94,7 +94,7 @@ class Layout:
         checked = odds < _CHECKED
         return checked, (self.residual * np.sqrt(1 + odds))[checked]
 
-    def with_noise(self, odds: Array) -> "Layout":
+    def with_noise(self, odds: Array) -> Layout:
         checked, residual = self.left_out(odds)
         noise = Noise.fit(residual * np.sqrt(self.network.weight[checked]), self.length[checked])
         steady = noise.growth == self.noise.growth and abs(noise.scale / self.noise.scale - 1) < _STEADY

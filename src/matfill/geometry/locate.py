@@ -72,7 +72,7 @@ def _unflipped(layout: Layout, effort: tuple[float, int]) -> Layout:
         found = rivals(layout, _CLEARLY)
         if not 0 < (better := found.extra < -_CLEARLY).sum() < before:  # or else neighbours keep changing places
             break
-        points, before = layout.points.copy(), better.sum()
+        points, before = layout.points.copy(), int(better.sum())
         points[found.points[better]] = found.position[better]
         turned = _adjusted(replace(layout, points=points), effort)
         if _gain(layout, turned, ROUGH_NOISE) <= 0:

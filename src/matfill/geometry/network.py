@@ -56,7 +56,7 @@ class Network:
     def __len__(self) -> int:
         return len(self.length)
 
-    def part(self, links: Array) -> tuple[Array, "Network"]:
+    def part(self, links: Array) -> tuple[Array, Network]:
         """The points that these links join, and the network of those alone."""
         members, ends = renumbered(np.concatenate([self.first[links], self.second[links]]), self.size)
         first, second = ends.reshape(2, -1)

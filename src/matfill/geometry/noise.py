@@ -47,7 +47,7 @@ class Noise:
     growth: float = 0.0
 
     @classmethod
-    def fit(cls, residual: Array, length: Array) -> "Noise":
+    def fit(cls, residual: Array, length: Array) -> Noise:
         """The likeliest noise of these residuals."""
         if not len(residual):
             return cls(EXACT)

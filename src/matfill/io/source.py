@@ -3,13 +3,13 @@
 import codecs
 import importlib
 import io
-import lzma
 import re
 import struct
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import lzma, zstd
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from matfill.limits import require_memory
 
 PARQUET, FEATHER, JSON_LINES = (".parquet", ".pq"), (".feather", ".arrow", ".ipc"), (".jsonl", ".ndjson")
 WORKBOOKS, MATRICES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".npy", ".mtx")
-COMPRESSED = ".gz", ".bz2", ".xz", ".zst"
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "zstd"}  # each with its module
 _READ = *PARQUET, *FEATHER, *JSON_LINES, *WORKBOOKS, *MATRICES, ".dta", *COMPRESSED, ".zip"
 _NOT_READ = {
     "JSON, but not JSON Lines": ".json",
@@ -68,8 +68,9 @@ _SIGNATURES = {
     rb"SQLite format": ".sqlite",
 }
 _BYTE_ORDERS = "utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"  # UTF-32's mark begins with UTF-16's
-_DAMAGE = ValueError, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, struct.error, pa.ArrowException
-_OPENED: ContextVar[dict[Path, "Source"] | None] = ContextVar("opened", default=None)
+_UNPACKING = EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError
+_DAMAGE = *_UNPACKING, ValueError, OSError, struct.error, pa.ArrowException
+_OPENED: ContextVar[dict[Path, Source] | None] = ContextVar("opened", default=None)
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,8 @@ def file_kind(path: Path) -> str:
 
 def compressed(file: Any, suffix: str, mode: str) -> IO[bytes]:
     """A binary file that packs or unpacks as `suffix` says."""
-    if suffix == ".zst":  # which Python lacks
-        return (pa.input_stream if mode == "rb" else pa.output_stream)(file, compression="zstd")
     level = {"compresslevel": 6} if suffix == ".gz" else {}  # as the gzip program; Python's 9 is far slower
-    return importlib.import_module({".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}[suffix]).open(file, mode, **level)
+    return importlib.import_module(f"compression.{COMPRESSED[suffix]}").open(file, mode, **level)
 
 
 def _unzipped(source: Source) -> Source:

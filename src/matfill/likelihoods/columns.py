@@ -30,7 +30,7 @@ class Columns:
     likelihood: Likelihood = field(default_factory=Gaussian)
 
     @classmethod
-    def plain(cls) -> "Columns":
+    def plain(cls) -> Columns:
         return cls(1, np.zeros(1, np.int8), np.full(1, -np.inf), np.full(1, np.inf))
 
     def slots(self, rows: Array, cols: Array) -> Array:
@@ -87,7 +87,7 @@ class Columns:
         values[shares] = np.log(share / (1 - share))
         return values
 
-    def widened(self, new: Observations) -> "Columns":
+    def widened(self, new: Observations) -> Columns:
         """For a model that takes in `new`, which has all its ids and more. Plain bounds give way to the values."""
         own = np.minimum(np.arange(new.shape[self.side] + 1), len(self.kind) - 1) if len(self.kind) > 1 else [0]
         kind, low, high = self.kind[own], self.low[own], self.high[own]

@@ -58,7 +58,7 @@ def requested_columns(observations: Observations, likelihood: Likelihood, bounds
             try:
                 low, high = (None, None) if ends is None or ends is False else ends
                 low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(
                     f"`bounds=` is (low, high), None, 'auto', or a dict of these by column, not {ends!r}"
                 ) from None

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from matfill.arrays import Array
 
-Multiply: TypeAlias = Callable[[int, Array], Array]  # (0, B) -> A @ B and (1, B) -> A.T @ B
+type Multiply = Callable[[int, Array], Array]  # (0, B) -> A @ B and (1, B) -> A.T @ B
 
 # Up to these sizes the decomposition is exact. It then involves no random numbers, so the order of
 # rows and columns cannot matter.

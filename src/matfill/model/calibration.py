@@ -39,7 +39,7 @@ class Scores:
     variance_weight: float = 1.0
 
     @classmethod
-    def fit(cls, error: Array, noise: Array, variance: Array) -> "Scores":
+    def fit(cls, error: Array, noise: Array, variance: Array) -> Scores:
         """With the weight of the posterior variance that gives the best 90% intervals, by the interval score."""
 
         def cost(variance_weight: float) -> float:

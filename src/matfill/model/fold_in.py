@@ -38,7 +38,7 @@ def _dated_like(side: Side, labels: pd.Index | None) -> Side:
 
 def with_ids(posterior: Posterior, wanted: list[Any]) -> Posterior:
     """The model with these row and column ids among its own."""
-    first, second = map(_dated_like, posterior.sides, wanted)
+    first, second = map(_dated_like, posterior.sides, wanted, strict=True)
     posterior = replace(posterior, sides=(first, second))
     labels = [
         side.ids[:0] if own is None else own[ids.locate(side.ids, own, what) < 0]

@@ -386,9 +386,7 @@ class Model(ModelBase):
         prediction = model._decoded(model._cells.values_at(*slots), slots[1])
         return self._frame(*cells, prediction=prediction, gain=gain)
 
-    def extend(
-        self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any
-    ) -> "Model":
+    def extend(self, data: Any = None, *, row_features: Any = None, col_features: Any = None, **reading: Any) -> Model:
         """Take in new rows, columns or entries without a refit. The rank, priors and calibration are kept.
 
         Args:

@@ -106,10 +106,10 @@ class PairModel(Model):
     ) -> tuple[tuple[pd.Index, pd.Index], Array]:
         raise InputError("a model of distances or correlations plans no measurements. Go by its widest intervals")
 
-    def _described(self, row_features: Any, col_features: Any) -> "PairModel":
+    def _described(self, row_features: Any, col_features: Any) -> PairModel:
         if row_features is not None or col_features is not None:
             raise InputError("a model of distances or correlations takes no features")
         return self
 
-    def _extended(self, data: Any, reading: dict[str, Any]) -> "PairModel":
+    def _extended(self, data: Any, reading: dict[str, Any]) -> PairModel:
         raise InputError("a model of distances or correlations cannot be extended. Fit all the entries together")

@@ -22,7 +22,7 @@ class SuspectCells:
     tail: Array | None = None  # only while fitting: which are no errors, but part of a long tail
 
     @classmethod
-    def none(cls) -> "SuspectCells":
+    def none(cls) -> SuspectCells:
         return cls(*np.zeros((2, 0), int), *np.zeros((4, 0)))
 
 

@@ -35,7 +35,7 @@ class HeldOut(NamedTuple):
     channel: Array
     run: Array
 
-    def take(self, which: Array) -> "HeldOut":
+    def take(self, which: Array) -> HeldOut:
         return HeldOut(*(each[which] for each in self))
 
     def blended(self, shares: Array) -> Array:
@@ -81,7 +81,7 @@ class SeriesCalibration:
     placebos: Array
 
     @classmethod
-    def fit(cls, held: HeldOut, width: int) -> "SeriesCalibration":
+    def fit(cls, held: HeldOut, width: int) -> SeriesCalibration:
         shares = np.transpose([_shares(held, kind) for kind in range(len(KINDS))])
         error = held.value - held.blended(shares)
         size, counts = np.abs(error) / held.deviation, np.bincount(held.kind, minlength=len(KINDS))

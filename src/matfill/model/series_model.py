@@ -80,7 +80,7 @@ class SeriesModel(TypedModel[SeriesPosterior]):
     def _times(self, labels: Any) -> pd.Index:
         return dated_like(ids.as_index(labels), self._table.time_ids)
 
-    def _placed(self, rows: Any, cols: Any, quiet: bool = False) -> tuple["SeriesModel", Array, Array]:
+    def _placed(self, rows: Any, cols: Any, quiet: bool = False) -> tuple[SeriesModel, Array, Array]:
         table, model = self._table, self
         times, series = table.oriented(rows, cols)
         times = self._times(times)
@@ -116,13 +116,13 @@ class SeriesModel(TypedModel[SeriesPosterior]):
     ) -> tuple[tuple[pd.Index, pd.Index], Array]:
         return series_views.next_to_measure(self._table, n, rows, cols, listed, cost)
 
-    def _described(self, row_features: Any, col_features: Any) -> "SeriesModel":
+    def _described(self, row_features: Any, col_features: Any) -> SeriesModel:
         if row_features is None and col_features is None:
             return self
         option = "row_features" if col_features is None else "col_features"
         raise InputError(f"the model was fitted without `{option}=`, so it cannot use them")
 
-    def _extended(self, data: Any, reading: dict[str, Any]) -> "SeriesModel":
+    def _extended(self, data: Any, reading: dict[str, Any]) -> SeriesModel:
         old = self._table
         new, edges, types = read_more((old.row_ids, old.col_ids), old.types, data, reading)
         time_ids, series_ids = old.oriented(*edges)

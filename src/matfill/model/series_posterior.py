@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from matfill.series.channels import Channels
 from matfill.series.clock import Clock, Steps
 from matfill.series.learning import LOOSE, TimePrior
 
-T = TypeVar("T")
 _CONTEXT = 2**20, 2048  # cells, and the fewest steps, to each side of new times that are taken into account
 _PIECE = 2**18  # cells that are decoded at a time
 _UNLIKELY = 0.01  # of its frequency is the least chance that a label gets
@@ -111,7 +110,7 @@ class SeriesPosterior:
         """For each series. One without any value counts as having none, since it has nothing to show."""
         return np.isnan(self.entries).sum(axis=0) % len(self.entries)
 
-    def oriented(self, times: T, series: T) -> tuple[T, T]:
+    def oriented[T](self, times: T, series: T) -> tuple[T, T]:
         """(rows, cols) from what belongs to the times and to the series; and the other way round."""
         return (series, times) if self.side else (times, series)
 
@@ -180,7 +179,7 @@ class SeriesPosterior:
             out[part] = self.values_at(rows, cols).reshape(-1, self.shape[1])
         return out
 
-    def at_times(self, labels: pd.Index) -> "SeriesPosterior":
+    def at_times(self, labels: pd.Index) -> SeriesPosterior:
         """Whose time ids start with these distinct ones. Of ours, only those near enough to matter follow."""
         times, own = self.clock.times(labels), self.steps.times
         margin = max(_CONTEXT[0] // self.entries.shape[1], _CONTEXT[1])
@@ -188,7 +187,7 @@ class SeriesPosterior:
         near = (self.place >= low) & (self.place < high) & ~self.time_ids.isin(labels)
         return self.on(labels.append(self.time_ids[near]))
 
-    def on(self, time_ids: pd.Index) -> "SeriesPosterior":
+    def on(self, time_ids: pd.Index) -> SeriesPosterior:
         """With these time ids, and the entries that lie at them."""
         times, own = self.clock.steps(time_ids)[0].times, self.steps.times
         at = np.minimum(np.searchsorted(own, times), len(own) - 1)

@@ -98,14 +98,14 @@ class Side:
     def slots(self, labels: Any, what: str) -> Array:
         return Edge(self.ids, self.described).slots(labels, what)
 
-    def reordered(self, slots: Any, own: pd.Index, described: pd.Index) -> "Side":
+    def reordered(self, slots: Any, own: pd.Index, described: pd.Index) -> Side:
         arrays: dict[str, Any] = {name: array[slots] for name, array in self._by_slot().items()}
         return replace(self, ids=own, described=described, **arrays)
 
-    def copy(self) -> "Side":
+    def copy(self) -> Side:
         return self.reordered(np.arange(len(self.factor)), self.ids, self.described)
 
-    def describing(self, sources: Sources) -> "Side":
+    def describing(self, sources: Sources) -> Side:
         """This side with the ids that have no entries predicted from `sources`, and slots for those that are new."""
         assert self.encoder is not None
         n, labels = len(self.ids), sources.ids

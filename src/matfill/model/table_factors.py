@@ -112,12 +112,12 @@ class TableFactors:
                 out[hidden, span] = margin.codes[np.sum(chances[:, :-1] < rng.random((len(chances), 1)), axis=1)]
             yield out
 
-    def for_rows(self, table: Array) -> "TableFactors":
+    def for_rows(self, table: Array) -> TableFactors:
         """For these new rows alone."""
         posterior = fold_in.with_rows(self.posterior, table)
         return replace(self, posterior=posterior, first=posterior.shape[0] - len(table))
 
-    def extended(self, encoding: Encoding, table: Array, changed: Array, ids: pd.Index) -> "TableFactors":
+    def extended(self, encoding: Encoding, table: Array, changed: Array, ids: pd.Index) -> TableFactors:
         """With the `changed` cells of a larger latent table, whose rows have these ids."""
         edges = ids, pd.RangeIndex(encoding.width)
         posterior, cells = fold_in.with_ids(self.posterior, list(edges)), np.nonzero(changed & ~np.isnan(table))

@@ -80,7 +80,7 @@ class TableModel(TypedModel[TablePosterior]):
         cells, gain = active_learning.next_to_measure(posterior, n, rows, cols, listed, cost)
         return cells, gain * min(posterior.shape[0] / self.shape[0], 1)
 
-    def _described(self, row_features: Any, col_features: Any) -> "TableModel":
+    def _described(self, row_features: Any, col_features: Any) -> TableModel:
         table, latent = self._table, self._table.latent
         if col_features is None and row_features is None:
             return self
@@ -97,9 +97,9 @@ class TableModel(TypedModel[TablePosterior]):
         latent = replace(latent, posterior=replace(latent.posterior, sides=(side.describing(sources), other)))
         return self._with_table(replace(table, latent=latent), 0)
 
-    def _extended(self, data: Any, reading: dict[str, Any]) -> "TableModel":
+    def _extended(self, data: Any, reading: dict[str, Any]) -> TableModel:
         new, edges, types = read_more((self.row_ids, self.col_ids), self._table.types, data, reading)
         return self._with_table(self._table.extended(edges, types, *as_table(new, edges)), len(new))
 
-    def _for_rows(self, entries: Array) -> tuple["TableModel", int]:
+    def _for_rows(self, entries: Array) -> tuple[TableModel, int]:
         return self._with_table(self._table.for_rows(entries), 0), 0

@@ -166,7 +166,7 @@ class TablePosterior:
         out[holes] = self.values_at(*np.nonzero(holes))
         return out
 
-    def for_rows(self, entries: Array) -> "TablePosterior":
+    def for_rows(self, entries: Array) -> TablePosterior:
         """For these new rows alone. What the fit learned about the columns stays as it is."""
         latent = self.latent
         latent = latent.for_rows(self.encoding.encode(entries)) if isinstance(latent, TableFactors) else latent
@@ -174,7 +174,7 @@ class TablePosterior:
 
     def extended(
         self, ids: tuple[pd.Index, pd.Index], types: list[ColumnType], given: Array, limits: Array | None
-    ) -> "TablePosterior":
+    ) -> TablePosterior:
         """With the `given` cells of a table whose ids start with ours. A cell that both know takes the new value."""
         (height, width), old = self.shape, self.encoding
         entries, fresh = given.copy(), ~np.isnan(given)
@@ -251,12 +251,12 @@ class TablePosterior:
         return self._moments(np.arange(self.shape[0] + 1))
 
     @cached_property
-    def _with_stranger(self) -> "TablePosterior":
+    def _with_stranger(self) -> TablePosterior:
         """With one more column, of which nothing is known."""
         ids = self.row_ids, pd.RangeIndex(self.shape[1] + 1)
         return self.extended(ids, [*self.types, NUMBER], np.full((self.shape[0], len(ids[1])), np.nan), None)
 
-    def _columns(self, rows: Array, cols: Array) -> Iterator[tuple["TablePosterior", int, Array, Moments, Array]]:
+    def _columns(self, rows: Array, cols: Array) -> Iterator[tuple[TablePosterior, int, Array, Moments, Array]]:
         """For some cells of one column: who answers for it, where the cells are, and their rows in the moments.
 
         A known cell is predicted from the rest of its row, as a second measurement of it would be.

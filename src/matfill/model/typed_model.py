@@ -1,7 +1,7 @@
 """What the models of tables and of series share: columns that may hold labels and dates."""
 
 from dataclasses import replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,8 @@ from matfill.model.info import Info
 from matfill.model.model import Model
 from matfill.model.records import SuspectCells, Withheld
 
-P = TypeVar("P", bound=TypedCells)
 
-
-class TypedModel(Model, Generic[P]):
+class TypedModel[P: TypedCells](Model):
     """`Model` describes the methods."""
 
     def __init__(

@@ -29,7 +29,7 @@ def as_anchors(given: Any, players: pd.Index) -> Anchors | None:
     try:
         pairs = dict(given) if isinstance(given, Mapping | pd.Series) else dict([given] if len(given) == 2 else None)  # type: ignore[arg-type]
         ratings = np.array(list(pairs.values()), float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         ratings = np.zeros(0)
     if isinstance(given, str) or ratings.ndim != 1 or not len(ratings) or not np.isfinite(ratings).all():
         raise InputError(f"`anchor=` is (player, Elo rating), or a dict of several, not {show(given)}")
@@ -68,7 +68,7 @@ class Board:
     elo_deviation: Array | None = None
     plain: Array | None = None
 
-    def anchored(self, anchors: Anchors, unit: float) -> "Board":
+    def anchored(self, anchors: Anchors, unit: float) -> Board:
         """With each group's anchors at their ratings on average. A score of 1 is `unit` points."""
         (players, ratings), elo, deviation = anchors, self.elo.copy(), unit * deviations(self.root).astype(float)
         for group in np.unique(self.league[players]):
@@ -82,7 +82,7 @@ class Board:
                 deviation[members] = unit * np.sqrt(np.maximum(variance[members], 0))
         return replace(self, elo=elo, elo_deviation=deviation)
 
-    def take(self, which: Array) -> "Board":
+    def take(self, which: Array) -> Board:
         return replace(self, **{name: each[which] for name, each in vars(self).items() if each is not None})
 
     def intervals(self, level: float) -> dict[str, Array]:

@@ -35,7 +35,7 @@ class Covariate:
     baseline: bool = False
 
     @classmethod
-    def of(cls, column: Column, kind: str | None = None) -> "Covariate":
+    def of(cls, column: Column, kind: str | None = None) -> Covariate:
         """Numbers, unless the column holds labels or `kind` is "category"."""
         if kind not in (None, "number", "category"):
             raise InputError(f"`types=` makes a covariate a 'number' or a 'category', not {kind!r}")
@@ -65,7 +65,7 @@ class Covariate:
         """The numbers, or the labels."""
         return self.values if self.levels is None else self.levels[self.values]
 
-    def take(self, which: Any) -> "Covariate":
+    def take(self, which: Any) -> Covariate:
         return replace(self, values=self.values[which])
 
     def coded(self) -> tuple[Array | int, Array]:
@@ -121,7 +121,7 @@ class Coefficients:
     deviation: Array
 
     @classmethod
-    def of_fit(cls, covariates: Sequence[Covariate], estimate: Array, root: Array, races: bool) -> "Coefficients":
+    def of_fit(cls, covariates: Sequence[Covariate], estimate: Array, root: Array, races: bool) -> Coefficients:
         """From a fit, in which every level has a coefficient. Their covariance is `root` times its transpose.
 
         A covariate's levels add up to a constant. If another does too, only differences of levels are determined. Then

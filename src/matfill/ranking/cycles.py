@@ -60,7 +60,7 @@ class Cycles:
     model: Model
 
     @classmethod
-    def fit(cls, games: Games, shift: Array | None, plan: Plan) -> "Cycles | None":
+    def fit(cls, games: Games, shift: Array | None, plan: Plan) -> Cycles | None:
         """From games to which the covariates add `shift`. None if scores alone explain them."""
         if games.margins:
             games = replace(games, outcome=games.outcome - (0 if shift is None else shift), home=None)

@@ -25,10 +25,10 @@ class Fitter:
     field: Field
 
     @classmethod
-    def of(cls, scoring: Scoring, plan: Plan, games: Games) -> "Fitter":
+    def of(cls, scoring: Scoring, plan: Plan, games: Games) -> Fitter:
         return cls(scoring, plan, Field.of(games, plan.features[0], scoring, plan.seed))
 
-    def counting(self) -> "Fitter":
+    def counting(self) -> Fitter:
         """With a prior that also goes by how much each player plays."""
         return replace(self, field=self.field.counting())
 

@@ -99,11 +99,11 @@ class Games:
                 found.append((players[lines], lines, sign))
         return found
 
-    def discounted(self, share: Array) -> "Games":
+    def discounted(self, share: Array) -> Games:
         """With each row's `discount` multiplied by this."""
         return replace(self, discount=share if self.discount is None else self.discount * share)
 
-    def take(self, which: Array) -> "Games":
+    def take(self, which: Array) -> Games:
         """The rows at these positions, or under this mask, among the same players."""
         arrays = {name: array[which] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         covariates = tuple(each.take(which) for each in self.covariates)

@@ -45,7 +45,7 @@ class Field:
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, games: Games, sources: Sources | None, scoring: Scoring, seed: int) -> "Field":
+    def of(cls, games: Games, sources: Sources | None, scoring: Scoring, seed: int) -> Field:
         n, rng, workers = len(games.players), np.random.default_rng(seed), scoring.workers
         encoder = Encoder.fit(sources, games.players, rng) if sources else None
         features = encoder.groups(sources, games.players) if encoder and sources else []
@@ -56,7 +56,7 @@ class Field:
         lines = Lines(0, np.arange(n), np.ones(n), features, (circles, np.zeros((0, circles.shape[1]))), workers)
         return cls(lines, np.maximum(counts, 1), sources, encoder)
 
-    def counting(self) -> "Field":
+    def counting(self) -> Field:
         return replace(self, lines=replace(self.lines, counts=self.counts))
 
 

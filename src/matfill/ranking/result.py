@@ -180,7 +180,7 @@ class Ranking(Standings):
         """
         return views.history(self, self._known(players), times, level)
 
-    def anchored(self, anchor: Any) -> "Ranking":
+    def anchored(self, anchor: Any) -> Ranking:
         """The same ranking with its Elo scale tied to some players.
 
         Args:

@@ -38,7 +38,7 @@ class Scoring:
             held = self.cycles.held(a, b, self.mode)
         return measure(games, regressors_of(games, self.workers), held, self.mode)
 
-    def fit(self, games: Games, prior: Normal, learn: Learner | None = None, start: Normal | None = None) -> "Fit":
+    def fit(self, games: Games, prior: Normal, learn: Learner | None = None, start: Normal | None = None) -> Fit:
         lines = pooled(games)
         measurement = self.measure(lines)
         return Fit(self, games, lines, measurement, solve_scores(measurement, prior, learn, start, self.mode))

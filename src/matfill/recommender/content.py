@@ -45,7 +45,7 @@ class Content:
     slopes: Array | None = None
 
     @classmethod
-    def of(cls, sources: Sources, items: pd.Index, chosen: Array, rng: np.random.Generator) -> "Content":
+    def of(cls, sources: Sources, items: pd.Index, chosen: Array, rng: np.random.Generator) -> Content:
         encoder = Encoder.fit(sources, items[chosen], rng)
         design = _encoded(encoder, sources, items)
         if design.shape[1] == 1:
@@ -56,7 +56,7 @@ class Content:
     def described(self) -> Array:
         return self.design[:, 0] > 0
 
-    def fitted(self, vectors: Array, popularity: Array) -> "Content":
+    def fitted(self, vectors: Array, popularity: Array) -> Content:
         known = self.described & (popularity > 0)
         if not known.any():
             return replace(self, slopes=np.zeros((self.design.shape[1], vectors.shape[1] + 1), np.float32))
@@ -71,7 +71,7 @@ class Content:
         assert self.slopes is not None
         return self.design @ self.slopes[:, :-1], self.design @ self.slopes[:, -1]
 
-    def widened(self, items: pd.Index, sources: Sources | None) -> "Content":
+    def widened(self, items: pd.Index, sources: Sources | None) -> Content:
         """For more items, and with the features in `sources` in place of any earlier ones."""
         design = np.pad(self.design, ((0, len(items) - len(self.design)), (0, 0)))
         if sources:

@@ -33,7 +33,7 @@ class Histories:
     details: dict[str, Array]
 
     @classmethod
-    def of_one(cls, items: Array, width: int, details: dict[str, Array] | None = None) -> "Histories":
+    def of_one(cls, items: Array, width: int, details: dict[str, Array] | None = None) -> Histories:
         return cls(np.array([0, len(items)], np.int64), items.astype(np.int32, copy=False), width, details or {})
 
     def __len__(self) -> int:
@@ -58,7 +58,7 @@ class Histories:
         """How many users chose each item."""
         return np.bincount(self.items, minlength=self.width)
 
-    def of(self, users: Array) -> "Histories":
+    def of(self, users: Array) -> Histories:
         """Those of some users, in that order. -1 has none."""
         if len(users) == 1 and users[0] >= 0:
             at = slice(self.indptr[users[0]], self.indptr[users[0] + 1])
@@ -68,7 +68,7 @@ class Histories:
         entries = np.arange(indptr[-1]) + np.repeat(self.indptr[users] - indptr[:-1], sizes)
         return Histories(indptr, self.items[entries], self.width, _taken(self.details, entries))
 
-    def only(self, keep: Array) -> "Histories":
+    def only(self, keep: Array) -> Histories:
         """The entries under a mask."""
         kept = np.flatnonzero(keep)
         return Histories(np.searchsorted(kept, self.indptr), self.items[kept], self.width, _taken(self.details, kept))
@@ -110,14 +110,14 @@ class Events:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, keep: Array) -> "Events":
+    def take(self, keep: Array) -> Events:
         return replace(self, rows=self.rows[keep], cols=self.cols[keep], details=_taken(self.details, keep))
 
-    def replaced_by(self, histories: Histories) -> "Events":
+    def replaced_by(self, histories: Histories) -> Events:
         """With the same ids."""
         return replace(self, rows=histories.users, cols=histories.items, details=histories.details)
 
-    def within(self, ids: tuple[pd.Index, pd.Index]) -> "Events":
+    def within(self, ids: tuple[pd.Index, pd.Index]) -> Events:
         """By position among other ids, which include ours."""
         rows, cols = (
             codes if wider is own else wider.get_indexer(own).astype(np.int32)[codes]

@@ -48,7 +48,7 @@ class Settings:
     shrinkage: float
 
     @classmethod
-    def guess(cls, engine: Engine) -> "Settings":
+    def guess(cls, engine: Engine) -> Settings:
         """The sparser the data, the less a zero says."""
         density = engine.size / np.prod([np.count_nonzero(counts) for counts in engine.counts], dtype=float)
         return cls(_CONFIDENCE / float(np.sqrt(density)), _SHRINKAGE)

@@ -28,12 +28,12 @@ class Holdout:
     wanted: Histories
 
     @classmethod
-    def of(cls, wanted: Histories, rng: np.random.Generator) -> "Holdout":
+    def of(cls, wanted: Histories, rng: np.random.Generator) -> Holdout:
         """For the users that have any `wanted` item, in random order."""
         users = rng.permutation(np.flatnonzero(wanted.sizes))
         return cls(users, wanted.of(users))
 
-    def first(self, n: int) -> "Holdout":
+    def first(self, n: int) -> Holdout:
         return Holdout(self.users[:n], self.wanted.of(np.arange(len(self.users))[:n]))
 
     @cached_property

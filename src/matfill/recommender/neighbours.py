@@ -40,7 +40,7 @@ class Neighbours:
     mass: Array
 
     @classmethod
-    def fit(cls, engine: Engine, histories: Histories) -> "Neighbours":
+    def fit(cls, engine: Engine, histories: Histories) -> Neighbours:
         sizes, popularity = np.maximum(histories.sizes, 1), np.maximum(histories.popularity, 1)
         weight = sizes**-_USER_POWER
         weight *= sizes.sum() / (weight @ sizes)
@@ -58,7 +58,7 @@ class Neighbours:
     def links(self, ridges: int | slice) -> Links:
         return Links(self.indptr, self.items, self.weights[ridges])
 
-    def widened(self, width: int) -> "Neighbours":
+    def widened(self, width: int) -> Neighbours:
         """With more items, which have no neighbours."""
         more = 0, width - len(self.mass)
         return Neighbours(np.pad(self.indptr, more, "edge"), self.items, self.weights, np.pad(self.mass, more))

@@ -66,7 +66,7 @@ class Filter:
     allowed: bool
 
     @classmethod
-    def of(cls, given: Any, option: str, items: Catalogue, users: pd.Index | None, names: tuple[Any, Any]) -> "Filter":
+    def of(cls, given: Any, option: str, items: Catalogue, users: pd.Index | None, names: tuple[Any, Any]) -> Filter:
         """From item ids, or from pairs if the lists are those of `users`, which are distinct."""
         allowed = option == "candidates"
         what = "`candidates=`" if allowed else None

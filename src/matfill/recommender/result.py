@@ -54,7 +54,7 @@ class Recommender(Printed):
     ) -> None:
         self._scorer, self._ids, self._columns, self._dated, self._check = scorer, ids, columns, dated, check
         self._names = columns.get("row", "row"), columns.get("col", "col")
-        self._users, self._items = map(Catalogue, ids, NOUNS)
+        self._users, self._items = map(Catalogue, ids, NOUNS, strict=True)
 
     @property
     def row_ids(self) -> pd.Index:
@@ -191,7 +191,7 @@ class Recommender(Printed):
         columns = self._items.at(basket.items[order]), contributions[order].astype(float)
         return _frame([self._names[1], "contribution"], columns)
 
-    def extend(self, events: Any = None, *, col_features: Any = None, **columns: Any) -> "Recommender":
+    def extend(self, events: Any = None, *, col_features: Any = None, **columns: Any) -> Recommender:
         """A recommender that also knows new events, users and items, without a refit. This one stays as it is.
 
         Users' lists follow their new events at once. A new item gets a vector from its features and its users.

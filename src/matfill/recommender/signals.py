@@ -57,7 +57,7 @@ class Signals:
     rating: tuple[float, float] | None
 
     @classmethod
-    def of(cls, histories: Histories) -> "Signals":
+    def of(cls, histories: Histories) -> Signals:
         counts, times = (bool(np.ptp(histories.details.get(name, 0))) for name in ("counts", "times"))
         ratings = histories.details.get("ratings", np.full(1, np.nan))
         mean = mean_rating(ratings)

@@ -49,7 +49,7 @@ class Channels:
     counts: Array
 
     @classmethod
-    def fit(cls, entries: Array, types: list[ColumnType], asked: Columns, order: Array) -> "Channels":
+    def fit(cls, entries: Array, types: list[ColumnType], asked: Columns, order: Array) -> Channels:
         """`asked` has NaN for the bounds that are left to the data. Channels come in the `order` of their series."""
         slots = np.minimum(np.arange(len(types)), len(asked.kind) - 1)
         kind, low, high = asked.kind[slots], asked.low[slots], asked.high[slots]
@@ -83,7 +83,7 @@ class Channels:
             entries
         )
 
-    def _standardised(self, entries: Array) -> "Channels":
+    def _standardised(self, entries: Array) -> Channels:
         """The unit is the typical change. Among positive series it follows the level, to move in percent."""
         moments = []
         for column in self.encode(entries).T:
@@ -150,7 +150,7 @@ class Channels:
         out[:, self.owner[self.spread < _FLAT]] = np.nan
         return out
 
-    def widened(self, entries: Array) -> "Channels":
+    def widened(self, entries: Array) -> Channels:
         """Bounds give way to new values beyond them. Those of new series are left to the data."""
         columns, more = self.columns, (0, entries.shape[1] - len(self.columns.kind))
         kind = np.pad(columns.kind, more)

@@ -44,7 +44,7 @@ class Steps(NamedTuple):
     times: Array
     wall: Array
 
-    def take(self, which: Array | slice) -> "Steps":
+    def take(self, which: Array | slice) -> Steps:
         return Steps(self.times[which], self.wall[which])
 
 
@@ -66,7 +66,7 @@ class Clock:
     labels: pd.Index | None = None
 
     @classmethod
-    def of(cls, labels: pd.Index) -> "Clock":
+    def of(cls, labels: pd.Index) -> Clock:
         """For two or more distinct ids."""
         if is_dated(labels):
             dates = as_dates(labels)
@@ -79,7 +79,7 @@ class Clock:
         counts = np.unique(_count(labels, unit, False))
         return cls(unit, float(counts[0]), float(np.quantile(np.diff(counts), 0.5, method="lower")))
 
-    def coarser(self, steps: float) -> "Clock":
+    def coarser(self, steps: float) -> Clock:
         return replace(self, step=self.step * steps, rounded=True)
 
     def times(self, labels: pd.Index, wall: bool = False) -> Array:

@@ -36,7 +36,7 @@ class Cycle:
     holidays: Array
 
     @classmethod
-    def flat(cls, period: float, wall: Array, width: int, weekly: bool) -> "Cycle":
+    def flat(cls, period: float, wall: Array, width: int, weekly: bool) -> Cycle:
         whole = abs(period - round(period)) < 1e-9
         size = min(round(period) if whole else max(int(period), _SLOTS[0]), _SLOTS[1])
         start = (np.angle(np.mean(np.exp(2j * np.pi * (wall / period * size % 1)))) / (2 * np.pi) - 0.5) / size
@@ -55,7 +55,7 @@ class Cycle:
             out += part * (self.shapes[kind, (low + 1) % count] - out)
         return out
 
-    def refitted(self, wall: Array, rest: Array, known: Array | None = None) -> "Cycle":
+    def refitted(self, wall: Array, rest: Array, known: Array | None = None) -> Cycle:
         """`rest` is what this cycle and the others leave of the series. Only `known` cells count, if that is given."""
         turns, folded = self._folded(wall, _detrended(wall, rest, self.period * len(self.shapes)), known)
         kind, harmonics = self._kinds(turns), dct(folded, axis=1, norm="ortho", overwrite_x=True)

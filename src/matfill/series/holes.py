@@ -27,7 +27,7 @@ class Runs(NamedTuple):
     length: Array
     kind: Array
 
-    def take(self, which: Array) -> "Runs":
+    def take(self, which: Array) -> Runs:
         return Runs(*(each[which] for each in self))
 
 
@@ -69,7 +69,7 @@ def kinds_of(known: Array) -> Array:
 def shares(known: Array) -> Array:
     """Each kind's share of the holes."""
     counts = np.bincount(kinds_of(known)[~known & known.any(axis=0)], minlength=len(KINDS))
-    return counts / max(counts.sum(), 1)
+    return counts / max(int(counts.sum()), 1)
 
 
 def mixture(known: Array) -> Array:

@@ -67,7 +67,7 @@ class TimePrior:
         """One of the two simple answers: the series' parallel trends, or their level and cycles alone."""
         return self.centre(steps) if which else synthetic_trends(steps.times, series)
 
-    def recentred(self, steps: Steps, filled: Array) -> "TimePrior":
+    def recentred(self, steps: Steps, filled: Array) -> TimePrior:
         """With the level and cycles of complete series."""
         cycles, level = _refitted(self.cycles, steps.wall, filled)
         return replace(self, level=level, cycles=cycles)

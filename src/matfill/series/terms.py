@@ -21,7 +21,7 @@ class Terms:
     periods: Array
 
     @classmethod
-    def spanning(cls, span: float, periods: list[float]) -> "Terms":
+    def spanning(cls, span: float, periods: list[float]) -> Terms:
         """From one step to the length of the series, where a term is a trend."""
         span = max(span, _RATIO * _FASTEST)
         number = min(1 + round(np.log(span / _FASTEST) / np.log(_RATIO)), _MOST)

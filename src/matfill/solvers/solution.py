@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
     posterior_variance: Array
     noise: Array
 
-    def without(self, mask: Array) -> "HeldOut":
+    def without(self, mask: Array) -> HeldOut:
         return HeldOut(*(each[~mask] for each in self))
 
 

@@ -34,7 +34,7 @@ class Parameterization:
     adjoint: Callable[[Array, Array], Array]
     constant: tuple[Array, Array] | None = None
     freedom: int | None = None
-    restrict: Callable[[Array, Array], "Parameterization"] | None = None
+    restrict: Callable[[Array, Array], Parameterization] | None = None
 
     def at(self, theta: Array) -> tuple[Array, Array]:
         """(X, Y), with the constant."""

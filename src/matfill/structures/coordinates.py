@@ -21,7 +21,7 @@ class Coordinates:
         self.shape, self.free = (height, width), all(basis is None for basis in maps)
 
     @classmethod
-    def of(cls, bases: Sequence[Array | None], lines: Pair) -> "Coordinates":
+    def of(cls, bases: Sequence[Array | None], lines: Pair) -> Coordinates:
         maps = [None if basis is None else basis[each] for basis, each in zip(bases, lines, strict=True)]
         return cls(maps, (len(lines[0]), len(lines[1])))
 

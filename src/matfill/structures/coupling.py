@@ -54,7 +54,7 @@ class Coupling:
         matrix = self.matrix(side).astype(partner.dtype)
         return partner @ matrix[:, :-1].T + matrix[:, -1]
 
-    def at(self, rank: int) -> "Coupling":
+    def at(self, rank: int) -> Coupling:
         """The same coupling with this many components."""
         return replace(self, rank=rank)
 

@@ -42,7 +42,7 @@ class Encoding:
         bounds: Array,
         curve: float,
         workers: Workers,
-    ) -> "Encoding":
+    ) -> Encoding:
         """`values` have NaN in the holes. See `NumericMargin.fit` for the rest."""
         known = workers.map(lambda j: values[~np.isnan(values[:, j]), j], range(values.shape[1]))
         levels = np.array([len(np.unique(known[j])) - 1 for j in np.flatnonzero(nominal)], int)
@@ -72,7 +72,7 @@ class Encoding:
 
         return cls(workers.map(margin, range(len(known))), order)
 
-    def widened(self, values: Array, limits: Array | None, nominal: Array) -> "Encoding":
+    def widened(self, values: Array, limits: Array | None, nominal: Array) -> Encoding:
         """With margins for the further columns of `values`."""
         if (width := len(nominal)) == len(self.margins):
             return self

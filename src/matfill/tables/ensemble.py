@@ -10,7 +10,7 @@ from matfill.archive import record
 from matfill.arrays import Array, Pair
 from matfill.engine.cpu import mixtures
 from matfill.engine.cpu.mixtures import Components
-from matfill.engine.workers import R, T, Workers, spans
+from matfill.engine.workers import Workers, spans
 from matfill.tables.donors import Donors
 from matfill.tables.encoding import Encoding, Moments
 from matfill.tables.margins import NumericMargin
@@ -103,7 +103,7 @@ class Ensemble:
         both = holes[:, :, None] & holes[:, None]
         return np.linalg.inv(np.where(both, precision, np.eye(len(precision)))) * both
 
-    def extended(self, encoding: Encoding, table: Array) -> "Ensemble":
+    def extended(self, encoding: Encoding, table: Array) -> Ensemble:
         """With the further columns of a latent `table`, each a ridge regression on those before it."""
         members, old = self.members, self.encoding.width
         completed = self.left_out(np.zeros(0), table[:, :old], None).mean
@@ -143,7 +143,7 @@ class Ensemble:
         self._threaded(fill, spans(len(table), _PART), len(table))
         return out
 
-    def _threaded(self, function: Callable[[T], R], items: Sequence[T], height: int) -> list[R]:
+    def _threaded[T, R](self, function: Callable[[T], R], items: Sequence[T], height: int) -> list[R]:
         """On threads, if the tasks concern a table of a `height` that repays starting them."""
         if height <= _PART or not items:
             return [function(item) for item in items]

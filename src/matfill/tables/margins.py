@@ -45,7 +45,7 @@ class NumericMargin:
             raise ValueError("its arrays do not fit together")
 
     @classmethod
-    def fit(cls, known: Array, curve: float, below: Array, bounds: tuple[float, float]) -> "NumericMargin":
+    def fit(cls, known: Array, curve: float, below: Array, bounds: tuple[float, float]) -> NumericMargin:
         """The latent scale is the z-score, and for the share `curve` the normal score.
 
         Normal scores alone would bend sums and proportions, and z-scores alone let a long tail decide everything.
@@ -80,7 +80,7 @@ class NumericMargin:
     def skewed(self) -> bool:
         return bool(self.curved and _SKEWED * (self.mean - self.values[1]) < self.values[-2] - self.mean)
 
-    def stretched(self, expected: Array, values: Array, tail: float) -> "NumericMargin":
+    def stretched(self, expected: Array, values: Array, tail: float) -> NumericMargin:
         """So that the estimates of these held-out values have their mean, plus `tail`."""
         step = (_gap(expected, values, self.mean) + tail) / (np.mean(expected) - self.values[1] + 1e-300)
         return replace(self, mean=self.mean + tail, stretch=float(np.clip(1 + step, *_STRETCH)))
@@ -162,7 +162,7 @@ class CategoryMargin:
             raise ValueError("its arrays do not fit together")
 
     @classmethod
-    def fit(cls, known: Array, most: int) -> "CategoryMargin":
+    def fit(cls, known: Array, most: int) -> CategoryMargin:
         """With at most `most` groups, in an order that the labels' names have no part in."""
         values, first, counts = np.unique(known, return_index=True, return_counts=True)
         return cls(values, counts, np.minimum(np.argsort(np.lexsort([first, -counts])), most - 1))
@@ -190,7 +190,7 @@ class CategoryMargin:
         at = np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
         return np.where((self.values[at] == values)[:, None], self.codes[self.group[at]], np.nan)
 
-    def stretched(self, chances: Array, values: Array) -> "CategoryMargin":
+    def stretched(self, chances: Array, values: Array) -> CategoryMargin:
         """So that the chances given to these held-out values match their frequencies."""
         gaps = [_gap(*each) for each in zip(chances.T, self.indicators(values).T, self.shares, strict=True)]
         return replace(self, stretch=np.clip(1 + gaps / (chances.mean(axis=0) + 1e-300), *_STRETCH))

@@ -32,11 +32,11 @@ class Mixture:
     covariance: Array
 
     @classmethod
-    def independent(cls, encoding: Encoding) -> "Mixture":
+    def independent(cls, encoding: Encoding) -> Mixture:
         return cls(np.ones(1), np.zeros((1, encoding.width)), encoding.independent[None])
 
     @classmethod
-    def shrunk(cls, counts: Array, mean: Array, scatter: Array, encoding: Encoding) -> "Mixture":
+    def shrunk(cls, counts: Array, mean: Array, scatter: Array, encoding: Encoding) -> Mixture:
         """The M step. Components with next to no rows are dropped."""
         live, d = counts > min(0.5, counts.max() / 2), encoding.width
         counts, mean, scatter = counts[live], mean[live], scatter[live]
@@ -48,7 +48,7 @@ class Mixture:
         return cls(counts, mean, (scatter + pooled * common) / (counts + pooled)[:, None, None])
 
     @classmethod
-    def clustered(cls, start: Moments, size: int, encoding: Encoding, rng: np.random.Generator) -> "Mixture":
+    def clustered(cls, start: Moments, size: int, encoding: Encoding, rng: np.random.Generator) -> Mixture:
         """From k-means on a completed table, with a random weight on each column so that no two mixtures are alike."""
         table, owner = start.mean, np.argsort(encoding.order)[encoding.owner]
         points = table * (rng.exponential(size=len(encoding.order))[owner] / np.sqrt(np.bincount(owner)[owner]))
@@ -69,7 +69,7 @@ class Mixture:
 
     def improved(
         self, table: Array, limits: Array | None, encoding: Encoding, steps: int, weights: Array | None = None
-    ) -> "Mixture":
+    ) -> Mixture:
         """After `steps` of EM."""
         mixture, weights = self, np.ones(len(table)) if weights is None else weights
         for _ in range(steps):

@@ -130,7 +130,7 @@ def _stacked(given: Any, what: str, labels: pd.Index | None) -> tuple[Array, pd.
         require_real(result, f"`{what}`")
     try:
         array = np.array([np.asarray(result, float) for result in results])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{form}, of the same length for all") from None
     if array.ndim > 2:
         raise InputError(f"{form}, not a matrix. Of a covariance matrix, pass the diagonal")

@@ -53,7 +53,7 @@ class Objective:
         lines: Pair,
         alpha: float,
         strength: float | None,
-    ) -> "Objective":
+    ) -> Objective:
         self = cls.__new__(cls)
         self._set(engine, space, shape, lines, None, alpha, strength)
         return self

@@ -29,7 +29,7 @@ class Spectrum:
     def shape(self) -> tuple[int, int]:
         return len(self.left), len(self.right)
 
-    def only(self, components: Array | slice) -> "Spectrum":
+    def only(self, components: Array | slice) -> Spectrum:
         return Spectrum(self.left[:, components], self.values[components], self.right[:, components])
 
     def factors(self) -> tuple[Array, Array]:

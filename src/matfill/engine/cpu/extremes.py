@@ -23,7 +23,7 @@ class Marked(NamedTuple):
     cols: Array
     repeat: Array
 
-    def seen_by(self, side: int) -> "Marked":
+    def seen_by(self, side: int) -> Marked:
         return Marked(self.cols, self.rows, self.repeat) if side else self
 
 

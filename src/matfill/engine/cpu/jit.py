@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 
 from matfill.arrays import Array
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels are serial and release the GIL: Numba's own thread pool does not survive a fork, and its
 # sums depend on the thread count. They never allocate, so reference counting (`_nrt`), whose atomic
@@ -48,7 +46,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """A function that only kernels call."""
     return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function))
 

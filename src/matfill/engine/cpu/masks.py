@@ -1,7 +1,6 @@
 """Hiding some of a block's entries."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from matfill.engine.blocks import Block
 from matfill.engine.cpu.operations import gathered, only
 from matfill.engine.cpu.row_solves import Partners, solve_rows
 
-Hides: TypeAlias = Callable[[Array, Array], Array]  # from cells' rows and columns to whether each is hidden
+type Hides = Callable[[Array, Array], Array]  # from cells' rows and columns to whether each is hidden
 
 
 def _hidden(block: Block, side: int, hides: Hides) -> Array:

@@ -42,7 +42,7 @@ class Components(NamedTuple):
     edges: Array
 
     @classmethod
-    def of(cls, forms: list[Array], logits: Array) -> "Components":
+    def of(cls, forms: list[Array], logits: Array) -> Components:
         flat = aligned((sum(each.size for each in forms) + LANES,), float)  # the last vector overshoots
         np.concatenate([each.ravel() for each in forms], out=flat[:-LANES])
         return cls(flat, logits, np.cumsum([0, *(each.shape[2] for each in forms)]))
@@ -83,7 +83,7 @@ class _Scratch(NamedTuple):
     factor: Array
 
     @classmethod
-    def of(cls, d: int, size: int) -> "_Scratch":
+    def of(cls, d: int, size: int) -> _Scratch:
         blocks, z = padded(size) // LANES, aligned((padded(d + 1),), float)
         means, covariances = aligned((blocks, d * LANES), float), aligned((blocks + 1, d * d * LANES), float)
         (cells, holes, place), (mean, y, chances) = np.empty((3, d + 1), np.intp), np.empty((3, d + 1))

@@ -34,7 +34,7 @@ class Links(NamedTuple):
     value: Array
 
     @classmethod
-    def stacked(cls, parts: list["Links"]) -> "Links":
+    def stacked(cls, parts: list[Links]) -> Links:
         counts, partner, value = zip(*((np.diff(each.indptr), *each[1:]) for each in parts), strict=True)
         return cls(np.concatenate([[0], *counts]).cumsum(), np.concatenate(partner), np.concatenate(value))
 

@@ -24,7 +24,7 @@ class Working(NamedTuple):
     variances: Pair
     scatter: float
 
-    def seen_by(self, side: int) -> "Working":
+    def seen_by(self, side: int) -> Working:
         """With the factors as tables, this side's first."""
         means, variances = ((table(pair[side]), table(pair[1 - side])) for pair in (self.means, self.variances))
         return self._replace(means=means, variances=variances)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from matfill.arrays import Array
 from matfill.engine.base import Engine
@@ -11,8 +11,6 @@ from matfill.engine.dask.shards import Parcel, Shard, call, opened, require_same
 from matfill.engine.local import LocalEngine, Stacked, map_blocks, stack_blocks
 from matfill.engine.workers import Workers
 from matfill.errors import InputError
-
-R = TypeVar("R")
 
 
 def _applied(blocks: list[Block], parcel: Parcel) -> list[Any]:
@@ -37,7 +35,7 @@ class ClusterEngine(Engine):
         self._client = client
 
     @classmethod
-    def copy_of(cls, engine: LocalEngine, client: Any) -> "ClusterEngine":
+    def copy_of(cls, engine: LocalEngine, client: Any) -> ClusterEngine:
         """An engine with the same blocks, dealt out to the workers."""
         require_same_source(client)
         if not (homes := list(client.nthreads())):
@@ -53,7 +51,7 @@ class ClusterEngine(Engine):
 
         return cls(client, (dealt(engine._parts[0]), dealt(engine._parts[1])), engine.counts, engine.workers)
 
-    def _map(self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
+    def _map[R](self, side: int, operation: Callable[..., R], *args: Any) -> list[R]:
         return [result for answer in call(self._parts[side], map_blocks, operation, *args) for result in answer]
 
     def _stack(self, side: int, operation: Callable[..., Any], *args: Any) -> Any:
@@ -65,7 +63,9 @@ class ClusterEngine(Engine):
     def _rewritten(self, side: int, operation: Callable[..., Block], *args: Any) -> list[Any]:
         return self._derived(side, operation, args)
 
-    def _reworked(self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any) -> tuple[list[Any], list[R]]:
+    def _reworked[R](
+        self, side: int, operation: Callable[..., tuple[Block, R]], *args: Any
+    ) -> tuple[list[Any], list[R]]:
         both = self._derived(side, operation, args)
         shards, results = ([shard.derived(_picked, at) for shard in both] for at in (0, 1))
         answers = self._client.gather([part for shard in results for part in shard.parts])

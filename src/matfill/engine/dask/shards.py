@@ -96,7 +96,7 @@ class Shard:
         """At home, for as long as that worker lives."""
         return self.client.submit(task, *args, workers=[self.home], allow_other_workers=True, pure=False, **options)
 
-    def derived(self, task: Callable[..., Any], *args: Any) -> "Shard":
+    def derived(self, task: Callable[..., Any], *args: Any) -> Shard:
         """With `task(part, *args)` in place of each part."""
         return Shard(self.client, self.home, self.rows, [self.submit(task, part, *args) for part in self.parts])
 

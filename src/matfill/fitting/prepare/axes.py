@@ -5,7 +5,6 @@ entries. So neither the container nor the order of the entries can change a fit.
 """
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,9 +18,6 @@ from matfill.engine.blocks import count_positions
 from matfill.engine.local import LocalEngine
 from matfill.engine.workers import Workers
 from matfill.limits import require_memory
-
-T = TypeVar("T")
-E = TypeVar("E", bound=Engine)
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class Axes:
     def labels(self, s: int) -> pd.Index:
         return self.ids[s][self.lines[s]]
 
-    def in_users_order(self, first: T, second: T) -> tuple[T, T]:
+    def in_users_order[T](self, first: T, second: T) -> tuple[T, T]:
         return (second, first) if self.sides[0] else (first, second)
 
     def cells(self, rows: Array, cols: Array) -> Pair:
@@ -84,7 +80,9 @@ def load(
     return oriented(engine, labels, lines, loading.may_transpose)
 
 
-def oriented(engine: E, labels: tuple[pd.Index, pd.Index], lines: Pair, may_transpose: bool) -> tuple[E, Axes]:
+def oriented[E: Engine](
+    engine: E, labels: tuple[pd.Index, pd.Index], lines: Pair, may_transpose: bool
+) -> tuple[E, Axes]:
     if not may_transpose or engine.shape[0] >= engine.shape[1]:
         return engine, Axes((0, 1), labels, lines)
     return engine.transposed(), Axes((1, 0), labels[::-1], lines[::-1])

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ from matfill.frames.layout import Long, arrange
 from matfill.frames.sheet import from_frame
 from matfill.likelihoods.columns import Columns
 
-R = TypeVar("R")
 _PART = 2**25  # the most entries that one task sorts, unless one line has more
 _SAMPLE = 100_000  # entries that the client sees, to judge weights and piles of equal values by
 
@@ -109,7 +108,7 @@ class Partitioned:
         return sum(self.sizes)
 
     @classmethod
-    def of(cls, data: Any, client: Any, reading: dict[str, Any], **unsupported: object) -> "Partitioned":
+    def of(cls, data: Any, client: Any, reading: dict[str, Any], **unsupported: object) -> Partitioned:
         """`unsupported` are the options that need all entries in one process."""
         if given := [name for name, value in unsupported.items() if value is not None]:
             raise InputError(
@@ -131,7 +130,7 @@ class Partitioned:
         return cls._counted(client, parts, (columns["row"], columns["col"], columns["value"]))
 
     @classmethod
-    def _counted(cls, client: Any, parts: list[Any], names: tuple[Any, Any, Any]) -> "Partitioned":
+    def _counted(cls, client: Any, parts: list[Any], names: tuple[Any, Any, Any]) -> Partitioned:
         found = client.gather(client.map(_census, parts, most=1 + _SAMPLE // len(parts), pure=False))
         parts, found = list(itertools.compress(parts, found)), list(filter(None, found))
         if not found:
@@ -144,7 +143,7 @@ class Partitioned:
         sample.names = names
         return cls(client, parts, [each.size for each in found], sample, (rows.to_numpy(), cols.to_numpy()))
 
-    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+    def map[R](self, function: Callable[..., R], *args: Any) -> list[R]:
         return self.client.gather(self._submit(function, *args))
 
     def load(self, columns: Columns, loading: Loading, workers: Workers) -> tuple[ClusterEngine, Axes]:

@@ -45,7 +45,7 @@ class Prepared:
     """
 
     @classmethod
-    def of(cls, source: Source, plan: Plan, workers: Workers, may_round: bool) -> "Prepared":
+    def of(cls, source: Source, plan: Plan, workers: Workers, may_round: bool) -> Prepared:
         """This is the one place where a fit's entries are sorted."""
         plan.report("preparing", None)
         observations, size, free = source.sample, sum(source.sizes), plan.learns_prior and not plan.mirror
@@ -75,7 +75,7 @@ class Prepared:
         self.scaling = self._standardise(scaled)
         self.features = [self._encode(s) for s in (0, 1)]
 
-    def again(self, hides: Hides = lambda rows, _: np.zeros(len(rows), bool), **changes: object) -> "Prepared":
+    def again(self, hides: Hides = lambda rows, _: np.zeros(len(rows), bool), **changes: object) -> Prepared:
         """For a further fit, with `changes` to the plan and without the cells that `hides` names.
 
         Every line must keep an entry.

@@ -67,7 +67,7 @@ class Scaling:
         return bool(self.steps)
 
     @classmethod
-    def none(cls, shape: tuple[int, int], side: int) -> "Scaling":
+    def none(cls, shape: tuple[int, int], side: int) -> Scaling:
         strengths = [np.full(shape[0], float(_LONG_STRENGTH)), np.full(shape[1], float(_SHORT_STRENGTH))]
         scales, shifts = [np.ones(n + 1) for n in shape], [np.zeros((n + 1, 0)) for n in shape]
         return cls(scales, shifts, strengths, side, np.zeros(shape[side], bool))
@@ -83,7 +83,7 @@ class Scaling:
         shift = np.sum(self.shifts[0][rows] * self.shifts[1][cols], axis=1)
         return [*(each * scale + shift for each in standard), scale]
 
-    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> "Scaling":
+    def over(self, lines: tuple[Array, Array], shape: tuple[int, int]) -> Scaling:
         """The scales and shifts of all rows and columns, given where the lines are among them."""
         sources = [line_of_slot(each, n) for each, n in zip(lines, shape, strict=True)]
         scales, shifts = (

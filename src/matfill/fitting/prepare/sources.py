@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from matfill.engine.workers import Workers
 from matfill.fitting.prepare.axes import Axes, Loading, load
 from matfill.likelihoods.columns import Columns
 from matfill.model.records import Withheld
-
-R = TypeVar("R")
 
 
 class Source(Protocol):
@@ -45,7 +43,7 @@ class Source(Protocol):
     def counts(self) -> tuple[Array, Array]:
         """The entries of each id."""
 
-    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+    def map[R](self, function: Callable[..., R], *args: Any) -> list[R]:
         """`function(part, *args)` for each part, as `Observations` with all of the ids."""
 
     def load(self, columns: Columns, loading: Loading, workers: Workers) -> tuple[Engine, Axes]: ...
@@ -68,7 +66,7 @@ class InMemory:
         (height, width), workers = self.sample.shape, Workers(1)
         return count_positions(self.sample.rows, height, workers), count_positions(self.sample.cols, width, workers)
 
-    def map(self, function: Callable[..., R], *args: Any) -> list[R]:
+    def map[R](self, function: Callable[..., R], *args: Any) -> list[R]:
         return [function(self.sample, *args)]
 
     def load(self, columns: Columns, loading: Loading, workers: Workers) -> tuple[Engine, Axes]:

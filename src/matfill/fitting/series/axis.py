@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from matfill.model.table_model import as_table
 from matfill.series.baselines import neighbourliness
 from matfill.series.clock import Clock, Steps, is_dated
 
-Obstacles: TypeAlias = tuple[str | None, str | None]  # the options that rule out time along the rows, and the columns
+type Obstacles = tuple[str | None, str | None]  # the options that rule out time along the rows, and the columns
 NAMES = "rows", "cols"
 _FEWEST_STEPS = 4
 _DENSE = 0.03  # the least share of known cells. Sparser entries, such as purchases by day, are no series

@@ -43,7 +43,7 @@ class _Budget(NamedTuple):
     early: int
 
     @classmethod
-    def of(cls, sample: Table, cells: int, height: int, width: int) -> "_Budget":
+    def of(cls, sample: Table, cells: int, height: int, width: int) -> _Budget:
         """For a `sample`, with this many `cells` to hide, of a latent table of this height and width."""
         n = len(sample.entries)
         size = int(np.clip(np.sqrt(n) / 2, 2, _MOST_COMPONENTS))

@@ -30,7 +30,7 @@ class Held(NamedTuple):
     second: Moments
 
     @classmethod
-    def joined(cls, parts: list["Held"]) -> "Held":
+    def joined(cls, parts: list[Held]) -> Held:
         entries, hidden, *moments = zip(*parts, strict=True)
         whole = (Moments(*map(np.concatenate, zip(*each, strict=True))) for each in moments)
         return cls(np.concatenate(entries), np.concatenate(hidden), *whole)

@@ -40,7 +40,7 @@ class Table:
     tailed: Array | None = None
 
     @classmethod
-    def of(cls, observations: Observations, plan: Plan, order: Array) -> "Table":
+    def of(cls, observations: Observations, plan: Plan, order: Array) -> Table:
         """Raises `InputError` for a value outside its bounds, and for a count that is not whole."""
         (height, width), labelled = observations.shape, observations.labelled
         require_memory(40.0 * height * width, f"a table of {height:,} x {width:,} cells")
@@ -70,11 +70,11 @@ class Table:
         """Whether each column has a hole below a limit."""
         return np.zeros(len(self.types), bool) if self.limits is None else np.isfinite(self.limits).sum(axis=0) > 0
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         limits, tailed = (None if each is None else each[rows] for each in (self.limits, self.tailed))
         return replace(self, entries=self.entries[rows], limits=limits, tailed=tailed)
 
-    def screened(self, suspects: SuspectCells | None) -> "Table":
+    def screened(self, suspects: SuspectCells | None) -> Table:
         """Mixtures have no weights for single cells. So a gross error becomes a hole, and any other suspect moves
         towards its expected value."""
         if suspects is None or suspects.tail is None:

@@ -30,7 +30,7 @@ class RowPosterior:
     narrowing: Array
 
     @classmethod
-    def empty(cls, rows: int) -> "RowPosterior":
+    def empty(cls, rows: int) -> RowPosterior:
         mean, packed_cov = np.zeros((2, rows, 0), np.float32)
         return cls(mean, packed_cov, False, np.ones(rows), np.ones(rows))
 

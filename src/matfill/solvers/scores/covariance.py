@@ -29,7 +29,7 @@ class Errors(NamedTuple):
     root: Array
     own: Array
 
-    def head(self, n: int) -> "Errors":
+    def head(self, n: int) -> Errors:
         """Of the first `n` unknowns."""
         return Errors(self.root[:n], self.own[:n])
 

@@ -78,7 +78,7 @@ class Variational:
             raise InputError("`sweeps`, `first_rank` and `first_noise` must be positive")
 
     @classmethod
-    def quick(cls) -> "Variational":
+    def quick(cls) -> Variational:
         """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings.
 
         Returns:
