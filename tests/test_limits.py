@@ -1,5 +1,7 @@
 """A container's quotas bound the default threads and the memory."""
 
+import time
+
 import pytest
 
 import matfill
@@ -42,3 +44,20 @@ def test_memory_keeps_to_the_quota(cgroup, name):
     limits.require_memory(0.9e9, "a table")
     with pytest.raises(matfill.InputError, match="has 1 GB"):
         limits.require_memory(1.1e9, "a table")
+
+
+@pytest.mark.parametrize("failing", [0, 1, 7])
+def test_an_error_in_any_thread_reaches_the_caller_and_ends_the_others_work(failing):
+    started = []
+
+    def task(item):
+        started.append(item)
+        if item == failing:
+            raise ZeroDivisionError
+        time.sleep(0.001)
+
+    with Workers(4) as workers:
+        assert workers.map(abs, range(-100, 0)) == list(range(100, 0, -1))
+        with pytest.raises(ZeroDivisionError):
+            workers.map(task, range(10_000))
+    assert len(started) < 10_000

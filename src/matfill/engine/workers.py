@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -88,10 +89,29 @@ class Workers:
         self._exits.close()
 
     def map[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Results in the order of the items. A single item runs inline."""
+        """Results in the order of the items.
+
+        Each thread, this one too, takes items until none is left. A future for each item would keep Python's lock
+        busier than many items keep a core.
+        """
         if self.threads == 1 or len(items) == 1:
             return [function(item) for item in items]
-        return list(self._pool.map(function, items))
+        results: list[Any] = [None] * len(items)
+        waiting = deque(enumerate(items))
+
+        def work() -> None:
+            try:
+                while taken := _next(waiting):
+                    results[taken[0]] = function(taken[1])
+            finally:
+                waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+        others = [self._pool.submit(work) for _ in range(min(self.threads, len(items)) - 1)]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
+        return results
 
     def fill(self, out: Array, function: Callable[[slice], Array]) -> Array:
         """Set the leading columns of `out` to `function(rows)`, in pieces that stay in cache."""
@@ -115,6 +135,13 @@ class Workers:
             np.array(parts).sum(axis=0, dtype=float)
             for parts in zip(*self.map(function, row_spans(height, width)), strict=True)
         ]
+
+
+def _next[T](waiting: deque[T]) -> T | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def row_spans(height: int, width: int) -> list[slice]:
