@@ -11,9 +11,7 @@ from matfill.errors import InputError
 
 _SAMPLE = 2**15  # entries that are looked at. A code that is rare among so many does no harm
 _FEWEST = 5  # values of one column that are the code; fewer tie by chance
-_FEWEST_OTHERS = (
-    30  # values beside the code. Fewer may leave a wide gap by chance, as in ratings with a few lowest marks
-)
+_FEWEST_OTHERS = 30  # values beside the code. Fewer may leave a wide gap by chance, as a few lowest marks do
 _LEAST_SHARE = 0.005  # of the values of its columns. The screen for gross errors deals with a rarer code
 # The gap between a code and a column's other values, in multiples of their range: in a typical column, and in the
 # plainest. Real scales have gaps too, as 0, 1 and 3 points for a match do, but none so wide.
@@ -48,12 +46,20 @@ def _code(values: Array, cols: Array) -> float | None:
     return None
 
 
-def refuse_codes(observations: Observations) -> None:
-    values, cols = observations.values, observations.cols
-    if len(values) > _SAMPLE:  # at random, since even steps through a full table could stay in one column
-        some = np.random.default_rng(0).choice(len(values), _SAMPLE, replace=False)
-        values, cols = values[some], cols[some]
-    numbers = ~observations.labelled[cols]
+def _apart_by_right(observations: Observations, mirror: int, at: Array | slice) -> Array:
+    """Which of the entries `at` may stand far from the rest by right.
+
+    They are the diagonal of a symmetric structure, and the unit diagonal of any square matrix.
+    """
+    rows, cols, (height, width) = observations.rows[at], observations.cols[at], observations.shape
+    return (height == width) & (rows == cols) & (bool(mirror) | (observations.values[at] == 1))
+
+
+def refuse_codes(observations: Observations, mirror: int) -> None:
+    size = len(observations)  # a sample is at random, since even steps through a full table could stay in one column
+    some = np.random.default_rng(0).choice(size, _SAMPLE, replace=False) if size > _SAMPLE else slice(None)
+    values, cols = observations.values[some], observations.cols[some]
+    numbers = ~observations.labelled[cols] & ~_apart_by_right(observations, mirror, some)
     for sign in (1, -1) if numbers.any() else ():
         if (found := _code(sign * values[numbers].astype(float), cols[numbers])) is not None:
             code = sign * found

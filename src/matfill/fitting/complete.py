@@ -165,7 +165,7 @@ def complete(
         )
         plan.likelihood.check(source.sample, plan.mirror)
         if loss == "auto":
-            refuse_codes(source.sample)
+            refuse_codes(source.sample, plan.mirror)
         if isinstance(source, InMemory):
             for_factors = rank, max_rank, row_features, offsets, scale, source.sample.weights, because
             free = all(each is None for each in for_factors) and plan.chooses_solver and loss in ("auto", "squared")
