@@ -203,3 +203,22 @@ def test_two_groups_that_were_never_measured_together_have_wide_intervals():
         return np.mean(np.diff(completed(np.where(holes, NAN, truth)).interval(*np.nonzero(holes)), axis=0))
 
     assert width(group) > 2 * width(spread)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_topics_that_were_never_measured_together_are_not_merged(seed):
+    rng = np.random.default_rng(seed)
+    topic = np.arange(24) // 4
+    true = np.corrcoef((rng.normal(size=(1000, 6))[:, topic] + rng.normal(size=(1000, 24))).T)
+    hidden = np.abs(topic[:, None] // 2 - topic // 2) == 2
+    assert rmse(completed(np.where(hidden, NAN, true)).to_dense(), true, hidden) < 2 * rmse(0, true, hidden)
+
+
+@pytest.mark.parametrize(
+    ("structure", "unit"), [(Correlation(), 1), (Correlation(), 4), (matfill.PositiveSemidefinite(), 4)]
+)
+def test_a_diagonal_far_above_weak_correlations_is_no_code_for_missing_values(structure, unit):
+    rng = np.random.default_rng(0)
+    true = np.corrcoef((rng.normal(size=(3000, 2)) @ rng.normal(size=(2, 30)) / 6 + rng.normal(size=(3000, 30))).T)
+    found = matfill.complete(np.where(HIDDEN, NAN, unit * true), structure=structure).to_dense() / unit
+    assert rmse(found, true, HIDDEN) < 0.7 * rmse(0, true, HIDDEN)

@@ -17,7 +17,7 @@ from matfill.errors import count
 from matfill.fitting.pipeline import fit
 from matfill.fitting.plan import Plan
 from matfill.fitting.prepare.sources import InMemory
-from matfill.geometry.correlations import KEPT, MATCHED, Nearest, least_divergent, nearest
+from matfill.geometry.correlations import KEPT, MATCHED, Nearest, least_divergent, nearest, semidefinite
 from matfill.geometry.network import components, graph
 from matfill.geometry.variances import guess_variances
 from matfill.model.calibration import Scores
@@ -30,6 +30,9 @@ from matfill.structures.semidefinite import PositiveSemidefinite
 
 _TRUSTS = 0.9, 0.5, 0.0  # in the factors. With none, the completion is that of greatest determinant
 _LEAST_OWN = 0.02  # the share of its variance that a variable keeps to itself, even if the factors explain it all
+# Of the variables' own variances, the share by which their common part may be off. On 38 real matrices, less suited
+# scattered holes better, and more suited missing blocks.
+_LEEWAY = 0.06
 _FOLDS, _HELD_OUT = 10, 200  # folds are fitted until this many entries have been held out
 # The tolerance and the most steps of a search for the nearest valid matrix: in a fold, and in the end.
 _ROUGH, _FINE = (1e-3, 100), (1e-11, 3000)
@@ -72,7 +75,7 @@ def fit_correlations(source: InMemory, plan: Plan) -> tuple[CorrelationModel, li
     held = _held_out(entries, plan)
     plan.report("completing", None)
     common, rank = _common(entries, plan)
-    found = _completed(entries, common, held.trust, _FINE)
+    found = _completed(entries, _kept_apart(common, entries.known) if held.trust else common, held.trust, _FINE)
     definite, guessed = found.definite, ~np.diag(entries.known)
     with_variances, doubt = guess_variances(found.matrix, scale, guessed)
     found = replace(found, matrix=with_variances)
@@ -146,6 +149,19 @@ def _common(entries: _Entries, plan: Plan) -> tuple[Array, int]:
     block = components(graph(n, rows, cols, weights))  # between blocks, not even the sign is known
     block[np.bincount(block)[block] == 1] = 0  # a lone variable is taken for a typical one
     return model.to_dense() * (block[:, None] == block), model.rank
+
+
+def _kept_apart(common: Array, known: Array) -> Array:
+    """The common part, with its holes filled again for the greatest determinant.
+
+    A fit of low rank merges factors whose variables were never measured together, and so makes up correlations between
+    them. Held-out entries cannot show that. Holes that the known cells determine change little.
+    """
+    own = np.diag(_LEEWAY * np.maximum(1 - np.diag(common), _LEAST_OWN))
+    root, identity = np.sqrt(np.diag(common + own)), np.eye(len(common))
+    unit = np.outer(root, root)
+    found = least_divergent((common + own) / unit, known | (identity > 0), identity, _ROUGH[0])
+    return common if found is None else semidefinite(found * unit - own)
 
 
 def _completed(entries: _Entries, common: Array, trust: float | None, effort: tuple[float, int]) -> Nearest:
