@@ -9,12 +9,21 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cpu.jit import helper, kernel
-from matfill.engine.cpu.simd import LANES, load, prefetch, total
+from matfill.engine.cpu.simd import LANES, fill, load, prefetch, total
 from matfill.engine.cpu.tiles import weighted_rows
 
 CHUNK = 64  # entries gathered at a time; their vectors stay in the first-level cache
 
 _row1, _row2, _row3, _row4 = map(weighted_rows, (1, 2, 3, 4))
+
+
+@helper
+def inner(left: Array, i: int, right: Array, j: int, n: int):  # type: ignore[no-untyped-def]
+    """Lane by lane, the inner product of `n` vectors that start at vector `i` and at vector `j`."""
+    s = fill(left, 0.0)
+    for c in range(n):
+        s += load(left, (i + c) * LANES) * load(right, (j + c) * LANES)
+    return s
 
 
 @helper

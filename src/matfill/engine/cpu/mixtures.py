@@ -1,8 +1,8 @@
 """Conditioning Gaussian mixtures on the known cells of a table's rows.
 
-Components are in precision form, so a row costs one Cholesky factor of the size of its holes. A vector's lanes hold
-neighbouring components, which all take the same steps. Rows are measured from an origin at which most indicators of
-labels are zero, and zeros are skipped.
+Components are in precision form, so a row costs one Cholesky factor of the size of its holes, unless the row before
+had the same holes. A vector's lanes hold neighbouring components, which all take the same steps. Rows are measured from
+an origin at which most indicators of labels are zero, and zeros are skipped.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from matfill.arrays import Array
 from matfill.engine.cpu.jit import helper, kernel
+from matfill.engine.cpu.kernels import inner
 from matfill.engine.cpu.operations import aligned
 from matfill.engine.cpu.simd import LANES, broadcast, fill, load, maximum, padded, sqrt, store
 
@@ -66,6 +67,9 @@ class _Scratch(NamedTuple):
         holes: the columns of its holes; `place` gives a column's position among them.
         weights: each component's share of the row.
         means, covariances: of the holes, for each vector of components. `mean` and `covariance` are one component's.
+        factors: Cholesky factors of the holes' precisions, likewise, with reciprocals on their diagonals.
+        volumes: for each component, the logarithm of that diagonal's product.
+        inverted: for each vector of components, whether its `covariances` are those of its `factors`.
     """
 
     z: Array
@@ -75,20 +79,25 @@ class _Scratch(NamedTuple):
     weights: Array
     means: Array
     covariances: Array
+    factors: Array
+    volumes: Array
+    inverted: Array
     lanes: Array
     mean: Array
     y: Array
+    whitened: Array
     chances: Array
     covariance: Array
-    factor: Array
 
     @classmethod
     def of(cls, d: int, size: int) -> _Scratch:
         blocks, z = padded(size) // LANES, aligned((padded(d + 1),), float)
-        means, covariances = aligned((blocks, d * LANES), float), aligned((blocks + 1, d * d * LANES), float)
+        means, squares = aligned((blocks, d * LANES), float), aligned((2 * blocks + 1, d * d * LANES), float)
         (cells, holes, place), (mean, y, chances) = np.empty((3, d + 1), np.intp), np.empty((3, d + 1))
-        weights, lanes, (covariance, factor) = np.empty(padded(size)), covariances[-1], np.empty((2, d, d))
-        return cls(z, cells, holes, place, weights, means, covariances, lanes, mean, y, chances, covariance, factor)
+        (weights, volumes), covariance = np.empty((2, padded(size))), np.empty((d, d))
+        by_vector = means, squares[:blocks], squares[blocks:-1], volumes, np.zeros(blocks, bool), squares[-1]
+        whitened = aligned((d * (2 * d + LANES),), float)
+        return cls(z, cells, holes, place, weights, *by_vector, mean, y, whitened, chances, covariance)
 
 
 @helper
@@ -129,27 +138,45 @@ def _chosen(chances: Array, n: int, uniform: float) -> int:
 
 
 @helper
-def _read(row: Array, origin: Array, s: _Scratch) -> tuple[int, int]:
-    """Returns the numbers of `cells` and of `holes`."""
-    d, n, h = len(row), 0, 0
+def _read(row: Array, origin: Array, before: int, s: _Scratch) -> tuple[int, int, bool]:
+    """Returns the numbers of `cells` and of `holes`, and whether those differ from the `before` that were there."""
+    d, n, h, differ = len(row), 0, 0, False
     for a in range(d):
         hole = row[a] != row[a]
         s.z[a] = 0.0 if hole else row[a] - origin[a]
+        differ |= s.place[a] != h
         s.cells[n], s.holes[h], s.place[a] = a, a, h
         n += s.z[a] != 0
         h += hole
     s.z[d], s.cells[n] = 1.0, d
-    return n + 1, h
+    return n + 1, h, differ | (h != before)
+
+
+@helper
+def _factorise(forms: Array, size: int, width: int, block: int, h: int, s: _Scratch) -> None:
+    """Find the `factors` and `volumes` of one vector of components."""
+    factor, one = s.factors[block], fill(forms, 1.0)
+    product = one
+    for a in range(h):
+        at = s.holes[a] * width
+        for b in range(a):
+            own = load(forms, (at + s.holes[b]) * size) - inner(factor, a * h, factor, b * h, b)
+            store(factor, (a * h + b) * LANES, own * load(factor, (b * h + b) * LANES))
+        own = load(forms, (at + s.holes[a]) * size) - inner(factor, a * h, factor, a * h, a)
+        own = one / sqrt(maximum(own, fill(forms, 1e-12)))
+        store(factor, (a * h + a) * LANES, own)
+        product *= own
+    store(s.lanes, 0, product)
+    for lane in range(min(LANES, size - block * LANES)):
+        s.volumes[block * LANES + lane] = math.log(s.lanes[lane] + 1e-300)
+    s.inverted[block] = False
 
 
 @helper
 def _condition(forms: Array, size: int, width: int, block: int, n: int, h: int, s: _Scratch) -> None:
-    """For one vector of components, put the log density of the known cells in `weights`, and the holes' `means`.
-
-    `covariances` gets the Cholesky factor of the holes' precision, with reciprocals on its diagonal.
-    """
-    y, factor, zero, one = s.means[block], s.covariances[block], fill(forms, 0.0), fill(forms, 1.0)
-    half, product = zero, one
+    """For one vector of components, put the log density of the known cells in `weights`, and the holes' `means`."""
+    y, factor, zero = s.means[block], s.factors[block], fill(forms, 0.0)
+    half = zero
     for a in range(n):
         at = s.cells[a] * width
         own = load(forms, (at + s.cells[a]) * size) * fill(forms, s.z[s.cells[a]] / 2)
@@ -160,18 +187,7 @@ def _condition(forms: Array, size: int, width: int, block: int, n: int, h: int, 
         at, pull = s.holes[a] * width, zero
         for b in range(n):
             pull -= load(forms, (at + s.cells[b]) * size) * broadcast(s.z, s.cells[b])
-        for b in range(a + 1):
-            own = load(forms, (at + s.holes[b]) * size)
-            for c in range(b):
-                own -= load(factor, (a * h + c) * LANES) * load(factor, (b * h + c) * LANES)
-            if b < a:
-                own *= load(factor, (b * h + b) * LANES)
-                pull -= own * load(y, b * LANES)
-            else:
-                own = one / sqrt(maximum(own, fill(forms, 1e-12)))
-                pull *= own
-                product *= own
-            store(factor, (a * h + b) * LANES, own)
+        pull = (pull - inner(factor, a * h, y, 0, a)) * load(factor, (a * h + a) * LANES)
         store(y, a * LANES, pull)
         half -= pull * pull * fill(forms, 0.5)
     for a in range(h - 1, -1, -1):
@@ -179,39 +195,35 @@ def _condition(forms: Array, size: int, width: int, block: int, n: int, h: int, 
         for c in range(a + 1, h):
             own -= load(factor, (c * h + a) * LANES) * load(y, c * LANES)
         store(y, a * LANES, own * load(factor, (a * h + a) * LANES))
-    store(s.weights, block * LANES, half)
-    store(s.lanes, 0, product)
-    for lane in range(min(LANES, size - block * LANES)):
-        s.weights[block * LANES + lane] = math.log(s.lanes[lane] + 1e-300) - s.weights[block * LANES + lane]
+    store(s.weights, block * LANES, load(s.volumes, block * LANES) - half)
 
 
 @helper
-def _invert(factor: Array, h: int, inverse: Array) -> None:
-    """Replace one vector of Cholesky factors of precisions with the lower triangles of the covariances."""
-    for a in range(h):
+def _invert(block: int, h: int, s: _Scratch) -> None:
+    """Find the lower triangles of one vector of `covariances`, unless that has been done."""
+    if s.inverted[block]:
+        return
+    factor, inverse, covariances, zero = s.factors[block], s.lanes, s.covariances[block], fill(s.lanes, 0.0)
+    s.inverted[block] = True
+    for a in range(h):  # row b of `inverse` is column b of the factor's inverse
         diagonal = load(factor, (a * h + a) * LANES)
         store(inverse, (a * h + a) * LANES, diagonal)
         for b in range(a):
-            own = fill(factor, 0.0)
-            for c in range(b, a):
-                own -= load(factor, (a * h + c) * LANES) * load(inverse, (b * h + c) * LANES)
-            store(inverse, (b * h + a) * LANES, own * diagonal)
+            store(inverse, (b * h + a) * LANES, zero - inner(factor, a * h + b, inverse, b * h + b, a - b) * diagonal)
     for a in range(h):
         for b in range(a + 1):
-            own = fill(factor, 0.0)
-            for c in range(a, h):
-                own += load(inverse, (a * h + c) * LANES) * load(inverse, (b * h + c) * LANES)
-            store(factor, (a * h + b) * LANES, own)
+            store(covariances, (a * h + b) * LANES, inner(inverse, a * h + a, inverse, b * h + a, h - a))
 
 
 @helper
 def _pick(k: int, h: int, origin: Array, s: _Scratch) -> None:
-    """Take component k's `mean` and `covariance` out of their lanes."""
+    """Take component k's `mean`, and the lower triangle of its `covariance`, out of their lanes."""
     block, lane = k // LANES, k % LANES
+    _invert(block, h, s)
     for a in range(h):
         s.mean[a] = s.means[block, a * LANES + lane] + origin[s.holes[a]]
         for b in range(a + 1):
-            s.covariance[a, b] = s.covariance[b, a] = s.covariances[block, (a * h + b) * LANES + lane]
+            s.covariance[a, b] = s.covariances[block, (a * h + b) * LANES + lane]
 
 
 @helper
@@ -219,11 +231,11 @@ def _observe(a: int, move: float, share: float, h: int, s: _Scratch) -> None:
     """Move hole `a`, and take this share off its variance. The other holes follow."""
     variance = max(s.covariance[a, a], 1e-12)
     for b in range(h):
-        s.y[b] = s.covariance[a, b]
+        s.y[b] = s.covariance[max(a, b), min(a, b)]
     for b in range(h):
         s.mean[b] += s.y[b] * move / variance
         step = share * s.y[b] / variance
-        for c in range(h):
+        for c in range(b + 1):
             s.covariance[b, c] -= step * s.y[c]
 
 
@@ -245,21 +257,28 @@ def _censor(limits: Array, h: int, s: _Scratch) -> float:
 @helper
 def _chances(at: int, codes: Array, logits: Array, s: _Scratch) -> None:
     """Of a missing category's levels, by discriminant analysis. Its columns are the holes from `at` on."""
-    m, factor, y = len(codes) - 1, s.factor, s.y
+    m, y, width = len(codes) - 1, s.whitened, 2 * len(codes) - 2 + LANES
+    # Row a has the covariances of column a with the later ones, and then its part of each level's deviation.
+    # Elimination turns them into a row of the Cholesky factor, and into independent deviations.
     for a in range(m):
-        for b in range(a + 1):
-            own = s.covariance[at + a, at + b]
-            for c in range(b):
-                own -= factor[a, c] * factor[b, c]
-            factor[a, b] = own * factor[b, b] if b < a else 1 / math.sqrt(max(own, 1e-12))
+        row, mean = y[a * width :], s.mean[at + a]
+        for b in range(a, m):
+            row[np.uintp(b)] = s.covariance[np.uintp(at + b), np.uintp(at + a)]
+        for level in range(m + 1):
+            row[np.uintp(m + level)] = codes[level, a] - mean
+        scale = 1.0
+        for first in range(a, 2 * m + 1, LANES):
+            part = load(row, first)
+            for c in range(a):
+                part -= broadcast(y, c * width + a) * load(y, c * width + first)
+            if first == a:
+                store(row, first, part)
+                scale = 1 / math.sqrt(max(row[a], 1e-12))
+            store(row, first, part * fill(y, scale))
     for level in range(m + 1):
         s.chances[level] = logits[level]
         for a in range(m):
-            own = codes[level, a] - s.mean[at + a]
-            for c in range(a):
-                own -= factor[a, c] * y[c]
-            y[a] = own * factor[a, a]
-            s.chances[level] -= 0.5 * y[a] * y[a]
+            s.chances[level] -= 0.5 * y[np.uintp(a * width + m + level)] ** 2
     _normalise(s.chances, m + 1)
 
 
@@ -292,31 +311,29 @@ def _draw_numbers(uniform: Array, floors: Array, limits: Array, h: int, s: _Scra
 
 
 @helper
-def _weigh(forms: Array, size: int, n: int, h: int, limits: Array | None, i: int, origin: Array, s: _Scratch) -> bool:
-    """Condition one mixture's components, and find their `weights`. Returns whether any hole of row `i` has a limit.
-
-    Only then are the `covariances` inverted yet. Otherwise that is left for the components that turn out to count.
-    """
-    censored = False
+def _weigh(
+    forms: Array, size: int, n: int, h: int, differ: bool, limits: Array | None, i: int, origin: Array, s: _Scratch
+) -> None:
+    """Condition one mixture's components on row `i`, and find their `weights`."""
     for block in range(-(-size // LANES)):
+        if differ:
+            _factorise(forms[block * LANES :], size, len(origin) + 1, block, h, s)
         _condition(forms[block * LANES :], size, len(origin) + 1, block, n, h, s)
     if limits is not None:
+        censored = False
         for a in range(h):
             censored |= limits[i, s.holes[a]] < np.inf
-        for k in range(size if censored else 0):
-            if k % LANES == 0:
-                _invert(s.covariances[k // LANES], h, s.lanes)
-            if size > 1:
-                _pick(k, h, origin, s)
-                s.weights[k] += _censor(limits[i], h, s)
+        for k in range(size if censored and size > 1 else 0):
+            _pick(k, h, origin, s)
+            s.weights[k] += _censor(limits[i], h, s)
     _normalise(s.weights, size)
-    return censored
 
 
 @kernel
 def _moments(
     expecting: bool,
     table: Array,
+    order: Array,
     limits: Array | None,
     components: Components,
     categories: Categories,
@@ -329,19 +346,16 @@ def _moments(
     d, origin = table.shape[1], categories.origin
     for m in range(len(components.edges) - 1):  # one mixture at a time stays in the cache
         start, size = components.edges[m], components.edges[m + 1] - components.edges[m]
-        for i in range(len(table)):
-            n, h = _read(table[i], origin, s)
+        h = -1
+        for i in order:
+            n, h, differ = _read(table[i], origin, h, s)
             if not h and not expecting:
                 continue
-            censored = _weigh(components.forms[start * (d + 1) * (d + 1) :], size, n, h, limits, i, origin, s)
-            inverted = -1
+            _weigh(components.forms[start * (d + 1) * (d + 1) :], size, n, h, differ, limits, i, origin, s)
             for k in range(size):
                 weight = s.weights[k]
                 if weight < _NEGLIGIBLE:
                     continue
-                if not censored and inverted < k // LANES:
-                    inverted = k // LANES
-                    _invert(s.covariances[inverted], h, s.lanes)
                 _pick(k, h, origin, s)
                 if limits is not None:
                     _censor(limits[i], h, s)
@@ -363,6 +377,7 @@ def _moments(
 @kernel
 def _draws(
     table: Array,
+    order: Array,
     limits: Array | None,
     uniform: Array,
     floors: Array,
@@ -372,15 +387,13 @@ def _draws(
     s: _Scratch,
 ) -> None:
     """Fill the holes of `table`. `unlimited` stands for a row's limits if there are none."""
-    d, size, origin = table.shape[1], components.edges[1], categories.origin
-    for i in range(len(table)):
-        n, h = _read(table[i], origin, s)
+    d, size, origin, h = table.shape[1], components.edges[1], categories.origin, -1
+    for i in order:
+        n, h, differ = _read(table[i], origin, h, s)
         if not h:
             continue
-        censored = _weigh(components.forms, size, n, h, limits, i, origin, s)
+        _weigh(components.forms, size, n, h, differ, limits, i, origin, s)
         k = _chosen(s.weights, size, uniform[i, d])
-        if not censored:
-            _invert(s.covariances[k // LANES], h, s.lanes)
         _pick(k, h, origin, s)
         for c in range(len(categories.first)):
             column, low, high = categories.first[c], categories.edges[c], categories.edges[c + 1]
@@ -400,6 +413,17 @@ def _plain(array: Array | None) -> Array | None:
     return None if array is None else np.require(array, float, ["C", "W"])
 
 
+def _by_holes(table: Array, categories: Categories) -> Array:
+    """An order of the rows in which those with the same holes mostly follow each other.
+
+    It repays its time only with categories, each of which is many holes at once.
+    """
+    if not len(categories.first):
+        return np.arange(len(table))
+    marks = (np.sin(np.arange(1, table.shape[1] + 1)) * 2**40).astype(np.int64).astype(np.uint16)  # as good as random
+    return np.argsort(np.einsum("ia,a->i", np.isnan(table), marks), kind="stable")
+
+
 def _scratch(table: Array, components: Components) -> _Scratch:
     return _Scratch.of(table.shape[1], int(np.diff(components.edges).max()))
 
@@ -413,8 +437,8 @@ def expect(
     """
     size, d = components.edges[-1], table.shape[1]
     flat = aligned((size, (d + 1) * padded(d + 1)), float)
-    s = _scratch(table, components)
-    _moments(True, _plain(table), _plain(limits), components, categories, s, flat, weights.reshape(-1, 1), flat)
+    s, given = _scratch(table, components), (_plain(table), _by_holes(table, categories), _plain(limits))
+    _moments(True, *given, components, categories, s, flat, weights.reshape(-1, 1), flat)
     lower = flat.reshape(size, d + 1, -1)
     counts, sums = lower[:, d, d], lower[:, d, :d]
     squares = np.where(np.tri(d, dtype=bool), lower[:, :d, :d], lower[:, :d, :d].transpose(0, 2, 1))
@@ -427,8 +451,8 @@ def predict(
 ) -> tuple[Array, Array, Array]:
     """Each hole's mean and variance, and the chances of the levels of each missing category. They are 0 elsewhere."""
     (mean, square), chances = np.zeros((2, *table.shape)), np.zeros((len(table), len(categories.codes) + 1))
-    s = _scratch(table, components)
-    _moments(False, _plain(table), _plain(limits), components, categories, s, mean, square, chances)
+    s, given = _scratch(table, components), (_plain(table), _by_holes(table, categories), _plain(limits))
+    _moments(False, *given, components, categories, s, mean, square, chances)
     total = np.maximum(chances[:, -1:], 1e-300)
     return mean / total, np.maximum(square / total - (mean / total) ** 2, 0), chances[:, :-1] / total
 
@@ -441,5 +465,6 @@ def draw(
     `uniform` has random numbers for each row, one more than there are columns.
     """
     out, unlimited = np.array(table, float, order="C"), np.full(table.shape[1], np.inf)
-    _draws(out, _plain(limits), uniform, floors, unlimited, components, categories, _scratch(table, components))
+    s, order = _scratch(table, components), _by_holes(table, categories)
+    _draws(out, order, _plain(limits), uniform, floors, unlimited, components, categories, s)
     return out

@@ -7,7 +7,7 @@ import numpy as np
 from matfill.arrays import Array
 from matfill.engine.blocks import Block
 from matfill.engine.cpu.jit import helper, kernel
-from matfill.engine.cpu.kernels import CHUNK, add_weighted_rows
+from matfill.engine.cpu.kernels import CHUNK, add_weighted_rows, inner
 from matfill.engine.cpu.operations import aligned, own_table
 from matfill.engine.cpu.simd import LANES, broadcast, fill, load, maximum, padded, prefetch, sqrt, store
 from matfill.engine.cpu.tiles import HEIGHT, gram_tile
@@ -42,17 +42,8 @@ def _clear(array: Array) -> None:
 
 
 @helper
-def _inner(left: Array, i: int, right: Array, j: int, n: int):  # type: ignore[no-untyped-def]
-    """Lane by lane, the inner product of `n` vectors that start at vector `i` and at vector `j`."""
-    s = fill(left, 0.0)
-    for c in range(n):
-        s += load(left, (i + c) * LANES) * load(right, (j + c) * LANES)
-    return s
-
-
-@helper
 def _inners(left: Array, i: Four, right: Array, j: int, n: int):  # type: ignore[no-untyped-def]
-    """`_inner` for four starts on the left, which take little longer than one."""
+    """`inner` for four starts on the left, which take little longer than one."""
     s0 = s1 = s2 = s3 = fill(left, 0.0)
     for c in range(n):
         shared = load(right, (j + c) * LANES)
@@ -166,7 +157,7 @@ def solve_moments(
             # Rounding must not make the matrix indefinite where the prior is all that holds a direction.
             diagonal = tau * load(moments, (row_b + b) * LANES) + prior
             jitter = diagonal * fill(work, epsilon)
-            pivot = maximum(diagonal + jitter - _inner(moments, row_b, moments, row_b, b), jitter)
+            pivot = maximum(diagonal + jitter - inner(moments, row_b, moments, row_b, b), jitter)
             scale = one / sqrt(pivot)
             store(inverse, (b * k + b) * LANES, scale)
             for top in range(b + 1, k + 1, 4):
@@ -183,7 +174,7 @@ def solve_moments(
                         entry = tau * load(moments, (starts[r] + b) * LANES) - sums[r]
                         store(moments, (starts[r] + b) * LANES, (entry - prior * mu if top + r == k else entry) * scale)
             objective += prior * mu * mu
-        objective -= _inner(moments, last, moments, last, k)
+        objective -= inner(moments, last, moments, last, k)
 
         # Row b of `inverse` is column b of the factor's inverse. It is zero before b, so sums may start early.
         for a in range(1, k):
@@ -196,10 +187,10 @@ def solve_moments(
                     store(inverse, (starts[r] + a - top) * LANES, sums[r] * scale)
         for q in range(len(pairs)):
             a, b = pairs[q, 0], pairs[q, 1]
-            store(work, (k + 1 + q) * LANES, _inner(inverse, a * k + a, inverse, b * k + a, k - a))
+            store(work, (k + 1 + q) * LANES, inner(inverse, a * k + a, inverse, b * k + a, k - a))
         uncertain = implied = zero
         for a in range(k):
-            z = zero - _inner(inverse, a * k + a, moments, last + a, k - a)
+            z = zero - inner(inverse, a * k + a, moments, last + a, k - a)
             prior, step = broadcast(prior_precision, a), z - load(work, a * LANES)
             objective -= prior * step * step
             variance = load(work, (k + 1 + a) * LANES)
