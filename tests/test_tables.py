@@ -410,3 +410,20 @@ def test_a_large_gaussian_table_needs_no_mixtures():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(12_000, 2)) @ rng.normal(size=(2, 12)) + 0.5 * rng.normal(size=(12_000, 12))
     assert len(matfill.complete(holed(pd.DataFrame(values), 0.3))._table.latent.members) == 1
+
+
+def test_a_rows_fills_do_not_depend_on_the_row_before_it():
+    rng = np.random.default_rng(0)
+    whole = animals()
+    holed = whole.mask(rng.random(whole.shape) < 0.3)
+    imputer = matfill.Imputer().fit(holed)
+    together = imputer.transform(holed)
+    alone = pd.concat([imputer.transform(holed[at : at + 1]) for at in range(60)])
+    pd.testing.assert_frame_equal(alone, together[:60], rtol=1e-9)
+
+
+def test_a_table_of_names_alone_is_refused_for_that():
+    terms = pd.DataFrame({name: [f"{name} {at}" for at in range(40)] for name in ("name", "birthplace", "motto")})
+    terms.iloc[3, 0] = terms.iloc[5, 1] = None
+    with pytest.raises(InputError, match=r"no column can be fitted.*'birthplace'"):
+        matfill.complete(terms)

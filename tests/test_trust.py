@@ -213,3 +213,9 @@ def test_indicators_beside_small_numbers_are_no_code_for_missing_values():
     data = np.column_stack([rng.random((200, 2)) < 0.3, rng.normal(0, 0.01, 200)])
     data[:5, 2] = np.nan
     assert np.abs(matfill.complete(data).fill(data)[:5, 2]).max() < 0.05
+
+
+def test_a_top_dose_is_no_code_because_a_count_happens_to_equal_it():
+    dose = np.tile([0, 0.02, 0.04, 0.1, 0.2, 0.4, 0.75, 5], 15)
+    trial = pd.DataFrame({"dose": dose, "colonies": np.arange(120.0) % 60})
+    assert matfill.complete(trial, layout="wide").info.entries == 240

@@ -41,7 +41,8 @@ def _code(values: Array, cols: Array) -> float | None:
         for code in np.unique(top[(gap > _FAR) & (ties >= _FEWEST) & (top != 0)]):
             having = cols[values == code]
             apart = ties[(top == code) & (gap > _APART)].sum()
-            if apart >= len(having) / 2 and np.ptp(having):
+            ending = np.setdiff1d(having, cols[values > code])  # among larger values, it may be one of them
+            if apart >= len(having) / 2 and len(ending) > 1:
                 return float(code)
     return None
 

@@ -273,6 +273,11 @@ def _wide(sheet: Sheet, row: Any, ignore: Sequence[Any], types: Mapping[Any, Any
             kinds = ["it is empty" if none else kind for none, kind in zip(empty, kinds, strict=True)]
     values = [column for column, kind in zip(others, kinds, strict=True) if isinstance(kind, ColumnType)]
     if not values:
+        if others and types is not None and np.isnan(others[-1].parsed[0]).all():
+            raise InputError(
+                f"no column can be fitted, since {some(each.name for each in others)} seem to hold identifiers or free "
+                "text. If a column holds labels or dates, say so in `types=`"
+            )
         if others:
             others[-1].numbers()
         raise InputError("there are no entries: no column holds numbers")
