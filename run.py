@@ -1,7 +1,7 @@
 """Run matfill from a clone, with nothing but Python. The first call sets up `.venv` from the lock file.
 
 python run.py demo         any matfill command
-python run.py test         the tests; further arguments go to pytest
+python run.py test         the tests, on several cores; or pytest with the arguments that follow
 python run.py lint         ruff and mypy
 python run.py docs         the API reference, in build/reference
 python run.py benchmark    matfill beside its peers
@@ -22,6 +22,7 @@ DOCUMENTED = """
 matfill matfill.imputer matfill.model.info matfill.model.effects matfill.model.series_model matfill.model.distance_model
 matfill.report.evaluation matfill.report.diagnosis matfill.recommender.evaluation matfill.ranking.evaluation
 """.split()  # noqa: SIM905
+SHARED = "--numprocesses logical --maxprocesses 4 --dist worksteal"  # each process compiles, so more gain little
 PDOC = "--docformat google --no-show-source --template-directory docs/reference --output-directory build/reference"
 
 
@@ -34,7 +35,7 @@ def install(name: str, *requirements: str) -> None:
     print(f"Installing {name} into {ENVIRONMENT}. This happens once.", file=sys.stderr)
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "-c", lock, *requirements], check=True)
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "-c", lock, *requirements], check=True)
     stamp.write_text(wanted)
 
 
@@ -46,7 +47,7 @@ def main(arguments: list[str]) -> None:
     groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
     command, rest = arguments[0] if arguments else "--help", arguments[1:]
     group, steps = {
-        "test": ("dev", [["pytest", *rest]]),
+        "test": ("dev", [["pytest", *(rest or SHARED.split())]]),
         "lint": ("dev", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
         "docs": ("docs", [["pdoc", *DOCUMENTED, *PDOC.split(), *rest]]),
         "benchmark": ("bench", [["benchmarks", *rest]]),

@@ -12,7 +12,7 @@ from problems import table
 import matfill
 from matfill.frames.containers import as_observations
 
-DATA = pd.DataFrame(table(20, 4, rank=1, seen=0.8)[0].round(2), columns=list("abcd"))
+DATA = pd.DataFrame(table(20, 4, rank=1, seen=0.8)[0], columns=list("abcd")).add(np.arange(20), axis=0).round(2)
 DAYS, HOURS = pd.date_range("2024-03-25", periods=20), pd.date_range("2024-03-25 05:00", periods=20, freq="7h")
 BERLIN = DAYS.tz_localize("Europe/Berlin")  # the clocks change among them
 MONTHS, QUARTERS, WEEKS = (pd.period_range("2023-11", periods=20, freq=each) for each in "MQW")
