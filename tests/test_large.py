@@ -59,3 +59,8 @@ def test_a_hurried_fit_is_as_good_and_as_honest(monkeypatch, shape, rank):
     assert hurried.rank == rank
     monkeypatch.setattr(sweeps, "_HURRIED", np.inf)
     assert error(hurried, hidden) < 1.01 * error(matfill.complete(data), hidden)
+
+
+def test_a_hurried_fit_grows_while_its_weakest_component_is_still_emerging():
+    data, _ = sparse_ratings(3300, 3300, 2_400_000, 0.04 * (40 / np.arange(1, 41)) ** 0.6, 0.75)
+    assert matfill.complete(data).rank >= 36

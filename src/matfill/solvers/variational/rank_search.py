@@ -52,12 +52,15 @@ class RankSearch:
         elif self.capacity:
             self._grow(self.capacity, np.sqrt(first_noise) if state.hurries else first_noise)
 
-    def revise(self) -> bool:
-        """Once the sweeps have settled, change the components if that is worth a try. Returns whether it did."""
+    def revise(self, emerging: bool) -> bool:
+        """Once the sweeps have settled, change the components if that is worth a try. Returns whether it did.
+
+        While the weakest component is still `emerging`, its size does not show that it is needless.
+        """
         rows, idle = self.rows, np.count_nonzero(self.rows.known <= _WELL_KNOWN)
         if self.suspicious and self._challenge():
             self.suspicious, self.age = False, 1
-        elif rows.rank == self.capacity < self.ceiling and not idle and not self._needless().any():
+        elif rows.rank == self.capacity < self.ceiling and not idle and (emerging or not self._needless().any()):
             self._enlarge()
         elif (
             rows.rank < self.capacity

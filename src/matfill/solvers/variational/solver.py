@@ -121,7 +121,7 @@ class Variational:
         tolerance = self.tolerance if problem.penalty is None else self.tolerance**3
 
         for sweep in range(1, self.sweeps + 1):
-            signal, level, rank = rows.signal.sum(), state.level, rows.rank
+            signal, level, rank = rows.signal, state.level, rows.rank
             if search.age:
                 state.balance(prune=search.age > _PRUNING_AGE * pace)
             hurries, may_revise = state.hurries, sweep + _AFTER_REVISION <= self.sweeps
@@ -138,12 +138,13 @@ class Variational:
             # While components that fit noise die, the predictions change little, but the noise goes on rising.
             steady = rows.rank == rank and level / _EMERGING <= state.level <= _STEADY * level
             hasty = hurries and steady and change < _HASTY * tolerance / Variational.tolerance
-            settled = mature and (hasty or change <= _SETTLED) and rows.signal.sum() <= _EMERGING * signal
+            settled = mature and (hasty or change <= _SETTLED) and rows.signal.sum() <= _EMERGING * signal.sum()
+            emerging = hasty and rows.signal.min(initial=np.inf) > _EMERGING * signal.min(initial=np.inf)
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
                 screened = sweep + _AFTER_SCREEN
             elif (
                 settled
-                and not (may_revise and search.revise())
+                and not (may_revise and search.revise(emerging))
                 and sweep >= screened
                 and (hasty or (change < tolerance and sweep >= usual))
             ):
