@@ -27,6 +27,7 @@ def measure(function, case, settings):
 def plot(results, path):
     """For each method, the best RMSE that some setting reaches within each time."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = Figure((5 * results.case.nunique(), 3.6), layout="constrained")
     colours = {name: f"C{at}" for at, name in enumerate(results.method.unique())}
@@ -44,7 +45,7 @@ def plot(results, path):
                 linewidth=2.5 if name == "matfill" else 1.2,
             )
         axes.set(xscale="log", xlabel="seconds to fit", ylabel="held-out RMSE", title=case)
-        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter=NullFormatter())
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
     figure.savefig(path, dpi=110)

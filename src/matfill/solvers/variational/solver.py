@@ -79,7 +79,7 @@ class Variational:
 
     @classmethod
     def quick(cls) -> Variational:
-        """Settings for a first look: a tenth to a fifth of the time, for 2 to 3% more error on ratings.
+        """Settings for a first look: a fifth to a third of the time, for 1 to 3% more error on ratings.
 
         Returns:
             A solver that takes four sweeps, and does not calibrate its intervals.
