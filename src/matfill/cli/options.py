@@ -240,7 +240,7 @@ fitting = together(
         callback=per_column(_limit),
         help="The holes lie below this limit of detection; with low, below the lowest known value. Repeatable.",
     ),
-    click.option("--quick", is_flag=True, help="A rough fit in a tenth to a fifth of the time."),
+    click.option("--quick", is_flag=True, help="A rough fit in a fifth to a third of the time."),
     click.option(
         "--loss",
         type=click.Choice(["auto", "squared", "robust", "logistic"]),
