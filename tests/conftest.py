@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
@@ -9,11 +7,6 @@ from matfill.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """The libraries' millions of objects live to the end, so the garbage collector need not walk them again."""
-    gc.freeze()
 
 
 @pytest.fixture

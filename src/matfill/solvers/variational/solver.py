@@ -139,7 +139,7 @@ class Variational:
             steady = rows.rank == rank and level / _EMERGING <= state.level <= _STEADY * level
             hasty = hurries and steady and change < _HASTY * tolerance / Variational.tolerance
             settled = mature and (hasty or change <= _SETTLED) and rows.signal.sum() <= _EMERGING * signal.sum()
-            emerging = hasty and rows.signal.min(initial=np.inf) > _EMERGING * signal.min(initial=np.inf)
+            emerging = bool(hasty and rows.signal.min(initial=np.inf) > _EMERGING * signal.min(initial=np.inf))
             if problem.screen and (settled or sweep == self.sweeps - 1) and problem.screen.revise(rows, state.noise):
                 screened = sweep + _AFTER_SCREEN
             elif (
