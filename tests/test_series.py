@@ -212,7 +212,7 @@ def test_effects_of_one_unit_and_of_staggered_starts():
 
 def test_placebos_hold_zero_and_a_period_without_controls_is_wide():
     data = panel(1, units=16)
-    found = [matfill.complete(data, hide=(unit, range(2012, 2020))).effects() for unit in data.index[::2]]
+    found = [matfill.complete(data, hide=(unit, range(2012, 2020))).effects() for unit in data.index]
     assert np.mean([each.low < 0 < each.high for each in found]) >= 0.75
     everyone = matfill.complete(data, hide=np.broadcast_to(data.columns >= 2012, data.shape)).effects()
     assert everyone.high - everyone.low > 1.5 * np.median([each.high - each.low for each in found])
